@@ -1,0 +1,1 @@
+"""Lowering and execution: emitters, toolchains, devices and injected faults."""

@@ -1,0 +1,1 @@
+"""Lowering of kernels to PTX and to C dialects."""

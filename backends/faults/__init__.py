@@ -1,0 +1,1 @@
+"""Bugs injected on purpose, to show that the suites can fail."""

@@ -1,0 +1,1 @@
+"""Fuzz campaigns and their findings."""

@@ -1,0 +1,1 @@
+"""Supervised processes, and the runs that use them."""

@@ -1,0 +1,1 @@
+"""Programs and data: case files, random programs, Hypothesis strategies and reduction."""

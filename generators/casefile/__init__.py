@@ -1,0 +1,1 @@
+"""Case files, from YAML text to launch plans."""

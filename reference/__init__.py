@@ -1,0 +1,1 @@
+"""What programs mean: the language, its interpreter, and the PTX interpreter."""

@@ -1,0 +1,1 @@
+"""The kernel language: types, nodes, operation signatures, parser, printer and launch plans."""

@@ -1,0 +1,96 @@
+"""What the parser knows at one point of a function: its names, their types, and which are assigned."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from .errors import InputError, suggest
+from .nodes import Role, Shared
+from .source import Source
+from .types import TYPES, Type
+
+MAX_DEPTH = 100
+MAX_NODES = 100_000  # after helpers are inlined
+
+
+@dataclass(frozen=True)
+class Memory:
+    name: str  # as the kernel calls it, which a helper need not
+    type: Type
+    writable: bool
+
+
+@dataclass
+class Unit:
+    """One kernel's worth of parsing, shared by the helpers inlined into it."""
+
+    source: Source
+    helpers: dict[str, ast.FunctionDef]
+    shared: dict[str, Shared] = field(default_factory=dict)
+    calling: list[str] = field(default_factory=list)
+    depth: int = 0
+    size: int = 0
+
+    def error(self, node: ast.AST, message: str, fix: str) -> InputError:
+        line = getattr(node, "lineno", 1)
+        return InputError(message, fix, self.source.where(line), (line,))
+
+    @contextmanager
+    def nested(self, node: ast.AST) -> Iterator[None]:
+        self.depth += 1
+        self.size += 1
+        if self.depth > MAX_DEPTH:
+            raise self.error(node, f"the program nests more than {MAX_DEPTH} deep", "assign parts of it to variables.")
+        if self.size > MAX_NODES:
+            raise self.error(node, f"the kernel has more than {MAX_NODES:,} nodes", "use a loop, or split the case.")
+        yield
+        self.depth -= 1
+
+    def type_named(self, node: ast.expr) -> Type:
+        name = node.id if isinstance(node, ast.Name) else ""
+        if name not in TYPES:
+            raise self.error(node, f"`{name or 'this'}` is not a type", suggest(name, TYPES))
+        return TYPES[name]
+
+    def annotation(self, node: ast.expr) -> tuple[Type, Role]:
+        match node:
+            case ast.Subscript(value=ast.Name(id="In" | "Out" | "InOut" as role), slice=element):
+                return self.type_named(element), Role(role)
+            case ast.Subscript():
+                raise self.error(node, "this is not a buffer type", "write In[T], Out[T] or InOut[T].")
+        return self.type_named(node), Role.SCALAR
+
+
+@dataclass
+class Scope:
+    unit: Unit
+    memory: dict[str, Memory] = field(default_factory=dict)
+    types: dict[str, Type] = field(default_factory=dict)
+    assigned: set[str] | None = field(default_factory=set)  # None where no path arrives
+    result: Type | None = None
+    in_helper: bool = False
+    breaks: list[list[set[str] | None]] = field(default_factory=list)  # for each open loop, `assigned` at its breaks
+
+    def define(self, node: ast.AST, name: str, kind: Type) -> None:
+        if name in self.memory:
+            raise self.unit.error(node, f"`{name}` is a buffer", f"store to an element, `{name}[i] = ...`.")
+        if (known := self.types.setdefault(name, kind)) is not kind:
+            fix = f"a variable has one type: write `{known}(...)` here, or `{kind}(...)` where it is first assigned."
+            raise self.unit.error(node, f"`{name}` is {known}, and this value is {kind}", fix)
+        if self.assigned is not None:
+            self.assigned = self.assigned | {name}
+
+    def join(self, paths: list[set[str] | None]) -> None:
+        arriving = [path for path in paths if path is not None]
+        self.assigned = set.intersection(*arriving) if arriving else None
+
+    def buffer(self, node: ast.expr, writing: bool = False) -> Memory:
+        name = node.id if isinstance(node, ast.Name) else ""
+        if name not in self.memory:
+            raise self.unit.error(node, f"`{name or 'this'}` is not a buffer", suggest(name, self.memory))
+        if writing and not self.memory[name].writable:
+            raise self.unit.error(node, f"`{name}` is an In buffer, and this writes it", "declare it InOut or Out.")
+        return self.memory[name]

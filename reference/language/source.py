@@ -1,0 +1,22 @@
+"""Program text, and where each of its lines came from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Source:
+    text: str = ""
+    file: str = "<program>"
+    origins: tuple[int, ...] = ()  # for each line of `text`, its line in `file`; empty when they are the same
+
+    def where(self, line: int) -> str:
+        if self.origins:
+            line = self.origins[min(max(line, 1), len(self.origins)) - 1]
+        return f"{self.file}:{line}"
+
+    def quote(self, line: int) -> str:
+        """The place of a line and its text, for a message."""
+        lines = self.text.split("\n")
+        return f"{self.where(line)}: {lines[line - 1].strip()}" if 0 < line <= len(lines) else self.file

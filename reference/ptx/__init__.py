@@ -1,0 +1,1 @@
+"""An interpreter for PTX text. It knows nothing of the kernel language."""

@@ -1,0 +1,1 @@
+"""Result records, and one module for each output format."""

@@ -1,0 +1,202 @@
+"""What a run found. Every output format is written from these records, and saved results are read back into them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class Status(StrEnum):
+    PASS = "pass"
+    DIVERGED = "diverged"
+    CRASHED = "crashed"
+    TIMEOUT = "timeout"
+    FLAKY = "flaky"
+    INVALID = "invalid"
+    UNSUPPORTED = "unsupported"
+
+
+FAILING = frozenset({Status.DIVERGED, Status.CRASHED, Status.TIMEOUT, Status.FLAKY})
+
+
+@dataclass
+class Word:
+    """One wrong element. The values are bit patterns in hexadecimal, and the same read by the buffer's type."""
+
+    index: int
+    expected: str
+    actual: str
+    expected_value: str
+    actual_value: str
+    lane: int | None = None  # the lane that should have written it last
+    line: int | None = None  # of that write, counted in `Failure.source`
+    where: str = ""  # the same line in the user's file, as file:line
+
+
+@dataclass
+class LaneMap:
+    """Which lanes wrote wrong values, in a size that does not grow with the launch."""
+
+    lanes: int
+    workgroup: int
+    wrong: int
+    groups: dict[str, str]  # the first workgroups with a wrong lane: number -> hexadecimal mask, bit 0 is local lane 0
+    density: list[int]  # wrong lanes in each of up to 256 equal slices of the launch
+
+
+@dataclass
+class Diff:
+    buffer: str
+    type: str
+    compared: int
+    differing: int
+    words: list[Word]  # the first few
+    pattern: str = ""  # what the wrong lanes have in common
+    lane_map: LaneMap | None = None
+
+
+@dataclass
+class Blame:
+    stage: str  # emitter, front end, optimiser, assembler or hardware, driver, kernel, backend
+    tool: str  # with its version
+    steady: bool
+    evidence: dict[str, str] = field(default_factory=dict)  # each rerun, and its status
+
+
+@dataclass
+class Failure:
+    """Why a result is not a pass."""
+
+    message: str
+    fix: str
+    cause: str = ""  # failures with the same cause are shown as one finding
+    digest: str = ""  # identifies the wrong values, where they are the same on every run
+    command: str = ""
+    diffs: list[Diff] = field(default_factory=list)
+    blame: Blame | None = None
+    source: str = ""
+    lines: list[int] = field(default_factory=list)  # of `source`, to highlight
+    code: str = ""  # what the backend compiled: PTX, CUDA C++ or a plug-in's own
+
+
+@dataclass
+class Result:
+    id: str
+    backend: str
+    status: Status
+    words_compared: int = 0
+    words_skipped: int = 0  # within reach of the order of atomics, so judged only in the logged pass
+    orders: int = 0  # distinct orders of atomics seen over the repeats
+    seconds: float = 0.0
+    telemetry: dict[str, int] = field(default_factory=dict)
+    failure: Failure | None = None
+    required: bool = False  # a user's own kernel, for which `unsupported` is an error
+    known: str = ""  # the reason that an expectation file gives for this failure
+    surprise: str = ""  # how this result contradicts an expectation file
+
+    @property
+    def suite(self) -> str:
+        return self.id.split("/")[0]
+
+    @property
+    def red(self) -> bool:
+        return bool(self.surprise) or (self.status in FAILING and not self.known)
+
+    @property
+    def refused(self) -> bool:
+        return self.status is Status.INVALID or (self.status is Status.UNSUPPORTED and self.required)
+
+
+@dataclass
+class Toolchain:
+    """What stood behind one backend."""
+
+    compiler: str = ""
+    version: str = ""
+    device: str = ""
+    uuid: str = ""
+    arch: str = ""
+    driver: str = ""
+    flags: str = ""
+
+    def __str__(self) -> str:
+        parts = (f"{self.compiler} {self.version} {self.flags}".strip(), self.device, self.arch)
+        return ", ".join(part for part in (*parts, self.driver and f"driver {self.driver}") if part)
+
+
+@dataclass
+class Run:
+    results: list[Result] = field(default_factory=list)
+    toolchains: dict[str, Toolchain] = field(default_factory=dict)  # by backend
+    complete: bool = True
+    shard: list[int] = field(default_factory=lambda: [1, 1])  # this one, and how many
+    selection: str = ""  # a digest of the ids selected before sharding
+    fault: str = ""
+    started: str = ""  # ISO 8601
+    seconds: float = 0.0
+    notes: list[str] = field(default_factory=list)
+
+    def idle_backends(self) -> list[str]:
+        """Backends that were given cases and could judge none of them."""
+        skipped = (Status.UNSUPPORTED, Status.INVALID)
+        busy = {result.backend for result in self.results if result.status not in skipped}
+        return sorted({result.backend for result in self.results} - busy)
+
+    @property
+    def exit_code(self) -> int:
+        if any(result.red for result in self.results):
+            return 1
+        refused = any(result.refused for result in self.results)
+        return 2 if refused or not self.complete or not self.results or self.idle_backends() else 0
+
+    def findings(self) -> list[list[Result]]:
+        """Results that need attention, grouped by cause: the largest group first, and its simplest case first."""
+        groups: dict[str, list[Result]] = {}
+        for result in self.results:
+            if result.red or result.refused:
+                cause = result.failure.cause if result.failure else ""
+                groups.setdefault(cause or result.id, []).append(result)
+        for group in groups.values():
+            group.sort(key=lambda result: result.failure.source.count("\n") if result.failure else 0)
+        return sorted(groups.values(), key=len, reverse=True)
+
+
+@dataclass
+class Finding:
+    """A random program that failed. Its `result` describes the reduced program once `reduced` is set."""
+
+    program: int  # its number in the campaign
+    result: Result
+    statements: int
+    original_statements: int
+    reduced: bool = False
+    found_after: float = 0.0  # seconds into the campaign
+    reduce_seconds: float = 0.0
+    case_file: str = ""
+    reproducer: str = ""
+
+
+@dataclass
+class Campaign:
+    seed: int
+    programs: int = 0
+    discarded: int = 0  # generated, but refused by the reference or by the backend's declared support
+    findings: list[Finding] = field(default_factory=list)
+    toolchains: dict[str, Toolchain] = field(default_factory=dict)
+    complete: bool = True
+    fault: str = ""
+    started: str = ""
+    seconds: float = 0.0
+
+    @property
+    def exit_code(self) -> int:
+        if self.findings:
+            return 1
+        return 0 if self.complete and self.programs else 2
+
+    def causes(self) -> list[list[Finding]]:
+        """Findings grouped by likely cause: the largest group first, and its smallest program first."""
+        groups: dict[str, list[Finding]] = {}
+        for finding in sorted(self.findings, key=lambda finding: (finding.statements, finding.program)):
+            groups.setdefault(finding.result.failure.cause if finding.result.failure else "", []).append(finding)
+        return sorted(groups.values(), key=len, reverse=True)
