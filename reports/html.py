@@ -1,0 +1,41 @@
+"""One self-contained page for a run or a campaign.
+
+The verdict and the grid are plain HTML. Findings and results are data that the scripts in `page/` draw on demand.
+"""
+
+from base64 import b64encode
+from hashlib import sha256
+from importlib.resources import files
+
+from jinja2 import Environment, StrictUndefined
+
+from lanediff.reports.html_data import clip, page_data
+from lanediff.reports.html_summary import summarise
+from lanediff.reports.records import Campaign, Run
+from lanediff.reports.text import counted
+
+_PAGE = files("lanediff.reports") / "page"
+_STYLES = ("page.css", "detail.css")
+_SCRIPTS = ("dom.js", "data.js", "lanes.js", "words.js", "listing.js", "detail.js", "page.js")
+
+
+def to_html(record: Run | Campaign) -> str:
+    style, script = _read(*_STYLES), _read(*_SCRIPTS)
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment.filters.update(text=clip, counted=counted, number="{:,}".format)
+    return environment.from_string(_read("page.html.j2")).render(
+        summary=summarise(record),
+        toolchains=record.toolchains,
+        data=page_data(record),
+        style=style,
+        script=script,
+        policy=f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; base-uri 'none'",
+    )
+
+
+def _read(*names: str) -> str:
+    return "\n".join((_PAGE / name).read_text(encoding="utf-8") for name in names)
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'"

@@ -1,0 +1,244 @@
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from lanediff.reports import html_data
+from lanediff.reports.html import to_html
+from lanediff.reports.records import (
+    Blame,
+    Campaign,
+    Diff,
+    Failure,
+    Finding,
+    LaneMap,
+    Result,
+    Run,
+    Status,
+    Toolchain,
+    Word,
+)
+
+sync_api = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
+expect = sync_api.expect
+pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="no chromium on PATH")
+
+LANES = LaneMap(168, 64, 4, {"0": "200000001", "2": "8000000000"}, [2, 0, 2])
+DIFF = Diff("out", "i32", 168, 4, [Word(0, "0x0000000d", "0x00000006", "13", "6", 0, 2)], "Scattered.", LANES)
+FAILURE = Failure(
+    message="out[0] is wrong",
+    fix="Assemble at -O0.",
+    cause="lost negation",
+    command="lanediff run 'ints/max'",
+    diffs=[DIFF],
+    blame=Blame("optimiser", "ptxas 13.0.88", True, {"on the CPU": "pass", "at -O3": "diverged"}),
+    source="x = 1\nout[0] = max(x, -x)  # here\nreturn\n",
+    code=".version 8.0\nneg.s32 %r1, %r0;",
+)
+DIVERGED = Result("ints/max", "ptx-O3", Status.DIVERGED, failure=FAILURE)
+RUN = Run(
+    [
+        *(Result(f"floats/add[n={number}]", "cpu", Status.PASS) for number in range(60)),
+        DIVERGED,
+        replace(DIVERGED, backend="nvrtc"),
+        Result("ints/slow", "nvrtc", Status.TIMEOUT, failure=Failure("It hung", "Shorten the loop.")),
+        Result("ints/mulhi", "ptx-O3", Status.DIVERGED, failure=Failure("Trips lost", ""), known="vendor bug 17"),
+        Result("floats/f64", "cpu", Status.UNSUPPORTED, failure=Failure("No doubles", "")),
+    ],
+    {"ptx-O3": Toolchain("ptxas", "13.0.88")},
+)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens a record's report. Every test also checks that the page logged no error and fetched nothing."""
+    page = browser.new_page()
+    path = tmp_path / "report.html"
+    complaints, requests = [], set()
+    page.on("pageerror", lambda error: complaints.append(error))
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("request", lambda request: requests.add(request.url))
+
+    def open_report(record):
+        path.write_text(to_html(record), encoding="utf-8")
+        page.goto(path.as_uri())
+        return page
+
+    yield open_report
+    page.close()
+    assert (complaints, requests) == ([], {path.as_uri()})
+
+
+def texts(page, selector):
+    return page.locator(selector).all_text_contents()
+
+
+def listed(page):
+    return texts(page, "#rows .case > code")
+
+
+def open_everything(page):
+    while (closed := page.locator("details:not([open]) > summary")).count():
+        closed.first.click()
+        expect(page.locator("details[open]:not(:has(> :nth-child(2)))")).to_have_count(0)
+
+
+def test_the_verdict_and_the_grid_count_every_outcome(show):
+    page = show(RUN)
+    assert texts(page, "h1") == ["Failed 3 of 65 results failed, from 2 causes"]
+    assert texts(page, ".totals .tally") == ["3 failed", "1 known", "1 unsupported", "60 passed"]
+    assert texts(page, "[data-suite=floats][data-backend=cpu] .tally") == ["1 unsupported", "60 passed"]
+    assert texts(page, "[data-suite=ints][data-backend=ptx-O3] .tally") == ["1 failed", "1 known"]
+    assert texts(page, "#findings .reach b") == ["2 results", "1 result"]
+    assert texts(page, "#known .reason") == ["vendor bug 17"]
+
+
+def test_a_finding_shows_its_diagnosis(show):
+    page = show(RUN)
+    assert "".join(texts(page, ".bits .expected")) == f"{13:032b}"
+    assert "".join(texts(page, ".bits .actual")) == f"{6:032b}"
+    assert (texts(page, ".bits .expected mark"), texts(page, ".hex mark")) == (["1", "0", "1"], ["d", "6"])
+    assert texts(page, "mark.line") == ["out[0] = max(x, -x)  # here"]
+    assert texts(page, ".ladder li > :is(span, b)") == ["on the CPU", "pass", "at -O3", "diverged"]
+    assert texts(page, ".fix, .command code") == ["Fix: Assemble at -O0.", "lanediff run 'ints/max'"]
+    page.get_by_text("PTX given to ptx-O3").click()
+    expect(page.locator(".fold .line")).to_have_text([".version 8.0", "neg.s32 %r1, %r0;"])
+
+
+def test_the_lane_map_has_a_row_for_each_warp(show):
+    page = show(RUN)
+    rows = page.locator(".warp:not(.ruler) .lanes").evaluate_all(
+        "rows => rows.map(row => [...row.children].map(lane => lane.matches('.wrong') ? 'x' : '.').join(''))"
+    )
+    assert rows == ["x" + "." * 31, ".x" + "." * 30, "." * 32, "." * 7 + "x"]
+    assert page.get_by_role("img", name="Workgroup 0, wrong in lanes 0, 33").count() == 1
+    assert (page.locator(".bars i").count(), page.locator(".bars .wrong").count()) == (3, 2)
+    assert "Left out: the map of 1 wrong lane in later workgroups." in texts(page, ".aside")
+
+
+def test_all_64_bits_are_exact_and_fit_a_phone(show):
+    word = Word(0, "0xffffffffffffffff", "0xfffffffffffffffe", "-1", "-2")
+    page = show(Run([replace(DIVERGED, failure=replace(FAILURE, diffs=[replace(DIFF, type="i64", words=[word])]))]))
+    page.set_viewport_size({"width": 380, "height": 800})
+    assert ("".join(texts(page, ".bits .actual")), texts(page, ".bits mark")) == ("1" * 63 + "0", ["1", "0"])
+    assert page.locator(".field").last.evaluate("field => field.getBoundingClientRect().right") < 380
+    assert page.evaluate("document.documentElement.scrollWidth") == 380
+
+
+@pytest.mark.parametrize(
+    ("query", "ids"),
+    [
+        ("add[n=59]", ["floats/add[n=59]"]),
+        ("NEGATION nvrtc", ["ints/max"]),
+        ("vendor bug", ["ints/mulhi"]),
+        ("hung", ["ints/slow"]),
+        (".*", []),
+    ],
+)
+def test_search(show, query, ids):
+    page = show(RUN)
+    page.fill("#search", query)
+    assert (listed(page), texts(page, "#matches")) == (ids, [f"{len(ids)} of 65"])
+
+
+def test_filters_combine_and_clear(show):
+    page = show(RUN)
+    page.select_option("#outcome", "failed")
+    assert listed(page) == ["ints/max", "ints/max", "ints/slow"]
+    page.select_option("#backend", "nvrtc")
+    assert listed(page) == ["ints/max", "ints/slow"]
+    page.select_option("#suite", "floats")
+    assert listed(page) == []
+    page.click("#clear")
+    assert texts(page, "#matches") == ["65 of 65"]
+
+
+def test_the_keyboard_is_enough(show):
+    page = show(RUN)
+    page.keyboard.type("/ints/slow")
+    assert listed(page) == ["ints/slow"]
+    for key in ["Tab"] * 5 + ["Enter"]:
+        page.keyboard.press(key)
+    expect(page.locator("#rows .fix")).to_have_text("Fix: Shorten the loop.")
+    page.press("[data-suite=floats][data-backend=cpu]", "Enter")
+    assert (texts(page, "#matches"), len(listed(page))) == (["61 of 65"], 50)
+    page.press("#rows .more", "Enter")
+    assert (len(listed(page)), texts(page, ":focus .case")) == (61, ["floats/add[n=49]"])
+
+
+def test_the_command_can_be_copied(show):
+    page = show(RUN)
+    page.get_by_role("button", name="Copy").click()
+    expect(page.locator(".command button")).to_have_text("Copied")
+    page.press("#search", "ControlOrMeta+v")
+    expect(page.locator("#search")).to_have_value(FAILURE.command)
+
+
+def test_the_theme_follows_the_system_until_switched(show):
+    page = show(RUN)
+    background = "getComputedStyle(document.body).backgroundColor"
+    light = page.evaluate(background)
+    page.emulate_media(color_scheme="dark")
+    assert page.evaluate(background) != light
+    page.click("#theme")
+    assert page.evaluate(background) == light
+
+
+def test_a_long_source_keeps_its_marked_line_in_view(show):
+    source = "".join(f"line {number}\n" for number in range(1, 5001))
+    page = show(Run([replace(DIVERGED, failure=Failure("wrong", "fix", source=source, lines=[4000]))]))
+    assert (texts(page, "mark.line"), page.get_attribute("mark.line", "data-line")) == (["line 4000"], "4000")
+    assert texts(page, ".gap") == ["3,249 lines left out", "251 lines left out"]
+    page.locator(".listing").scroll_into_view_if_needed()
+    expect(page.locator("mark.line")).to_be_in_viewport()
+
+
+def test_what_the_budget_left_out_is_said(show, monkeypatch):
+    monkeypatch.setattr(html_data, "BUDGET", 0)
+    page = show(RUN)
+    expect(page.locator("#left-out")).to_contain_text("the details of 5 results were left out")
+    expect(page.locator("#findings .details")).to_contain_text("no details for this result")
+    assert texts(page, "#matches") == ["65 of 65"]
+
+
+def test_a_campaign_leads_with_its_smallest_program(show):
+    findings = [Finding(3, DIVERGED, 40, 40), Finding(9, DIVERGED, 2, 84, True, 1.5, 6, "out/9.yaml", "out/9.cu")]
+    page = show(Campaign(7, 100, findings=findings))
+    assert texts(page, "#findings dd") == [
+        "number 9, found after 1.5 s",
+        "2 statements, reduced from 84 in 6.0 s",
+        "out/9.yaml",
+        "out/9.cu",
+    ]
+
+
+@pytest.mark.parametrize("record", [Run(), Campaign(7, 100), Run([Result("s/a", "cpu", Status.PASS, surprise="new")])])
+def test_sparse_records_render(show, record):
+    page = show(record)
+    assert page.inner_text(".facts").endswith(f"exit code {record.exit_code}")
+
+
+@pytest.mark.parametrize("kind", ["run", "campaign"])
+def test_markup_and_control_characters_stay_text(show, kind):
+    markup = "\"'><u>&lt;</script><!--<script>{{ 7 }}"
+    text, shown = f"{markup}\x1b\x00\u202e\udc80", rf"{markup}\x1b\x00\u202e\udc80"
+    diff = Diff(text, text, 1, 1, [Word(0, text, text, text, text, 0, 1, text)], text, LANES)
+    failure = Failure(text, text, text, text, text, [diff], Blame(text, text, False, {text: text}), text, [1], text)
+    result = Result(text, text, Status.DIVERGED, telemetry={text: 1}, failure=failure)
+    toolchains = {text: Toolchain(*[text] * 7)}
+    records = {
+        "run": Run([result, replace(result, known=text)], toolchains, fault=text, started=text, notes=[text]),
+        "campaign": Campaign(1, 1, 0, [Finding(0, result, 1, 1, case_file=text, reproducer=text)], toolchains),
+    }
+    page = show(records[kind])
+    open_everything(page)
+    assert (page.locator("u").count(), page.locator("script").count()) == (0, 2)
+    for selector in ("#toolchains tbody th", ".case > code", ".title > b", ".line", ".command code", ".blame b"):
+        assert set(texts(page, selector)) == {shown}
+    assert not set("\x1b\x00\u202e\ufffd") & set(page.content())
