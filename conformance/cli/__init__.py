@@ -1,1 +1,52 @@
 """The command line."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+
+import typer
+
+from lanediff.reference.language.errors import LanediffError
+from lanediff.reports.errors import ReportError
+from lanediff.reports.terminal import error_lines
+
+from .browse import doctor, list_cases, show_case
+from .console import show
+from .report import report
+from .run import run
+
+app = typer.Typer(
+    help="Differential conformance testing for GPU code. Exit status: 0 passed, 1 failed, 2 could not test.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+COMMANDS = {"run": run, "list": list_cases, "show": show_case, "report": report, "doctor": doctor}
+for name, command in COMMANDS.items():
+    app.command(name)(command)  # type: ignore[type-var]
+
+
+def main() -> None:
+    # CI systems cancel a job with SIGTERM, which should keep its results as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        code = app(standalone_mode=False)
+    except (LanediffError, ReportError) as error:
+        show(error_lines(getattr(error, "located", error.message), error.fix), stderr=True)
+        code = 2
+    except (typer.Abort, KeyboardInterrupt):
+        code = 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 0
+    except Exception as error:
+        # Typer's usage errors have no public base class that all its releases share.
+        if not hasattr(error, "format_message"):
+            raise
+        if sys.argv[1:]:
+            show(error_lines(error.format_message(), "`lanediff COMMAND --help` lists the options."), stderr=True)
+        code = 2
+    sys.exit(2 if code == 130 else code)

@@ -35,6 +35,10 @@ class Unavailable(LanediffError):
     """A backend that cannot start."""
 
 
+class NoGpu(Unavailable):
+    """There is no driver or no device at all, as opposed to a broken one."""
+
+
 class Crash(LanediffError):
     """A compiler or a kernel that failed to finish."""
 

@@ -123,7 +123,7 @@ class Expressions:
             fix = "write True or False, or a comparison." if kind is BOOL else "write it without a point, or cast."
             raise self.error(node, f"this literal is not of type {kind}, which is needed here", fix)
         try:
-            return n.Const(kind, kind.encode(number), line=node.lineno)
+            return n.Const(kind, kind.to_bits(number), line=node.lineno)
         except ValueError as problem:
             fix = "give it a type that holds it, as in `u64(...)`, and cast that if you mean its low bits."
             raise self.error(node, f"this literal does not fit: {problem}", fix) from None
@@ -159,7 +159,9 @@ class Expressions:
     def _name(self, node: ast.expr, name: str) -> n.Expr:
         if name in self.scope.types:
             if self.scope.assigned is not None and name not in self.scope.assigned:
-                raise self.error(node, f"`{name}` is not assigned on every path to here", "assign it before the branch.")
+                raise self.error(
+                    node, f"`{name}` is not assigned on every path to here", "assign it before the branch."
+                )
             return n.Var(self.scope.types[name], name, line=node.lineno)
         if name in self.scope.memory:
             raise self.error(node, f"`{name}` is a buffer, not a value", f"read an element, `{name}[i]`.")
@@ -237,7 +239,9 @@ class Expressions:
         op, kind = (Op.BITCAST, self.unit.type_named(node.args[0])) if name == "bitcast" else (Op.CAST, TYPES[name])
         value = self.read(node.args[-1], _conversion_hint(op, kind, self._literals(node.args[-1]) or []))
         if op is Op.BITCAST and (value.type.bits != kind.bits or BOOL in (kind, value.type)):
-            raise self.error(node, f"cannot bitcast {value.type} to {kind}", "cast to a number of the same width first.")
+            raise self.error(
+                node, f"cannot bitcast {value.type} to {kind}", "cast to a number of the same width first."
+            )
         return value if value.type is kind else n.Apply(kind, op, (value,), line=node.lineno)
 
 

@@ -15,6 +15,7 @@ from .types import U32, Type
 
 Dim3: TypeAlias = tuple[int, int, int]
 AXES = "xyz"
+HARNESS_LINE = -1  # marks nodes that lanediff added to a program for its own purposes
 GRID_IDS = ("global_id", "local_id", "group_id", "group_count")
 
 
@@ -211,6 +212,11 @@ class Kernel:
     def group_size(self) -> int:
         return math.prod(self.workgroup)
 
+    @property
+    def declared(self) -> list[str]:
+        """The names of its parameters and shared arrays."""
+        return [param.name for param in self.params] + [array.name for array in self.shared]
+
     @cached_property
     def nodes(self) -> list[Node]:
         return walk(self.body)
@@ -273,7 +279,7 @@ def bitcast(kind: Type, value: Expr) -> Expr:
 
 
 def const(kind: Type, value: int | float) -> Const:
-    return Const(kind, kind.encode(value))
+    return Const(kind, kind.to_bits(value))
 
 
 def lane_number(workgroup: Dim3) -> Expr:

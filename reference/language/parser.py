@@ -45,7 +45,9 @@ def parse(source: Source | str) -> dict[str, n.Kernel]:
 def parse_kernel(source: Source | str) -> n.Kernel:
     first, *others = parse(source).values()
     if others:
-        raise InputError("the program has several kernels", "keep one, or run them with `steps:`.", first.source.where(1))
+        raise InputError(
+            "the program has several kernels", "keep one, or run them with `steps:`.", first.source.where(1)
+        )
     return first
 
 
@@ -85,7 +87,9 @@ def _check_parameters(unit: Unit, node: ast.FunctionDef) -> None:
 def _workgroup(unit: Unit, node: ast.FunctionDef) -> n.Dim3:
     match node.decorator_list:
         case [ast.Call(func=ast.Name(id="kernel"), args=[], keywords=[ast.keyword(arg="workgroup", value=value)])]:
-            sizes = [constant(size) or 0 for size in (value.elts if isinstance(value, ast.Tuple | ast.List) else [value])]
+            sizes = [
+                constant(size) or 0 for size in (value.elts if isinstance(value, ast.Tuple | ast.List) else [value])
+            ]
             if not is_workgroup(sizes):
                 raise unit.error(value, "this is not a workgroup that a GPU can launch", WORKGROUP_FIX)
             return dim3(sizes)

@@ -33,15 +33,15 @@ def literal(kind: Type, bits: int) -> str:
     """A constant, spelt for a context that gives it its type."""
     if kind is BOOL:
         return str(bool(bits))
-    value = kind.decode(bits)
-    if kind.is_float and math.isnan(value) and bits != kind.encode(math.nan):
+    value = kind.from_bits(bits)
+    if kind.is_float and math.isnan(value) and bits != kind.to_bits(math.nan):
         return f"bitcast({kind}, {bits:#x})"
     return hex(value) if kind.is_integer and abs(int(value)) > 9999 else str(value)
 
 
 def _natural_type(node: n.Const) -> Type:
     if node.type.is_integer:
-        return I32 if node.type.decode(node.bits) < 0 else U32
+        return I32 if node.type.from_bits(node.bits) < 0 else U32
     return F32 if node.type.is_float else BOOL
 
 

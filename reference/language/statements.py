@@ -92,7 +92,9 @@ class Statements:
         if not count or count < 0:
             raise self.error(node, "`shared` takes a type and a constant count", "write `tile = shared(u32, 256)`.")
         if self.scope.in_helper or self.unit.depth > 1:
-            raise self.error(node, "shared memory is declared in a block or helper", "move it to the kernel's top level.")
+            raise self.error(
+                node, "shared memory is declared in a block or helper", "move it to the kernel's top level."
+            )
         if name in self.scope.memory or name in self.scope.types:
             raise self.error(node, f"`{name}` is already in use", "give the shared array another name.")
         kind = self.unit.type_named(args[0])

@@ -44,11 +44,11 @@ class Type(StrEnum):
     def unsigned(self) -> Type:
         return Type(f"u{self.bits}")
 
-    def decode(self, bits: int) -> Any:
+    def from_bits(self, bits: int) -> Any:
         """The NumPy scalar with this bit pattern."""
         return self.raw.type(bits).view(self.dtype)
 
-    def encode(self, value: int | float | Fraction) -> int:
+    def to_bits(self, value: int | float | Fraction) -> int:
         """The bits of a number, rounded once for a float type. Raises ValueError if it does not fit."""
         if self.is_float:
             return int(self.dtype.type(_nearest(value, self)).view(self.raw))
@@ -58,7 +58,7 @@ class Type(StrEnum):
 
     def show(self, bits: int) -> str:
         """A decimal spelling that reads back as the same value."""
-        return str(bits) if self is BOOL else str(self.decode(bits))
+        return str(bits) if self is BOOL else str(self.from_bits(bits))
 
     def hexadecimal(self, bits: int) -> str:
         return f"0x{bits:0{self.bits // 4}x}"

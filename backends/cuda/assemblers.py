@@ -1,0 +1,77 @@
+"""PTX to cubin, by nvJitLink or by a `ptxas` program. Neither needs a driver."""
+
+from __future__ import annotations
+
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from lanediff.reference.language.errors import Crash, Unavailable
+
+from ..emit.targets import ptx_header
+from .bindings import INSTALL, cuda_module, stamped_version
+
+EMPTY_KERNEL = ptx_header("sm_75") + ".visible .entry empty() { ret; }\n"
+REJECTED = "if the PTX is valid this is the assembler's bug: `lanediff reduce` shrinks the case for a report."
+
+
+class Assembler:
+    def __init__(self, arch: str, level: int, ptxas: str = "", flags: Sequence[str] = ()) -> None:
+        self.arch, self.ptxas, self.flags = arch, ptxas, [*flags, f"-O{level}"]
+        self.name = "ptxas" if ptxas else "nvJitLink"
+
+    def describe(self) -> dict[str, str]:
+        try:
+            cubin = self.assemble(EMPTY_KERNEL)
+        except Crash as problem:
+            fix = f"use a 13.0 or later assembler that knows {self.arch}, and check its flags."
+            raise Unavailable(
+                f"{self.ptxas or self.name} cannot assemble an empty kernel: {problem.message}", fix
+            ) from None
+        return {"compiler": self.name, "version": stamped_version(cubin), "flags": " ".join(self.flags)}
+
+    def assemble(self, ptx: str) -> bytes:
+        return self._run_ptxas(ptx) if self.ptxas else self._link(ptx)
+
+    def _link(self, ptx: str) -> bytes:
+        library = cuda_module("bindings.nvjitlink")
+        options = [f"-arch={self.arch}", "-no-cache", self.flags[-1], *(f"-Xptxas={flag}" for flag in self.flags[:-1])]
+        try:
+            handle = library.create(len(options), options)
+        except library.nvJitLinkError as problem:
+            raise Crash(f"nvJitLink refused {' '.join(options)}: {problem}", REJECTED) from None
+        except (RuntimeError, OSError) as problem:
+            raise Unavailable(f"nvJitLink cannot be loaded: {str(problem).splitlines()[0]}", INSTALL) from None
+        try:
+            text = ptx.encode() + b"\0"
+            library.add_data(handle, library.InputType.PTX, text, len(text), "module.ptx")
+            library.complete(handle)
+            cubin = bytearray(library.get_linked_cubin_size(handle))
+            library.get_linked_cubin(handle, cubin)
+            return bytes(cubin)
+        except library.nvJitLinkError as problem:
+            log = bytearray(library.get_error_log_size(handle) + 1)
+            library.get_error_log(handle, log)
+            raise Crash(f"nvJitLink failed: {log_text(log) or problem}", REJECTED) from None
+        finally:
+            library.destroy(handle)
+
+    def _run_ptxas(self, ptx: str) -> bytes:
+        with tempfile.TemporaryDirectory(prefix="lanediff-") as folder:
+            Path(folder, "module.ptx").write_text(ptx, encoding="utf-8")
+            command = [self.ptxas, f"-arch={self.arch}", *self.flags, "module.ptx", "-o", "module.cubin"]
+            try:
+                done = subprocess.run(command, cwd=folder, capture_output=True, stdin=subprocess.DEVNULL)
+            except OSError as problem:
+                raise Unavailable(
+                    f"cannot run {self.ptxas}: {problem.strerror}", "give `--ptxas` the path of the program."
+                ) from None
+            if done.returncode or not Path(folder, "module.cubin").exists():
+                ending = f"died of signal {-done.returncode}" if done.returncode < 0 else "failed"
+                raise Crash(f"ptxas {ending}: {log_text(done.stderr)}".rstrip(": "), REJECTED)
+            return Path(folder, "module.cubin").read_bytes()
+
+
+def log_text(log: bytes | bytearray, lines: int = 12) -> str:
+    return "\n".join(log.split(b"\0")[0].decode(errors="replace").strip().splitlines()[:lines])

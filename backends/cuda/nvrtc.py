@@ -1,0 +1,107 @@
+"""CUDA C++ to PTX or a cubin, by NVRTC. It needs no driver."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lanediff.reference.language.errors import Crash, Unavailable
+from lanediff.reference.language.plan import OwnKernel
+
+from .assemblers import log_text
+from .bindings import INSTALL, cuda_module, stamped_version
+from .own_sources import STANDARD_HEADERS, explain, own_flags
+
+
+@dataclass(frozen=True)
+class Compiled:
+    ptx: str
+    cubin: bytes
+    entry: str = ""
+
+
+class _Rejected(Exception):
+    pass
+
+
+class Nvrtc:
+    def __init__(self, path: str, flags: Sequence[str], target: str, assemble_for: str = "") -> None:
+        """A process can hold only one NVRTC, so each `path` gets a worker of its own."""
+        self.flags, self.assembles = list(flags), bool(assemble_for)
+        self.arch = assemble_for or target.replace("sm_", "compute_")
+        chosen = _load(path) if path else None
+        self.library = cuda_module("bindings.nvrtc")
+        try:
+            self.library.nvrtcVersion()
+        except (RuntimeError, OSError) as problem:
+            raise Unavailable(f"NVRTC cannot be loaded: {str(problem).splitlines()[0]}", INSTALL) from None
+        if (
+            chosen
+            and ctypes.CDLL(cuda_module("pathfinder").load_nvidia_dynamic_lib("nvrtc").abs_path)._handle
+            != chosen._handle
+        ):
+            raise Unavailable(
+                f"cuda-python will not use {path}", "give `--nvrtc` the libnvrtc.so.13 of a 13.x toolkit."
+            )
+
+    def describe(self) -> dict[str, str]:
+        try:
+            ptx = self._compile('extern "C" __global__ void empty() {}', "empty.cu", ()).ptx
+        except _Rejected as problem:
+            fix = f"use a 13.0 or later NVRTC that knows {self.arch}, and check its flags."
+            raise Unavailable(f"NVRTC cannot compile an empty kernel: {problem}", fix) from None
+        return {"compiler": "NVRTC", "version": stamped_version(ptx.encode()), "flags": " ".join(self.flags)}
+
+    def compile(self, text: str, flags: Sequence[str]) -> Compiled:
+        try:
+            return self._compile(text, "kernels.cu", flags)
+        except _Rejected as problem:
+            fix = "if the C++ is valid this is NVRTC's bug: `lanediff reduce` shrinks the case for a report."
+            raise Crash(f"NVRTC failed: {problem}", fix) from None
+
+    def compile_own(self, kernel: OwnKernel) -> Compiled:
+        try:
+            return self._compile(kernel.source.text, kernel.path, own_flags(kernel), STANDARD_HEADERS, kernel.name)
+        except _Rejected as problem:
+            raise explain(kernel, str(problem)) from None
+
+    def _compile(
+        self, text: str, name: str, flags: Sequence[str], headers: Mapping[str, str] | None = None, entry: str = ""
+    ) -> Compiled:
+        nvrtc, included = self.library, headers or {}
+        contents, names = [x.encode() for x in included.values()], [x.encode() for x in included]
+        _, program = nvrtc.nvrtcCreateProgram(text.encode(), name.encode(), len(names), contents, names)
+        try:
+            if entry:
+                nvrtc.nvrtcAddNameExpression(program, entry.encode())
+            # The user's flags come last, and replace ours of the same name.
+            chosen = {flag.lstrip("-").split("=")[0] for flag in self.flags}
+            ours = [flag for flag in flags if flag.lstrip("-").split("=")[0] not in chosen]
+            options = [x.encode() for x in (f"-arch={self.arch}", "--no-cache", "-w", *ours, *self.flags)]
+            (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
+            if int(status):
+                raise _Rejected(log_text(self._fetch(program, "ProgramLog"), 24) or status.name)
+            ptx = self._fetch(program, "PTX").rstrip(b"\0").decode(errors="replace")
+            lowered = nvrtc.nvrtcGetLoweredName(program, entry.encode())[1].decode() if entry else ""
+            return Compiled(ptx, self._fetch(program, "CUBIN") if self.assembles else b"", lowered)
+        finally:
+            nvrtc.nvrtcDestroyProgram(program)
+
+    def _fetch(self, program: Any, what: str) -> bytes:
+        # Not `bytes`: CPython shares the one-byte ones, and the binding would write into it.
+        output = bytearray(getattr(self.library, f"nvrtcGet{what}Size")(program)[1] + 1)
+        getattr(self.library, f"nvrtcGet{what}")(program, output)
+        return bytes(output[:-1])
+
+
+def _load(path: str) -> ctypes.CDLL:
+    """Loads it before cuda-python looks for one, along with the built-ins library that it will ask for by name."""
+    try:
+        for builtins in Path(path).parent.glob("libnvrtc-builtins.so.*"):
+            ctypes.CDLL(str(builtins))
+        return ctypes.CDLL(path)
+    except OSError as problem:
+        raise Unavailable(f"cannot load {path}: {problem}", "give `--nvrtc` the path of a libnvrtc.so.13.") from None

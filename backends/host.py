@@ -1,0 +1,50 @@
+"""A device whose memory is the host's, for the PTX interpreter and for plug-ins."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from lanediff.reference.language.nodes import Dim3
+from lanediff.reference.language.plan import AnyKernel
+from lanediff.reference.language.types import Array
+
+from .engine import Device, Outcome, Slot, scalar_bytes
+
+
+class HostDevice(Device):
+    """Its counters are those that a GPU would show for the same plan."""
+
+    def begin(self, image: Array, slots: Sequence[Slot]) -> None:
+        self.image, self.telemetry = image, Counter(harness_bytes=2 * image.nbytes)
+
+    @abstractmethod
+    def run(self, compiled: Any, kernel: AnyKernel, groups: Dim3, args: Sequence[Slot | np.generic]) -> None: ...
+
+    def write(self, slot: Slot, offset: int, data: Array) -> None:
+        self.image[slot.offset + offset : slot.offset + offset + len(data)] = data
+
+    def upload(self, slot: Slot, offset: int, data: Array) -> None:
+        self.telemetry["upload_bytes"] += len(data)
+        self.write(slot, offset, data)
+
+    def clear(self, slot: Slot) -> None:
+        self.write(slot, 0, np.zeros(slot.end - slot.offset, np.uint8))
+
+    def launch(self, compiled: Any, kernel: AnyKernel, groups: Dim3, args: Sequence[Slot | np.generic]) -> None:
+        self.telemetry.update(kernel_launches=1, param_upload_bytes=scalar_bytes(args))
+        self.run(compiled, kernel, groups, args)
+
+    def read(self, slot: Slot, offset: int, size: int) -> Array:
+        self.telemetry["readback_bytes"] += size
+        return self.image[slot.offset + offset : slot.offset + offset + size].copy()
+
+    def wait(self) -> None:
+        self.telemetry["sync_points"] += 1
+
+    def finish(self, outcome: Outcome) -> None:
+        """The image was updated in place."""

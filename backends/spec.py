@@ -1,0 +1,33 @@
+"""Names a backend and the toolchain behind it, in a form that can be sent to a worker."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+CUDA_BACKENDS = ("ptx-jit", "ptx-O0", "ptx-O3", "nvrtc")
+
+
+@dataclass(frozen=True)
+class BackendSpec:
+    name: str
+    ptxas: str = ""  # the path of the assembler; nvJitLink if empty
+    nvrtc: str = ""  # the path of the library; the installed one if empty
+    ptxas_flags: tuple[str, ...] = ()
+    nvrtc_flags: tuple[str, ...] = ()
+    device: int = 0
+    fault: str = ""
+    mutation: Callable[[str], str] | None = None  # of the emitted PTX
+    tag: str = ""  # tells apart several toolchains of one backend in a run
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}@{self.tag}" if self.tag else self.name
+
+    def options(self) -> list[str]:
+        """The command-line arguments that choose this again."""
+        valued = {"--backend": self.name, "--ptxas": self.ptxas, "--nvrtc": self.nvrtc, "--fault": self.fault}
+        words = [word for option, value in valued.items() if value for word in (option, value)]
+        words += [f"--ptxas-flag={flag}" for flag in self.ptxas_flags]
+        words += [f"--nvrtc-flag={flag}" for flag in self.nvrtc_flags]
+        return words + ["--device", str(self.device)] * bool(self.device)

@@ -1,0 +1,80 @@
+"""`lanediff list`, `show` and `doctor`, which run nothing."""
+
+from __future__ import annotations
+
+import itertools
+import platform
+from importlib.metadata import version
+from typing import Annotated
+
+import numpy as np
+from typer import Argument, Exit, Option
+
+from lanediff.backends.emit.targets import DEFAULT_TARGET, ptx_header
+from lanediff.backends.lowering import Lowerer
+from lanediff.backends.spec import CUDA_BACKENDS, BackendSpec
+from lanediff.generators.casefile.selection import select, select_one
+from lanediff.reference.language.errors import LanediffError, NoGpu
+from lanediff.reports.terminal import line
+from lanediff.reports.text import visible
+
+from ..running.batches import suites_folder
+from ..running.runner import shared_runner
+from ..running.session import in_shard
+from . import options as o
+from .console import show
+
+
+def list_cases(selectors: o.Selectors = None, shard: o.Shard = "1/1") -> None:
+    """Print the ids of cases, one a line."""
+    for ref in in_shard(select(selectors or [], suites_folder()), o.read_shard(shard)):
+        print(visible(ref.id).replace("\n", "\\n"))
+
+
+def show_case(
+    selectors: Annotated[list[str], Argument(metavar="[PATH] ID", help="One case.")],
+    ptx: Annotated[bool, Option("--ptx", help="Print its PTX.")] = False,
+    cuda: Annotated[bool, Option("--cuda", help="Print its CUDA C++.")] = False,
+    target: Annotated[str, Option(help="The architecture of the PTX.")] = DEFAULT_TARGET,
+    backend: Annotated[str, Option(metavar="NAME", help="Print what this backend compiles.")] = "",
+) -> None:
+    """Print a case's program after templating, its PTX or its CUDA C++."""
+    ref = select_one(selectors, suites_folder())
+    ptx_header(target)
+    if not (ptx or cuda or backend):
+        print(visible(ref.source()).rstrip())
+        return
+    plan = ref.build().subject
+    if backend or (ptx and not plan.programs):
+        text = shared_runner().code(BackendSpec(backend or "cpu"), plan)
+    elif plan.programs:
+        text = "\n".join(map(Lowerer(BackendSpec("nvrtc" if cuda else "cpu"), target).code, plan.programs))
+    else:
+        text = plan.kernels[0].source.text
+    print(visible(text).rstrip())
+
+
+def doctor() -> None:
+    """Show the devices and toolchains that each backend would use."""
+    from lanediff.backends.plugins import installed_plugins
+
+    runner, broken = shared_runner(), False
+    show([line(f"lanediff {version('lanediff')}, Python {platform.python_version()}, NumPy {np.__version__}")])
+    for index in itertools.count():
+        try:
+            found = runner.toolchain(BackendSpec("ptx-jit", device=index))
+        except LanediffError as problem:
+            broken = not index and not isinstance(problem, NoGpu)
+            break
+        show([line((f"device {index}".ljust(11), "bold"), f"{found.device}, {found.arch}, {found.uuid}")])
+    for name in (*CUDA_BACKENDS, "cpu", "nvrtc-cpu", *installed_plugins()):
+        try:
+            show([line((name.ljust(11), "bold"), str(runner.toolchain(BackendSpec(name))))])
+        except LanediffError as problem:
+            show(
+                [
+                    line((name.ljust(11), "bold"), (problem.message, "yellow")),
+                    line(("Fix: ", "green"), problem.fix, indent=11),
+                ]
+            )
+    raise Exit(2 * broken)

@@ -1,0 +1,59 @@
+"""Options that several commands take."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from lanediff.reference.language.errors import InputError
+
+TOOLCHAIN, REPORTS = "Toolchain", "Reports"
+
+Selectors = Annotated[
+    list[str] | None,
+    Argument(metavar="[PATH or ID]...", help="Case files, folders or id prefixes. The shipped suites by default."),
+]
+Backends = Annotated[
+    list[str] | None,
+    Option(
+        "--backend",
+        metavar="NAME",
+        help="cuda (the default), ptx-jit, ptx-O0, ptx-O3, nvrtc, cpu, nvrtc-cpu, "
+        "auto, reference, or a plug-in. Repeatable.",
+    ),
+]
+Ptxas = Annotated[
+    list[str] | None, Option(metavar="PATH", help="Assemble with this ptxas. Repeatable.", rich_help_panel=TOOLCHAIN)
+]
+Nvrtc = Annotated[
+    list[str] | None,
+    Option(metavar="PATH", help="Compile with this libnvrtc.so. Repeatable.", rich_help_panel=TOOLCHAIN),
+]
+PtxasFlags = Annotated[
+    list[str] | None,
+    Option("--ptxas-flag", metavar="FLAG", help="An extra flag for the assembler.", rich_help_panel=TOOLCHAIN),
+]
+NvrtcFlags = Annotated[
+    list[str] | None, Option("--nvrtc-flag", metavar="FLAG", help="An extra flag for NVRTC.", rich_help_panel=TOOLCHAIN)
+]
+Device = Annotated[int, Option(min=0, help="Which GPU, as `lanediff doctor` numbers them.", rich_help_panel=TOOLCHAIN)]
+Fault = Annotated[str, Option(metavar="NAME", help="Inject a known kind of bug; `lanediff mutate --list` names them.")]
+Jobs = Annotated[int | None, Option(min=1, max=1024, help="Worker processes. One for each core by default.")]
+Timeout = Annotated[float, Option(min=0.1, max=1e6, metavar="SECONDS", help="For one compilation or one case.")]
+Json = Annotated[Path | None, Option(metavar="FILE", help="Save the results as JSON.", rich_help_panel=REPORTS)]
+Html = Annotated[
+    Path | None, Option(metavar="FILE", help="Write a self-contained HTML report.", rich_help_panel=REPORTS)
+]
+Junit = Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML.", rich_help_panel=REPORTS)]
+Shard = Annotated[str, Option(metavar="I/N", help="Take one of N stable parts of the cases.")]
+Out = Annotated[Path, Option(metavar="DIR", help="Where case files and reproducers are saved.")]
+
+
+def read_shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", text.strip())
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise InputError(f"`{text}` is not a shard", "write `--shard 2/8`; shards count from 1.")
+    return int(found[1]), int(found[2])

@@ -1,0 +1,58 @@
+"""Reruns a failure down the stack until one stage explains it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from lanediff.reference.language.errors import LanediffError
+from lanediff.reports.records import FAILING, Blame, Status
+
+from .standard import Standard
+from .verdict import Judge
+
+STEADY_RERUNS = 3
+_PTX = [("cpu", "emitter"), ("ptx-O0", "assembler or hardware")]
+# For each backend: the simpler ones to try, each with the stage at fault if it is the first to fail; then the stage
+# at fault if none does.
+LADDERS: dict[str, tuple[list[tuple[str, str]], str]] = {
+    "cpu": ([], "emitter"),
+    "ptx-O0": (_PTX[:1], "assembler or hardware"),
+    "ptx-O3": (_PTX, "optimiser"),
+    "ptx-jit": ([*_PTX, ("ptx-O3", "optimiser")], "driver"),
+    "nvrtc-cpu": (_PTX[:1], "front end"),
+    "nvrtc": ([*_PTX[:1], ("nvrtc-cpu", "front end"), ("nvrtc-O0", "assembler or hardware")], "optimiser"),
+}
+_REPORT = "`lanediff reduce` shrinks it and writes a reproducer for NVIDIA"
+ADVICE = {
+    "emitter": "the lowering is wrong before any compiler sees it; `lanediff show ID --ptx` prints it.",
+    "kernel": "the kernel itself computes this, even on the PTX interpreter; correct it, or what it is compared with.",
+    "front end": f"{{tool}} wrote wrong PTX for valid C++. {_REPORT}.",
+    "optimiser": f"{{tool}} miscompiles this: it is right at -O0. Try another release; {_REPORT}.",
+    "assembler or hardware": "it is wrong even at -O0. Try another `--device` and another `--ptxas` to tell which.",
+    "driver": f"the driver's compiler ({{tool}}) gets this wrong. Ship a cubin or change the driver; {_REPORT}.",
+    "backend": "the backend ({tool}) differs from the language; correct it, or narrow its `support`.",
+}
+
+
+def assign_blame(judge: Judge, standard: Standard) -> Blame:
+    spec = judge.spec
+    rungs, stage = LADDERS.get(spec.name, ([], "backend"))
+    evidence = {}
+    for name, culprit in rungs:
+        try:
+            status = replace(judge, spec=replace(spec, name=name, tag="")).verdict(standard).status
+        except LanediffError:
+            continue
+        evidence[name] = str(status)
+        if status in FAILING:
+            stage = culprit
+            break
+    reruns = [verdict.status for verdict in next(judge.verdicts([standard], range(1, STEADY_RERUNS + 1)))]
+    steady = Status.PASS not in reruns
+    evidence[spec.label] = str(reruns[0] if steady else Status.FLAKY)
+    if stage == "emitter":
+        return Blame(
+            "kernel" if standard.case.own else stage, "" if standard.case.own else "lanediff", steady, evidence
+        )
+    toolchain = judge.runner.toolchain(spec)
+    return Blame(stage, f"{toolchain.compiler} {toolchain.version}".strip() or spec.name, steady, evidence)

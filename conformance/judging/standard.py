@@ -1,0 +1,246 @@
+"""Works out, once for all backends, what a case's results will be held to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from lanediff.backends.engine import Outcome
+from lanediff.backends.spec import BackendSpec
+from lanediff.generators.casefile.case import Case
+from lanediff.generators.casefile.criteria import host_inputs
+from lanediff.reference.interpreter.execute import Snapshot
+from lanediff.reference.interpreter.oracle import Prediction, edges_met, predict
+from lanediff.reference.interpreter.order import Order
+from lanediff.reference.language.errors import InvalidProgram, LanediffError, Unsupported
+from lanediff.reference.language.plan import Plan
+from lanediff.reference.language.support import Edge
+from lanediff.reference.language.types import Array
+
+from ..running.runner import Runner
+from .atomic_log import LoggedPlan, with_log
+from .compare import EXACT, Check, Mismatch, compare, poison
+
+
+@dataclass
+class Standard:
+    case: Case  # with its blank buffers poisoned
+    prediction: Prediction | None  # None if only known answers can judge the case
+    self_referential: bool = False  # the prediction comes from the own kernel itself, on the PTX interpreter
+    logged: LoggedPlan | None = field(default=None, repr=False)
+
+    @cached_property
+    def edges(self) -> set[Edge]:
+        return edges_met(self.case.plan) if self.case.plan else set()
+
+    @cached_property
+    def checks(self) -> list[Check]:
+        return [*self.reference_checks(self.prediction), *self.answer_checks()]
+
+    def _places(self) -> Iterator[tuple[str, int | None, slice]]:
+        plan = self.case.subject
+        yield from ((span.buffer, at, span.elements) for at, (_, span) in enumerate(plan.spans()))
+        yield from ((name, None, slice(0, None)) for name in plan.buffers)
+
+    def reference_checks(self, prediction: Prediction | None) -> Iterator[Check]:
+        """A replay leaves nothing to order, so against one only a tolerance loosens the comparison."""
+        for name, read, elements in self._places() if prediction and not self.case.checks_only else ():
+            assert prediction
+            rule, reach = self.case.rules.get(name), prediction.order.reach.get(name)
+            if prediction.log and rule and not rule.is_tolerance:
+                rule = None
+            if rule and rule.check and (reach is not None or name in prediction.inexact or self.self_referential):
+                reach, rule = np.ones(len(self.case.subject.buffers[name].data), bool), None
+            if rule and rule.unordered and read is not None:
+                continue
+            expected, bounds = _at(prediction.expected, name, read), _bounds(prediction, name, read)
+            skip = None if reach is None or rule else reach[elements]
+            yield Check(
+                name, self.case.subject.buffers[name].type, expected, elements.start, read, rule or EXACT, bounds, skip
+            )
+
+    def answer_checks(self) -> Iterator[Check]:
+        spans = self.case.subject.spans()
+        for answer in self.case.answers:
+            kind, rule = self.case.subject.buffers[answer.buffer].type, self.case.rules.get(answer.buffer, EXACT)
+            bounds = _bounds(self.prediction, answer.buffer, answer.read) if self.prediction else None
+            first = answer.start - (0 if answer.read is None else spans[answer.read][1].start)
+            part = slice(first, first + len(answer.data))
+            rule = replace(rule, unordered=1) if rule.unordered and len(answer.data) % rule.unordered else rule
+            origin = f"{answer.origin} at {answer.where}" if answer.where else answer.origin
+            yield Check(
+                answer.buffer,
+                kind,
+                answer.data,
+                answer.start,
+                answer.read,
+                rule,
+                bounds and (bounds[0][part], bounds[1][part]),
+                None,
+                origin,
+            )
+
+    def mismatches(self, checks: list[Check], actual: Snapshot) -> list[Mismatch]:
+        spans = self.case.subject.spans() if actual.reads else []
+        found: list[Mismatch] = []
+        for check in checks:
+            first = check.start - (0 if check.read is None else spans[check.read][1].start)
+            whole = _at(actual, check.buffer, check.read)
+            part = whole if len(whole) == len(check.expected) else whole[first : first + len(check.expected)]
+            found += filter(None, [compare(check, part)])
+        return found
+
+    def objections(self, actual: Snapshot) -> list[str]:
+        """What the case's `compare` functions have against a result."""
+        found = []
+        for name, rule in self.case.rules.items():
+            if rule.check:
+                expected = self.prediction.expected.buffers[name].copy() if self.prediction else None
+                outputs = {key: data.copy() for key, data in actual.buffers.items()}
+                offered = host_inputs(self.case.subject, self.case.scalars)
+                verdict = rule.check(offered | {"actual": outputs[name], "expected": expected, "outputs": outputs})
+                if isinstance(verdict, str) or not (verdict is None or np.all(verdict)):
+                    found.append(
+                        f"the `compare` function rejects `{name}`"
+                        + (f": {verdict}" if isinstance(verdict, str) else "")
+                    )
+        return found
+
+    def observed(self, outcome: Outcome) -> Snapshot:
+        buffers = self.case.subject.buffers
+        return Snapshot(
+            {name: outcome.changed.get(name, buffer.data) for name, buffer in buffers.items()}, outcome.reads
+        )
+
+    def coverage(self, independent_only: bool) -> tuple[int, int]:
+        """The words that are compared, and the writable words that are not."""
+        plan, compared, total = self.case.subject, 0, 0
+        places = [(name, None, len(plan.buffers[name].data), 0) for name in plan.writable]
+        for name, read, count, first in [
+            *places,
+            *((x.buffer, at, x.count, x.start) for at, (_, x) in enumerate(plan.spans())),
+        ]:
+            covered = np.full(count, name in self.case.rules and bool(self.case.rules[name].check))
+            for check in self.checks:
+                if (check.buffer, check.read) == (name, read) and (check.origin or not independent_only):
+                    covered[check.start - first :][: len(check.expected)] |= True if check.skip is None else ~check.skip
+            compared, total = compared + int(np.count_nonzero(covered)), total + count
+        return compared, total - compared
+
+
+def _at(snapshot: Snapshot, name: str, read: int | None) -> Array:
+    return snapshot.buffers[name] if read is None else snapshot.reads[read]
+
+
+def _bounds(prediction: Prediction, name: str, read: int | None) -> tuple[Array, Array] | None:
+    if not prediction.bounds or name in prediction.inexact:
+        return None
+    return _at(prediction.bounds[0], name, read), _at(prediction.bounds[1], name, read)
+
+
+def _with_data(case: Case, data: Mapping[str, Array]) -> Case:
+    def changed(plan: Plan | None) -> Plan | None:
+        return plan and replace(
+            plan, buffers={k: replace(x, data=data[k]) if k in data else x for k, x in plan.buffers.items()}
+        )
+
+    return replace(case, plan=changed(case.plan), own=changed(case.own))
+
+
+def establish(case: Case, runner: Runner, spec: BackendSpec, timeout: float) -> Standard:
+    """Raises a LanediffError if the case itself is at fault. `spec` gives the compiler for an own kernel."""
+    blank = {name: poison(x.type, len(x.data)) for name, x in case.subject.buffers.items() if x.blank}
+    standard = _predicted(_with_data(case, blank), runner, spec, timeout)
+    if flipped := _unmistakable_poison(standard):
+        case = _with_data(standard.case, flipped)
+        standard = (
+            _predicted(case, runner, spec, timeout)
+            if case.subject.spans()
+            else Standard(case, standard.prediction, standard.self_referential)
+        )
+    prediction, case = standard.prediction, standard.case
+    if not case.subject.writable:
+        raise InvalidProgram("the case writes no buffer, so there is nothing to compare", "add an Out or InOut buffer.")
+    if prediction and not standard.self_referential:
+        _check_reference(standard, prediction)
+    # An approximate value that reaches an atomic would be replayed as a slightly different one.
+    if prediction and prediction.order.logged and not case.own and not prediction.order.logged & prediction.inexact:
+        standard.logged = with_log(case.subject, prediction.order.logged, 2 * prediction.order.steps + 1024)
+    return standard
+
+
+def _unmistakable_poison(standard: Standard) -> dict[str, Array]:
+    """Where the poison would pass for the right answer, its complement is used."""
+    flipped: dict[str, Array] = {}
+    written = standard.prediction.written if standard.prediction else {}
+    for check in standard.checks if any(buffer.blank for buffer in standard.case.subject.buffers.values()) else ():
+        buffer = standard.case.subject.buffers[check.buffer]
+        if buffer.blank and check.read is None and not check.rule.unordered:
+            passing = (
+                np.array(written[check.buffer][check.elements])
+                if check.buffer in written
+                else np.ones(len(check.expected), bool)
+            )
+            if found := compare(replace(check, skip=None), buffer.data[check.elements]):
+                passing[found.wrong] = False
+            if passing.any():
+                data = flipped.setdefault(check.buffer, buffer.data.copy())
+                data.view(buffer.type.raw)[check.elements][passing] = ~buffer.data.view(buffer.type.raw)[0]
+    return flipped
+
+
+def _predicted(case: Case, runner: Runner, spec: BackendSpec, timeout: float) -> Standard:
+    prediction = predict(case.plan) if case.plan else None
+    inexact, ordered = set(prediction.inexact if prediction else ()), set[str]()
+    if case.own:
+        ordered = set(prediction.order.reach if prediction else ())
+        if interpreted := _interpret(case, runner, spec, timeout):
+            inexact, ordered = inexact | interpreted.inexact, ordered | interpreted.ordered
+            if not prediction:
+                prediction = Prediction(Standard(case, None).observed(interpreted), interpreted.written, Order())
+                prediction.inexact = frozenset(inexact)
+    elif prediction and prediction.order.logged & inexact:
+        ordered = set(prediction.order.reach)
+    for name in case.subject.buffers if not case.checks_only else ():
+        if name in inexact and name not in case.rules:
+            message = f"`{name}` depends on approximate or fusable float arithmetic, so its last bits may vary"
+            raise InvalidProgram(
+                message, f"declare a tolerance, as in `compare: {{{name}: {{rtol: 1e-5}}}}`.", case.where
+            )
+        if name in ordered and name not in case.rules:
+            fix = f"declare `compare: {{{name}: exact}}` if it cannot vary, or `unordered`, a tolerance or a function."
+            raise InvalidProgram(
+                f"the order of atomics reaches `{name}`, and this kernel's order cannot be logged", fix, case.where
+            )
+    return Standard(case, prediction, self_referential=bool(prediction and not case.plan))
+
+
+def _interpret(case: Case, runner: Runner, spec: BackendSpec, timeout: float) -> Outcome | None:
+    """The race and memory checks on an own kernel. None if they cannot run and something else can judge it."""
+    [ending] = runner.run(replace(spec, name="cpu", fault="", tag=""), [(case.subject, 0)], timeout)
+    if isinstance(ending, Unsupported) and (case.plan or case.answers or any(x.check for x in case.rules.values())):
+        return None
+    if isinstance(ending, LanediffError):
+        raise ending
+    if ending.hazards:
+        raise InvalidProgram(*ending.hazards[0].args)
+    return ending
+
+
+def _check_reference(standard: Standard, prediction: Prediction) -> None:
+    """Known answers check the reference too. If they disagree, no backend can be judged."""
+    for found in standard.mismatches([check for check in standard.checks if check.origin], prediction.expected):
+        check, at = found.check, found.wrong[0]
+        wanted, got = (int(side.view(check.type.raw)[at]) for side in (found.expected, found.actual))
+        message = (
+            f"the reference and {check.origin} disagree on "
+            f"{len(found.wrong)} of {len(check.expected)} words of `{check.buffer}`\n"
+            f"  {check.buffer}[{check.start + at}] is {check.type.hexadecimal(got)} ({check.type.show(got)}), "
+            f"not {check.type.hexadecimal(wanted)} ({check.type.show(wanted)})"
+        )
+        raise InvalidProgram(message, "correct the answer or the program; if order decides the value, use `compare`.")
+    for objection in standard.objections(prediction.expected):
+        raise InvalidProgram(f"on the reference's own result, {objection}", "correct the function or the program.")

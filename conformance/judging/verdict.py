@@ -1,0 +1,183 @@
+"""Runs cases on one backend and decides whether what happened is allowed."""
+
+from __future__ import annotations
+
+import hashlib
+import operator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from lanediff.backends.engine import Outcome
+from lanediff.backends.spec import BackendSpec
+from lanediff.reference.interpreter.execute import unconverged
+from lanediff.reference.interpreter.oracle import Prediction, replay
+from lanediff.reference.interpreter.replay import ImpossibleLog
+from lanediff.reference.language.errors import (
+    Crash,
+    InputError,
+    InvalidProgram,
+    LanediffError,
+    Timeout,
+    Unavailable,
+    Unsupported,
+)
+from lanediff.reference.language.plan import Read
+from lanediff.reports.records import Status
+
+from ..running.runner import Ending, Runner
+from .atomic_log import MAX_RECORDS, LoggedPlan, with_log
+from .compare import Mismatch
+from .standard import Standard
+
+STATUSES: dict[type[LanediffError], Status] = {
+    InputError: Status.INVALID,
+    InvalidProgram: Status.INVALID,
+    Unsupported: Status.UNSUPPORTED,
+    Unavailable: Status.CRASHED,
+    Crash: Status.CRASHED,
+    Timeout: Status.TIMEOUT,
+}
+RELATIONS = {"=": operator.eq, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+BUDGET_FIXES = {
+    "readback_bytes": "read only the ranges that the host needs, and only once the work is done.",
+    "upload_bytes": "upload once, and keep the data resident between launches.",
+    "param_upload_bytes": "keep values that do not change in a resident buffer, not in scalar arguments.",
+    "sync_points": "move `read` out of the loop, and let `until_clear` test convergence on the device.",
+    "kernel_launches": "merge kernels, or shorten the window.",
+    "live_allocations": "the backend must free all that it allocates for a plan.",
+    "words_compared": "check the sizes of the writable buffers, and what the order of atomics reaches.",
+}
+
+
+class OverBudget(LanediffError):
+    """The values may be right, but the cost is not."""
+
+
+@dataclass
+class Verdict:
+    """On one run of a case, with its logged pass if it has one."""
+
+    errors: list[LanediffError] = field(default_factory=list)
+    mismatches: list[Mismatch] = field(default_factory=list)
+    prediction: Prediction | None = None  # what the mismatches were found against
+    telemetry: dict[str, int] = field(default_factory=dict)
+    order: bytes = b""  # identifies the order that the atomics took
+
+    @property
+    def status(self) -> Status:
+        if self.errors:
+            return status_of(self.errors[0])
+        return Status.DIVERGED if self.mismatches else Status.PASS
+
+
+def status_of(error: LanediffError) -> Status:
+    return next((status for kind, status in STATUSES.items() if isinstance(error, kind)), Status.DIVERGED)
+
+
+@dataclass(frozen=True)
+class Judge:
+    runner: Runner
+    spec: BackendSpec
+    timeout: float
+
+    def verdicts(self, standards: Sequence[Standard], seeds: Sequence[int] = (0,)) -> Iterator[list[Verdict]]:
+        """For each case, a verdict for each seed. All the kernels are compiled together."""
+        plans = [[x.case.subject, *([x.logged.plan] if x.logged else [])] for x in standards]
+        attempts = [(plan, seed) for pair in plans for seed in seeds for plan in pair]
+        endings = self.runner.run(self.spec, attempts, self.timeout)[::-1]
+        for standard in standards:
+            verdicts, logged = [], standard.logged
+            for seed in seeds:
+                verdict = self._unlogged(standard, endings.pop())
+                if logged:
+                    self._logged(standard, logged, endings.pop(), seed, verdict)
+                verdicts.append(verdict)
+            yield verdicts
+
+    def verdict(self, standard: Standard) -> Verdict:
+        return next(self.verdicts([standard]))[0]
+
+    def _unlogged(self, standard: Standard, ending: Ending) -> Verdict:
+        if isinstance(ending, LanediffError):
+            return Verdict([ending])
+        actual = standard.observed(ending)
+        verdict = Verdict(
+            accidents(ending, bool(standard.case.own)),
+            standard.mismatches(standard.checks, actual),
+            standard.prediction,
+            ending.telemetry,
+        )
+        if not verdict.errors and not verdict.mismatches:
+            verdict.errors += _unconverged(standard, ending)
+        if verdict.status is not Status.INVALID:
+            fix = (
+                "compare the result with what the function asks of it; `--backend reference` shows that it can be met."
+            )
+            verdict.errors += [LanediffError(objection, fix) for objection in standard.objections(actual)]
+        verdict.errors += _over_budget(standard, ending.telemetry)
+        return verdict
+
+    def _logged(self, standard: Standard, logged: LoggedPlan, ending: Ending, seed: int, verdict: Verdict) -> None:
+        while isinstance(ending, Outcome) and not ending.hazards and logged.records(ending) > logged.capacity:
+            if logged.capacity >= MAX_RECORDS:
+                ending = Unsupported(
+                    f"the atomics would log over {MAX_RECORDS:,} values", "use fewer lanes on each cell."
+                )
+                break
+            standard.logged = logged = with_log(
+                standard.case.subject, logged.logged, min(2 * logged.records(ending), MAX_RECORDS)
+            )
+            [ending] = self.runner.run(self.spec, [(logged.plan, seed)], self.timeout)
+        if isinstance(ending, LanediffError) or accidents(ending, bool(standard.case.own)):
+            verdict.errors = verdict.errors or (
+                [ending] if isinstance(ending, LanediffError) else accidents(ending, bool(standard.case.own))
+            )
+            return
+        log, actual, closest = logged.log(ending), standard.observed(ending), None
+        verdict.order = hashlib.sha256(log.values[np.argsort(log.lanes, kind="stable")].tobytes()).digest()
+        try:
+            for prediction in replay(standard.case.subject, log):
+                if not (found := standard.mismatches(list(standard.reference_checks(prediction)), actual)):
+                    return
+                closest = closest or (found, prediction)
+        except (ImpossibleLog, InvalidProgram) as error:
+            verdict.errors.append(error)
+        if closest and not verdict.mismatches:
+            verdict.mismatches, verdict.prediction = closest
+
+
+def accidents(outcome: Outcome, own: bool) -> list[LanediffError]:
+    """In an own kernel a hazard is the case's fault. In a program that the reference passed, it is the lowering's."""
+    errors = [InvalidProgram(*hazard.args) if own else hazard for hazard in outcome.hazards]
+    for name, index in outcome.overruns:
+        fix = "a lane that a guard should turn away is storing: check the branch around the store."
+        errors.append(LanediffError(f"a store to {name}[{index}] landed in the guard words outside the buffer", fix))
+    return errors
+
+
+def _unconverged(standard: Standard, outcome: Outcome) -> list[LanediffError]:
+    """Order may decide how soon a window converges. One that did not is never reported as a result."""
+    steps = [(label, x) for label, x in standard.case.subject.actions() if isinstance(x, Read) for _ in x.spans]
+    pairs = zip(steps, outcome.reads, strict=True)
+    return [unconverged(label, step.spans[0].buffer) for (label, step), data in pairs if step.is_flag and data.any()]
+
+
+def _over_budget(standard: Standard, telemetry: Mapping[str, int]) -> list[LanediffError]:
+    errors: list[LanediffError] = []
+    if leaked := telemetry.get("live_allocations"):
+        errors.append(OverBudget(f"{leaked} allocation(s) were not freed", BUDGET_FIXES["live_allocations"]))
+    counts = {**telemetry, "words_compared": standard.coverage(False)[0]} if standard.case.budget else {}
+    for limit in standard.case.budget:
+        spent, allowed = counts.get(limit.counter, 0), limit.amount * (counts.get(limit.per, 0) if limit.per else 1)
+        if not RELATIONS[limit.relation](spent, allowed):
+            terms = f"{limit.relation} {allowed:,}" + (f" ({limit.amount} * {limit.per})" if limit.per else "")
+            errors.append(
+                OverBudget(
+                    f"`{limit.counter}` is {spent:,}, and the budget is {terms}",
+                    BUDGET_FIXES[limit.counter],
+                    limit.where,
+                )
+            )
+    return errors

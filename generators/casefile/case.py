@@ -1,0 +1,87 @@
+"""A case, ready to run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from lanediff.reference.language.plan import Plan
+from lanediff.reference.language.types import Array
+
+COUNTERS = (
+    "readback_bytes",
+    "upload_bytes",
+    "param_upload_bytes",
+    "sync_points",
+    "kernel_launches",
+    "live_allocations",
+    "words_compared",
+)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How a buffer is compared, if not by bits."""
+
+    unordered: int = 0  # elements in a record
+    ulp: int = 0
+    rtol: float = 0.0
+    atol: float = 0.0
+    check: Callable[[Mapping[str, Any]], Any] | None = None
+
+    @property
+    def is_tolerance(self) -> bool:
+        return bool(self.ulp or self.rtol or self.atol)
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Known values, from `expect` or a host model."""
+
+    buffer: str
+    start: int
+    data: Array
+    origin: str  # "`expect`" or the model's name
+    where: str = ""
+    read: int | None = None  # which of the plan's ranges read back holds them; None for the final contents
+
+
+@dataclass(frozen=True)
+class Limit:
+    counter: str
+    relation: str
+    amount: int
+    per: str = ""  # another counter, which multiplies the amount
+    where: str = ""
+
+
+@dataclass(frozen=True)
+class Contract:
+    kernel: str
+    target: str
+    where: str
+    refused: bool = False
+    facts: Mapping[str, list[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    plan: Plan | None  # of the program, which the reference runs
+    own: Plan | None = None  # of a user's own kernel, which the backends run in its place
+    answers: tuple[Answer, ...] = ()
+    rules: Mapping[str, Rule] = field(default_factory=dict)
+    checks_only: bool = False  # `compare: none`
+    budget: tuple[Limit, ...] = ()
+    contracts: tuple[Contract, ...] = ()
+    scalars: Mapping[str, Any] = field(default_factory=dict)
+    selector: tuple[str, ...] = ()  # the arguments with which `lanediff run` picks this case
+    where: str = ""
+
+    @property
+    def subject(self) -> Plan:
+        """What the backends run."""
+        plan = self.own or self.plan
+        assert plan
+        return plan

@@ -1,0 +1,49 @@
+"""What each warp operation means. Operands have a row for each warp and a column for each of its lanes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..language.ops import WARP, Op
+from ..language.types import Array, Type
+from .meaning import MEANINGS, Meaning
+
+LANES = np.arange(WARP)
+
+
+def _shuffle(source: Callable[[Array], Array]) -> Meaning:
+    def meaning(kind: Type, value: Array, amount: Array) -> Array:
+        lanes = source(amount.astype(np.int64))
+        return np.take_along_axis(value, np.where((lanes >= 0) & (lanes < WARP), lanes, LANES), axis=1)
+
+    return meaning
+
+
+def _reduction(op: Op) -> Meaning:
+    def meaning(kind: Type, value: Array) -> Array:
+        while half := value.shape[1] // 2:
+            value = MEANINGS[op](kind, value[:, :half], value[:, half:])
+        return value
+
+    return meaning
+
+
+def _ballot(kind: Type, votes: Array) -> Any:
+    return (votes.astype(np.int64) << LANES).sum(axis=1, keepdims=True).astype(np.uint32)
+
+
+WARP_MEANINGS: dict[Op, Meaning] = {
+    Op.SHUFFLE: _shuffle(lambda amount: amount),
+    Op.SHUFFLE_UP: _shuffle(lambda amount: LANES - amount),
+    Op.SHUFFLE_DOWN: _shuffle(lambda amount: LANES + amount),
+    Op.SHUFFLE_XOR: _shuffle(lambda amount: LANES ^ amount),
+    Op.BALLOT: _ballot,
+    Op.ANY: _reduction(Op.OR),
+    Op.ALL: _reduction(Op.AND),
+    Op.WARP_SUM: _reduction(Op.ADD),
+    Op.WARP_MIN: _reduction(Op.MIN),
+    Op.WARP_MAX: _reduction(Op.MAX),
+}

@@ -1,0 +1,149 @@
+"""One launch of a PTX entry: its shape, its parameters and variables in memory, and its special registers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..language.errors import Unsupported
+from ..language.types import Array
+from .forms import Unknown
+from .hazards import Reporter
+from .link import Program
+from .memory import WINDOWS, AddressSpace, Region, Storage
+from .ordering import WARP, Clocks
+from .parser import check_arguments
+from .registers import constant
+from .syntax import Immediate, Instruction, Name, Variable, names_in, width
+
+TILE_LANES = 1 << 14
+TILE_BYTES = 1 << 24  # of shared and local memory
+Dim3 = tuple[int, int, int]
+
+LANE_REGISTERS: dict[str, Callable[[Any], Any]] = {
+    "%laneid": lambda lane: lane,
+    "%lanemask_eq": lambda lane: 1 << lane,
+    "%lanemask_lt": lambda lane: (1 << lane) - 1,
+    "%lanemask_le": lambda lane: (2 << lane) - 1,
+    "%lanemask_gt": lambda lane: (1 << WARP) - (2 << lane),
+    "%lanemask_ge": lambda lane: (1 << WARP) - (1 << lane),
+    "WARP_SZ": lambda lane: WARP,
+}
+
+
+class Grid:
+    def __init__(
+        self,
+        program: Program,
+        reporter: Reporter,
+        groups: Dim3,
+        workgroup: Dim3,
+        args: Sequence[Storage | np.generic],
+        *,
+        shared_bytes: int = 0,
+        seed: Sequence[int] = (0,),
+        deadline: float = math.inf,
+        statics: dict[str, Storage] | None = None,
+    ) -> None:
+        """`statics` keeps the module's global variables from one launch to the next."""
+        self.program, self.reporter, self.deadline = program, reporter, deadline
+        self.groups, self.workgroup, self.shared_bytes = groups, workgroup, shared_bytes
+        self.group_size = math.prod(workgroup)
+        self.slots = -(-self.group_size // WARP) * WARP
+        self.random = np.random.default_rng(seed)
+        barriers = {form for form in program.forms if form.startswith("bar")}
+        self.clocks = Clocks(self.slots, math.prod(groups), bool(barriers), any(".warp" in form for form in barriers))
+        self.memory, self.regions = AddressSpace(), dict[str, Region]()
+        self.sites: dict[Instruction, int] = {}
+        self._bind(args)
+        self._place_variables({} if statics is None else statics)
+        per_group = sum(x.stride * (self.slots if x.copies == "lane" else 1) for x in self.memory.regions if x.copies)
+        if per_group > 16 * TILE_BYTES:
+            raise Unsupported(f"a workgroup needs {per_group:,} bytes of shared and local memory", "use less.")
+        self.tile_groups = max(1, min(TILE_LANES // self.slots, TILE_BYTES // (per_group or 1)))
+
+    def _bind(self, args: Sequence[Storage | np.generic]) -> None:
+        check_arguments(self.program.entry.params, [8 if isinstance(x, Storage) else x.itemsize for x in args])
+        for param, arg in zip(self.program.entry.params, args, strict=True):
+            value = np.uint64(self.memory.add("global", arg, len(arg.data)).base) if isinstance(arg, Storage) else arg
+            storage = Storage(param.name, np.frombuffer(value.tobytes(), np.uint8), 1, writable=False)
+            self.regions[param.name] = self.memory.add("param", storage, param.size)
+
+    def _place_variables(self, statics: dict[str, Storage]) -> None:
+        variables = self.program.variables
+        names = sorted(self.program.used & variables.keys() - self.regions.keys())
+        dynamic, fresh = None, []
+        for name in names:
+            variable = variables[name]
+            names += sorted(
+                {x for item in variable.initial or () for x in names_in(item)} & variables.keys() - {*names}
+            )
+            if variable.space in ("global", "const"):
+                if name not in statics:
+                    data = np.zeros(variable.size, np.uint8)
+                    statics[name] = Storage(source_name(name), data, 1, writable=variable.space == "global")
+                    fresh.append(name)
+                self.regions[name] = self.memory.add(variable.space, statics[name], variable.size)
+            elif variable.space == "shared" and not variable.size and dynamic:
+                self.regions[name] = dynamic
+            else:
+                space, copies = ("shared", "group") if variable.space == "shared" else ("local", "lane")
+                label = "a local array" if name.startswith("__local_depot") else source_name(name)
+                empty = Storage(label, np.zeros(0, np.uint8), 4)
+                self.regions[name] = self.memory.add(space, empty, variable.size or self.shared_bytes, copies)
+                dynamic = dynamic if variable.size else self.regions[name]
+        for name in fresh:
+            self._initialise(statics[name], variables[name])
+
+    def _initialise(self, storage: Storage, variable: Variable) -> None:
+        words = storage.words(width(variable.type) // 8)
+        for place, item in zip(range(len(words)), variable.initial or (), strict=False):
+            if isinstance(item, Name) and (target := self.regions.get(item.name)):
+                item = Immediate(target.base + WINDOWS[target.space] + item.offset)
+            if not isinstance(item, Immediate):
+                raise Unsupported(
+                    f"the PTX interpreter cannot initialise `{variable.name}`", "avoid function pointers."
+                )
+            words[place] = constant(item, f"b{width(variable.type)}" if not item.float_bits else variable.type).view(
+                words.dtype
+            )
+
+    def begin_tile(self, first_group: int, groups: int) -> None:
+        self.clocks.begin(first_group, groups)
+        self.forget_shared_accesses()
+        for region in self.memory.regions:
+            if region.copies:
+                data = np.zeros(region.stride * groups * (self.slots if region.copies == "lane" else 1), np.uint8)
+                region.storage = Storage(region.storage.name, data, 4, blank=True)
+
+    def forget_shared_accesses(self) -> None:
+        for region in self.memory.regions:
+            if region.space == "shared":
+                region.shadow, region.atomic_users = None, {}
+
+    def special(self, name: str, group: Array, local: Array) -> Any:
+        if name in LANE_REGISTERS:
+            return LANE_REGISTERS[name](local % WARP)
+        if name == "%dynamic_smem_size":
+            return self.shared_bytes
+        register, _, axis = name.partition(".")
+        if register not in ("%tid", "%ntid", "%ctaid", "%nctaid") or not axis:
+            raise Unknown
+        extents, at = self.workgroup if register in ("%tid", "%ntid") else self.groups, "xyz".index(axis)
+        if register.startswith("%n") or extents[at] == 1:
+            return extents[at] if register.startswith("%n") else 0
+        return (local if register == "%tid" else group) // math.prod(extents[:at]) % extents[at]
+
+
+def source_name(symbol: str) -> str:
+    """The last name in a mangled C++ symbol, such as `partial` in `_ZZ9block_sumE7partial`."""
+    symbol = symbol.split("@")[0].split("#")[0]
+    for start in range(len(symbol) - 1, 0, -1) if symbol.startswith("_Z") else ():
+        for digits in (2, 1):
+            length = symbol[start - digits : start]
+            if length.isdigit() and symbol[start + int(length) :] in ("", "E") and int(length) <= len(symbol) - start:
+                return symbol[start : start + int(length)]
+    return symbol

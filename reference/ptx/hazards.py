@@ -1,0 +1,65 @@
+"""What the PTX interpreter finds wrong with a run, told in the lines of the kernel's source where they are known."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ..language.errors import LanediffError
+from ..language.source import Source
+from . import marks
+from .syntax import Instruction, Module
+
+
+class Hazard(LanediffError):
+    """A race, a bad address, a broken barrier or the use of an undefined value."""
+
+
+@dataclass
+class Reporter:
+    module: Module
+    source: Source | None = None  # of the file that the module was compiled from, or read from
+    hazards: list[Hazard] = field(default_factory=list)
+    _origins: dict[tuple[str, Instruction | None], int] = field(default_factory=lambda: {("unwritten", None): 1})
+
+    def line(self, instruction: Instruction) -> int:
+        """The innermost line of the user's own file, so that an inlined library call is shown where it is made."""
+        if not self.source or self.source.file.endswith(".ptx"):
+            return instruction.line if self.source else 0
+        own = (
+            line for file, line in instruction.locations if self.module.files.get(file, "").endswith(self.source.file)
+        )
+        return next((line for line in own if line), 0)
+
+    def place(self, instruction: Instruction) -> str:
+        if self.source and (line := self.line(instruction)):
+            return self.source.quote(line)
+        return f"`{' '.join(instruction.text.split())}` (line {instruction.line} of the PTX)"
+
+    def hazard(self, message: str, fix: str, *instructions: Instruction) -> Hazard:
+        lines = tuple(filter(None, map(self.line, instructions)))
+        return Hazard(message, fix, self.source.where(lines[-1]) if self.source and lines else "", lines)
+
+    def at(self, instruction: Instruction, message: str, fix: str) -> Hazard:
+        return self.hazard(f"{message}\n  {self.place(instruction)}", fix, instruction)
+
+    def note(self, hazard: Hazard) -> None:
+        """The run goes on, so that its wrong values can be shown too. Later hazards mostly follow from the first."""
+        if not self.hazards:
+            self.hazards.append(hazard)
+
+    def origin(self, what: str, instruction: Instruction | None) -> int:
+        """The mark for a value that is undefined for this reason."""
+        number = self._origins.setdefault((what, instruction), len(self._origins) + 1)
+        return min(number, marks.MAX_ORIGIN) << marks.ORIGIN_SHIFT
+
+    def undefined_use(self, mark: int, lane: str, use: str, instruction: Instruction) -> Hazard:
+        known = list(self._origins)
+        what, cause = known[min(mark >> marks.ORIGIN_SHIFT, len(known)) - 1]
+        lines = [
+            f"an undefined value reaches {use} in {lane}",
+            f"  {what}{f' at {self.place(cause)}' if cause else ''}",
+        ]
+        fix = "write it before it is read (with a barrier between, if another lane writes it), or guard its use."
+        return self.hazard(
+            "\n".join([*lines, f"  it is used at {self.place(instruction)}"]), fix, cause or instruction, instruction
+        )

@@ -1,0 +1,143 @@
+"""Shadow memory that finds unordered conflicting accesses. Both interpreters report their accesses to it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+
+from .language.types import Array
+
+
+class Kind(StrEnum):
+    READ = "reads"
+    WRITE = "writes"
+    UPDATE = "atomically updates"
+    PEEK = "atomically reads"
+
+
+CONFLICTS = {
+    Kind.READ: (Kind.WRITE, Kind.UPDATE),
+    Kind.WRITE: (Kind.WRITE, Kind.READ, Kind.UPDATE, Kind.PEEK),
+    Kind.UPDATE: (Kind.WRITE, Kind.READ),
+    Kind.PEEK: (Kind.WRITE,),
+}
+SITE_BITS, EPOCH_BITS = 16, 19
+MAX_SITE, MAX_EPOCH = (1 << SITE_BITS) - 1, (1 << EPOCH_BITS) - 1
+PRESENT = 1 << 63
+
+
+@dataclass(frozen=True)
+class Witness:
+    kind: Kind
+    group: int
+    local: int
+    site: int
+
+
+@dataclass(frozen=True)
+class Race:
+    cell: int
+    first: Witness
+    second: Witness
+
+
+class Ordering:
+    """Packs an access into 64 bits (workgroup, barriers passed, lane, site), so that one xor compares two."""
+
+    def __init__(self, group_size: int, barriers: bool) -> None:
+        self.epoch_shift = SITE_BITS + (group_size - 1).bit_length()
+        self.group_shift = self.epoch_shift + EPOCH_BITS
+        lane, epoch, group = 1 << SITE_BITS, 1 << self.epoch_shift, 1 << self.group_shift
+        ranges = [(lane, epoch), (group, PRESENT)] if barriers else [(lane, PRESENT)]
+        self.ranges = [(np.uint64(low), np.uint64(high - low)) for low, high in ranges]
+
+    def stamps(self, group: Array, local: Array) -> Array:
+        packed: Array = group.astype(np.uint64) << self.group_shift | local.astype(np.uint64) << SITE_BITS | PRESENT
+        return packed
+
+    def concurrent(self, earlier: Array, later: Array) -> list[Array]:
+        """Which pairs nothing orders: one mask for each distance (in a workgroup, across workgroups)."""
+        difference = earlier ^ later
+        return [difference - low < span for low, span in self.ranges]
+
+    def witness(self, kind: Kind, record: Any) -> Witness:
+        bits = int(record) - PRESENT
+        return Witness(kind, bits >> self.group_shift, bits % (1 << self.epoch_shift) >> SITE_BITS, bits & MAX_SITE)
+
+
+# Of the earlier access's kind and records, and whether it is the same instruction: the conflicts to let pass.
+Excuse = Callable[[Kind, Array, bool], Any]
+
+
+class Shadow:
+    """For each cell and kind of access: the latest one, and at each distance one that was concurrent with it."""
+
+    def __init__(self, cells: int, ordering: Ordering, kinds: Collection[Kind] = tuple(Kind)) -> None:
+        self.cells, self.ordering = cells, ordering
+        self.remembered = {other for kind in kinds for other in CONFLICTS[kind]}
+        self.records: dict[Kind, dict[int, Array]] = {}
+
+    def access(self, kind: Kind, index: Array, stamps: Array, excuse: Excuse | None = None) -> Race | None:
+        race = None
+        for other in CONFLICTS[kind]:
+            for records in self.records.get(other, {}).values():
+                race = race or self._clash(other, records[index], kind, stamps, index, excuse)
+        if kind not in self.remembered:
+            return race
+        slots = self.records.setdefault(kind, {})
+        displaced = [slots[0][index]] if slots and kind is not Kind.WRITE else []
+        self._slot(slots, 0)[index] = stamps
+        latest = slots[0][index]
+        if np.count_nonzero(latest != stamps):
+            if kind is Kind.WRITE:
+                return race or self._clash(kind, stamps, kind, latest, index, excuse, simultaneous=True)
+            displaced.append(stamps)
+        for records in displaced:
+            for distance, lost in enumerate(self.ordering.concurrent(records, latest), 1):
+                if np.count_nonzero(lost):
+                    self._slot(slots, distance)[index[lost]] = records[lost]
+        return race
+
+    def split(self, parts: int) -> None:
+        """Make each cell several, for an access narrower than any before."""
+        self.cells *= parts
+        for slots in self.records.values():
+            slots.update({distance: records.repeat(parts) for distance, records in slots.items()})
+
+    def _slot(self, slots: dict[int, Array], distance: int) -> Array:
+        if distance not in slots:
+            slots[distance] = np.zeros(self.cells, np.uint64)
+        return slots[distance]
+
+    def _clash(
+        self,
+        first: Kind,
+        earlier: Array,
+        second: Kind,
+        later: Array,
+        index: Array,
+        excuse: Excuse | None,
+        simultaneous: bool = False,
+    ) -> Race | None:
+        for unordered in self.ordering.concurrent(earlier, later):
+            if excuse and np.count_nonzero(unordered):
+                unordered = unordered & np.logical_not(excuse(first, earlier, simultaneous))
+            if np.count_nonzero(unordered):
+                at, witness = unordered.argmax(), self.ordering.witness
+                return Race(int(index[at]), witness(first, earlier[at]), witness(second, later[at]))
+        return None
+
+
+def cure(race: Race, barrier: str) -> str:
+    """What to do about a race, in a language that spells its barrier so."""
+    first, second = race.first, race.second
+    if first.kind is second.kind is Kind.WRITE and first.site == second.site:
+        return "give each lane its own element, let only one lane store, or use an atomic."
+    if first.group != second.group:
+        return "no barrier orders two workgroups: use atomics for both accesses, or put them in separate launches."
+    mixed = {first.kind, second.kind} & {Kind.UPDATE, Kind.PEEK}
+    return f"put a `{barrier}` between the two accesses" + (", or make both atomic." if mixed else ".")

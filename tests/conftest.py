@@ -1,0 +1,69 @@
+import subprocess
+import sys
+import textwrap
+from functools import cache
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from lanediff.backends.spec import BackendSpec
+from lanediff.reference.language.errors import NoGpu, Unavailable
+from lanediff.running.runner import shared_runner
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+# The backend that each marker needs, and the absence that skips it. A broken driver is not a reason to skip.
+NEEDS = {"gpu": ("ptx-jit", NoGpu), "toolchain": ("nvrtc-cpu", Unavailable)}
+
+
+@cache
+def missing(marker):
+    backend, absence = NEEDS[marker]
+    try:
+        shared_runner().toolchain(BackendSpec(backend))
+    except absence as problem:
+        return problem.message
+    return None
+
+
+def pytest_runtest_setup(item):
+    for marker in NEEDS:
+        if item.get_closest_marker(marker) and (reason := missing(marker)):
+            pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def examples():
+    return Path(__file__).parent.parent / "examples"
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Saves indented text as a file in the test's folder."""
+
+    def save(text, name="case.yaml"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+        return path
+
+    return save
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Runs the command line in the test's folder. stderr is merged into stdout."""
+
+    def run(*args, **options):
+        command = [sys.executable, "-m", "lanediff", *map(str, args)]
+        done = subprocess.run(
+            command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
+        )
+        assert "Traceback" not in done.stdout, done.stdout
+        return done
+
+    return run
