@@ -131,6 +131,7 @@ args:
 expect:
   winners: {fill: 1}
 ---
+# A lane fails only when a rival succeeds, which bounds its attempts. So a broken CAS gives a wrong value, not a hang.
 name: cas_loop
 matrix:
   op: [add, max]
@@ -141,7 +142,7 @@ program: |
   def main(acc: InOut[{{ type }}], values: In[{{ type }}]):
       i = global_id.x
       guess = atomic_load(acc, i & 7)
-      while True:
+      for attempt in range(len(values) / 8):
           seen = atomic_cas(acc, i & 7, guess, {{ spell(op, "guess", "values[i]") }})
           if seen == guess:
               break
@@ -158,7 +159,7 @@ program: |
   def main(count: InOut[u32], ticket: Out[u32]):
       guess = 0
       seen = atomic_cas(count, 0, 0, 1)
-      while seen != guess:
+      while seen != guess and seen < 256:
           guess = seen
           seen = atomic_cas(count, 0, guess, guess + 1)
       ticket[global_id.x] = seen
@@ -179,7 +180,7 @@ program: |
       if local_id.x == 0:
           cell[0] = 0
       barrier()
-      while True:
+      for attempt in range(64):
           guess = atomic_load(cell, 0)
           if atomic_cas(cell, 0, guess, guess + {{ type }}(local_id.x + 1)) == guess:
               break
