@@ -17,6 +17,7 @@ from lanediff.reference.language.support import EVERYTHING
 from lanediff.reference.language.types import Array
 
 GUARD_BYTES = 256  # at least, on each side of every buffer; also the alignment of each
+STAGING_ALIGNMENT = 8
 
 
 @dataclass(frozen=True, eq=False)

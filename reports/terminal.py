@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from rich.text import Text
 
 from .outcome import Outcome, outcome_of
-from .records import Blame, Campaign, Diff, Failure, Result, Run, Toolchain
+from .records import Blame, Campaign, Diff, Failure, Finding, Result, Run, Toolchain
 from .text import counted, visible
 
 FINDINGS_SHOWN = 10
@@ -174,6 +175,14 @@ def _verdict_lines(run: Run, counts: Counter[Outcome]) -> Iterator[Text]:
     yield line(*[piece for part in parts for piece in (", ", part)][1:] or ["no results"], tail)
 
 
+def finding_lines(finding: Finding) -> Iterator[Text]:
+    if finding.reduced and finding.result.failure:
+        yield line(finding.result.failure.source.rstrip(), indent=4)
+    yield from result_lines(finding.result)
+    if finding.reproducer:
+        yield line(("Reproducer: ", "bold"), shlex.join(["sh", finding.reproducer]), indent=2)
+
+
 def campaign_lines(campaign: Campaign) -> Iterator[Text]:
     causes = campaign.causes()
     for number, (first, *others) in enumerate(causes[:FINDINGS_SHOWN], 1):
@@ -183,10 +192,7 @@ def campaign_lines(campaign: Campaign) -> Iterator[Text]:
             Text(),
             line((f"Finding {number}: {failure.cause}", "bold underline"), f"  {counted(len(others) + 1, 'program')}"),
         )
-        yield line(failure.source.rstrip() if first.reduced else "(not reduced)", indent=4)
-        yield from result_lines(first.result)
-        if first.reproducer:
-            yield line(("Reproducer: ", "bold"), first.reproducer, indent=2)
+        yield from finding_lines(first)
     yield Text()
     if len(causes) > FINDINGS_SHOWN:
         yield line(f"{counted(len(causes) - FINDINGS_SHOWN, 'more cause')}; `--html` and `--json` have all.")

@@ -14,8 +14,7 @@ from lanediff.reference.language.nodes import Dim3
 from lanediff.reference.language.plan import AnyKernel, OwnKernel
 from lanediff.reference.language.types import Array
 
-from ..engine import Device, Outcome, Slot, scalar_bytes
-from ..execute import STAGING_ALIGNMENT
+from ..engine import STAGING_ALIGNMENT, Device, Outcome, Slot, scalar_bytes
 from .driver import Driver
 
 

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from lanediff.reference.language.types import ALL_TYPES, BOOL, Type
 
-# The type that instructions name. An 8-bit value lives in a 16-bit register, extended by its sign.
-SUFFIX = {kind: f"{kind[0].replace('i', 's')}{max(kind.bits, 16)}" for kind in ALL_TYPES} | {BOOL: "pred"}
-UNTYPED = {kind: f"b{max(kind.bits, 16)}" for kind in ALL_TYPES} | {BOOL: "pred"}
+# The type that instructions name. A narrow value lives in a 32-bit register, extended by its sign, because
+# the ISA lets 16-bit instructions keep extra high bits, and a result that showed them would not be a bug.
+SUFFIX = {kind: f"{kind[0].replace('i', 's')}{max(kind.bits, 32)}" for kind in ALL_TYPES} | {BOOL: "pred"}
+UNTYPED = {kind: f"b{max(kind.bits, 32)}" for kind in ALL_TYPES} | {BOOL: "pred"}
 IN_MEMORY = {kind: f"{kind[0].replace('i', 's')}{kind.bits}" for kind in ALL_TYPES} | {BOOL: "u8"}
 DECLARED = {kind: SUFFIX[kind] if kind.is_float else UNTYPED[kind] for kind in ALL_TYPES}
-PREFIXES = {"pred": "%p", "b16": "%h", "b32": "%r", "b64": "%rd", "f32": "%f", "f64": "%fd"}
+PREFIXES = {"pred": "%p", "b32": "%r", "b64": "%rd", "f32": "%f", "f64": "%fd"}
 
 
 def immediate(kind: Type, bits: int) -> str:
     if kind.is_float:
         return f"0f{bits:08X}" if kind.bits == 32 else f"0d{bits:016X}"
     value = bits - (bits > kind.highest) * (kind.mask + 1)
-    return str(value) if abs(value) < 10000 or kind.bits == 8 else hex(bits)
+    return str(value) if abs(value) < 10000 or kind.bits < 32 else hex(bits)
 
 
 def is_register(operand: str) -> bool:

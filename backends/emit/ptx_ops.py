@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from lanediff.reference.language.ops import WARP, Op
-from lanediff.reference.language.types import BOOL, F32, I32, I64, U16, U32, Type
+from lanediff.reference.language.types import BOOL, F32, I32, I64, U32, Type
 
 from .ptx_builder import IN_MEMORY, SUFFIX, UNTYPED, Builder, immediate, is_register
 
@@ -33,7 +33,8 @@ def convert(b: Builder, target: Type, source: Type, value: str) -> str:
     if UNTYPED[target] != UNTYPED[source]:
         width = UNTYPED[target][1:]
         value = b.make(target, f"cvt.{SUFFIX[source][0]}{width}.{SUFFIX[source]}", value)
-    return _wrapped(b, target, value)
+    fits = target.lowest <= source.lowest and source.highest <= target.highest
+    return value if fits else _wrapped(b, target, value)
 
 
 def reinterpret(b: Builder, target: Type, source: Type, value: str) -> str:
@@ -43,9 +44,11 @@ def reinterpret(b: Builder, target: Type, source: Type, value: str) -> str:
 
 
 def _wrapped(b: Builder, kind: Type, value: str) -> str:
-    if kind.bits > 8 or kind is BOOL:
+    if kind.bits >= 32 or kind is BOOL:
         return value
-    return b.make(kind, "cvt.s16.s8", value) if kind.is_signed else b.make(kind, "and.b16", value, "255")
+    if kind.is_signed:
+        return b.make(kind, f"cvt.s32.{IN_MEMORY[kind]}", value)
+    return b.make(kind, "and.b32", value, str(kind.mask))
 
 
 def _arithmetic(integer: str, real: str = "", wraps: bool = True) -> Lowering:
@@ -122,22 +125,23 @@ def _rotation(direction: str) -> Lowering:
 
 
 def _mulhi(b: Builder, kind: Type, left: str, right: str) -> str:
-    if kind.bits > 8:
+    if kind.bits >= 32:
         return b.make(kind, f"mul.hi.{SUFFIX[kind]}", left, right)
-    return b.make(kind, f"shr.{SUFFIX[kind]}", b.make(kind, f"mul.lo.{SUFFIX[kind]}", left, right), "8")
+    return b.make(kind, f"shr.{SUFFIX[kind]}", b.make(kind, f"mul.lo.{SUFFIX[kind]}", left, right), str(kind.bits))
 
 
 def _bit_count(count: Callable[[Builder, Type, str], str]) -> Lowering:
     """`count` takes the value as 32 or 64 bits, zero-extended, and gives a u32."""
 
     def lower(b: Builder, kind: Type, value: str) -> str:
-        return convert(b, kind, U32, count(b, kind, _zero_extended(b, kind, value)))
+        counted = count(b, kind, _zero_extended(b, kind, value))
+        return convert(b, kind, U32, counted) if kind.bits == 64 else counted
 
     return lower
 
 
 def _zero_extended(b: Builder, kind: Type, value: str) -> str:
-    return value if kind.bits >= 32 else convert(b, U32, kind.unsigned, convert(b, kind.unsigned, kind, value))
+    return value if kind.bits >= 32 else convert(b, kind.unsigned, kind, value)
 
 
 def _clz(b: Builder, kind: Type, value: str) -> str:
@@ -154,16 +158,14 @@ def _ctz(b: Builder, kind: Type, value: str) -> str:
 def _reverse_bits(b: Builder, kind: Type, value: str) -> str:
     if kind.bits >= 32:
         return b.make(kind, f"brev.{UNTYPED[kind]}", value)
-    mirrored = _reverse_bits(b, U32, convert(b, U32, kind, value))
-    return convert(b, kind, U32, b.make(U32, "shr.u32", mirrored, str(32 - kind.bits)))
+    return b.make(kind, f"shr.{SUFFIX[kind]}", _reverse_bits(b, U32, value), str(32 - kind.bits))
 
 
 def _saturating(name: str) -> Lowering:
     def lower(b: Builder, kind: Type, left: str, right: str) -> str:
         suffix = SUFFIX[kind]
         if kind.bits < 32:
-            exact = b.make(I32, f"{name}.s32", convert(b, I32, kind, left), convert(b, I32, kind, right))
-            return b.make(kind, f"cvt.sat.{IN_MEMORY[kind]}.s32", exact)
+            return b.make(kind, f"cvt.sat.{IN_MEMORY[kind]}.s32", b.make(I32, f"{name}.s32", left, right))
         if kind is I32:
             return b.make(kind, f"{name}.sat.s32", left, right)
         if kind is not I64:
@@ -189,10 +191,10 @@ def _shuffle(mode: str) -> Lowering:
             halves = b.register(U32), b.register(U32)
             b.do("mov.b64", f"{{{', '.join(halves)}}}", value)
             moved = b.make(kind, "mov.b64", f"{{{', '.join(word(b, U32, half, amount) for half in halves)}}}")
-        elif kind.bits == 32:
-            moved = word(b, kind, value, amount)
+        elif kind is BOOL:
+            moved = convert(b, BOOL, U32, word(b, U32, convert(b, U32, BOOL, value), amount))
         else:
-            moved = convert(b, kind, U32, word(b, U32, convert(b, U32, kind, value), amount))
+            moved = word(b, kind, value, amount)
         # `shfl` looks only at the low five bits of its amount.
         if not is_register(amount) and int(amount, 0) < WARP:
             return moved
@@ -204,9 +206,8 @@ def _shuffle(mode: str) -> Lowering:
 def _reduction(op: Op) -> Lowering:
     def lower(b: Builder, kind: Type, value: str) -> str:
         if kind.is_integer and kind.bits <= 32 and b.capability >= 80:
-            wide = I32 if kind.is_signed else U32
-            operand = b.held(wide, convert(b, wide, kind, value))
-            return convert(b, kind, wide, b.make(wide, f"redux.sync.{op}.{SUFFIX[wide]}", operand, FULL_WARP))
+            total = b.make(kind, f"redux.sync.{op}.{SUFFIX[kind]}", b.held(kind, value), FULL_WARP)
+            return _wrapped(b, kind, total) if op is Op.ADD else total
         for distance in (16, 8, 4, 2, 1):
             value = LOWERINGS[op](b, kind, value, LOWERINGS[Op.SHUFFLE_XOR](b, kind, value, str(distance)))
         return value
@@ -288,9 +289,9 @@ ATOMIC_FORMS: dict[Op, tuple[str, Callable[[Type], str], bool]] = {
 
 def load(b: Builder, kind: Type, space: str, address: str) -> str:
     if kind is BOOL:
-        return convert(b, BOOL, U16, b.make(U16, f"ld.{space}.u8", f"[{address}]"))
+        return convert(b, BOOL, U32, b.make(U32, f"ld.{space}.u8", f"[{address}]"))
     return b.make(kind, f"ld.{space}.{IN_MEMORY[kind]}", f"[{address}]")
 
 
 def store(b: Builder, kind: Type, space: str, address: str, value: str) -> None:
-    b.do(f"st.{space}.{IN_MEMORY[kind]}", f"[{address}]", convert(b, U16, BOOL, value) if kind is BOOL else value)
+    b.do(f"st.{space}.{IN_MEMORY[kind]}", f"[{address}]", convert(b, U32, BOOL, value) if kind is BOOL else value)

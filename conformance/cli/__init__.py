@@ -14,6 +14,7 @@ from lanediff.reports.terminal import error_lines
 
 from .browse import doctor, list_cases, show_case
 from .console import show
+from .fuzz import fuzz, reduce
 from .report import report
 from .run import run
 
@@ -23,7 +24,15 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-COMMANDS = {"run": run, "list": list_cases, "show": show_case, "report": report, "doctor": doctor}
+COMMANDS = {
+    "run": run,
+    "list": list_cases,
+    "show": show_case,
+    "fuzz": fuzz,
+    "reduce": reduce,
+    "report": report,
+    "doctor": doctor,
+}
 for name, command in COMMANDS.items():
     app.command(name)(command)  # type: ignore[type-var]
 

@@ -9,9 +9,9 @@ from functools import cache
 from typing import Any, TypeVar
 
 from lanediff.backends.engine import Outcome
-from lanediff.backends.execute import execute
+from lanediff.backends.execute import Attempt, execute
 from lanediff.backends.registry import engine_for
-from lanediff.backends.spec import BackendSpec
+from lanediff.backends.spec import CUDA_BACKENDS, BackendSpec
 from lanediff.reference.language.errors import Crash, LanediffError, Timeout, Unavailable
 from lanediff.reference.language.plan import AnyKernel, OwnKernel, Plan
 from lanediff.reference.language.support import Support
@@ -20,7 +20,6 @@ from lanediff.reports.records import Toolchain
 from .worker import Died, Overdue, Worker, as_error
 
 T = TypeVar("T")
-Attempt = tuple[Plan, int]  # with the seed of its schedule
 Ending = Outcome | LanediffError
 
 DEFAULT_TIMEOUT = 60.0
@@ -43,7 +42,7 @@ def _warm_up(spec: BackendSpec) -> Iterator[None]:
     yield None
 
 
-def _run(spec: BackendSpec, attempts: Sequence[Attempt], timeout: float) -> Iterator[Outcome | None]:
+def _run(spec: BackendSpec, attempts: Sequence[Attempt], timeout: float, pooling: bool) -> Iterator[Outcome | None]:
     """Yields None once everything is compiled, and then each outcome."""
     engine = engine_for(spec)
     kernels = list({id(kernel): kernel for plan, _ in attempts for kernel in plan.kernels}.values())
@@ -52,8 +51,7 @@ def _run(spec: BackendSpec, attempts: Sequence[Attempt], timeout: float) -> Iter
         _last_compiled[spec.name] = (spec, kernels, engine.compile(kernels))
     compiled = dict(zip(map(id, kernels), _last_compiled[spec.name][2], strict=True))
     yield None
-    for plan, seed in attempts:
-        yield execute(engine, plan, compiled, seed, timeout)
+    yield from execute(engine, attempts, compiled, timeout, pooling)
 
 
 class Runner:
@@ -112,38 +110,40 @@ class Runner:
 
     def _run_all(self, spec: BackendSpec, attempts: Sequence[Attempt], timeout: float) -> list[Ending]:
         endings: list[Ending] = []
+        pooling = len(attempts) > 1 and spec.name in CUDA_BACKENDS
         while rest := attempts[len(endings) :]:
-            outcomes, compiled, error = self._run_batch(spec, rest, timeout)
+            outcomes, compiled, error = self._run_batch(spec, rest, timeout, pooling)
             endings += outcomes
             plans = list(dict.fromkeys(plan for plan, _ in rest))
-            if error and not compiled and len(plans) > 1:
-                half = max(1, next(at for at, (plan, _) in enumerate(rest) if plan is plans[len(plans) // 2]))
-                endings += self._run_all(spec, rest[:half], timeout) + self._run_all(spec, rest[half:], timeout)
-            elif isinstance(error, Timeout) and spec.mutation is None:
+            if not error:
+                break
+            if not compiled and len(plans) > 1:
+                half = next(at for at, (plan, _) in enumerate(rest) if plan is plans[len(plans) // 2])
+                return endings + self._run_all(spec, rest[:half], timeout) + self._run_all(spec, rest[half:], timeout)
+            if compiled and pooling:
+                pooling = False  # any of the pooled launches may be the culprit
+                continue
+            if isinstance(error, Timeout) and spec.mutation is None:
                 # A busy machine can make anything late, so it counts only if it is late again on its own.
-                again, _, error = self._run_batch(spec, [attempts[len(endings)]], timeout)
-                endings += again or [error or Timeout("", "")]
-            elif error:
-                endings += [error] * (1 if compiled else len(rest))
+                outcomes, compiled, error = self._run_batch(spec, [attempts[len(endings)]], timeout, pooling=False)
+                endings += outcomes
+            if error:
+                endings += [error] * (1 if compiled or len(plans) > 1 else len(attempts) - len(endings))
         return endings
 
     def _run_batch(
-        self, spec: BackendSpec, attempts: Sequence[Attempt], timeout: float
+        self, spec: BackendSpec, attempts: Sequence[Attempt], timeout: float, pooling: bool
     ) -> tuple[list[Outcome], bool, LanediffError | None]:
-        worker = self._worker(spec, attempts[0][0].kernels[:1] + [x for plan, _ in attempts for x in plan.kernels])
+        """The outcomes up to the first error, whether everything was compiled, and that error."""
+        worker = self._worker(spec, [kernel for plan, _ in attempts for kernel in plan.kernels])
         outcomes: list[Outcome] = []
         error: LanediffError | None = None
-        compiled = False
+        compiled, request = False, (spec, attempts, timeout, pooling)
         try:
             if worker and not (worker.process and (worker.process.pid, spec) in self._warm):
                 self._ask(worker, _warm_up, spec)
                 self._warm.add((worker.process.pid if worker.process else 0, spec))
-            stream = (
-                worker.stream(_run, spec, attempts, timeout, patience=timeout + 1)
-                if worker
-                else _run(spec, attempts, timeout)
-            )
-            for outcome in stream:
+            for outcome in worker.stream(_run, *request, patience=timeout + 1) if worker else _run(*request):
                 compiled = True
                 outcomes += [outcome] if outcome else []
         except Died as death:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from lanediff.reference.language.nodes import Kernel
 from lanediff.reference.language.parser import parse
@@ -70,8 +70,8 @@ def build_case(case_id: str, document: Field, selector: tuple[str, ...]) -> Case
     arguments.check_all_used([param.name for kernel in subject.kernels for param in kernel.params])
     if "expect" in spec:
         answers += criteria.read_expect(spec["expect"], subject)
-    if "model" in spec:
-        answers += criteria.run_model(spec["model"], subject, arguments.scalars)
+    model = partial(criteria.run_model, spec["model"]) if "model" in spec else None
+    answers += model(subject, arguments.scalars) if model else []
     compare = spec.get("compare")
     checks_only = bool(compare and not compare.is_mapping and compare.text() == "none")
     if compare and checks_only and (plan or answers):
@@ -91,6 +91,7 @@ def build_case(case_id: str, document: Field, selector: tuple[str, ...]) -> Case
         arguments.scalars,
         selector,
         document.where,
+        model,
     )
 
 

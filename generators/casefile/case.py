@@ -78,6 +78,7 @@ class Case:
     scalars: Mapping[str, Any] = field(default_factory=dict)
     selector: tuple[str, ...] = ()  # the arguments with which `lanediff run` picks this case
     where: str = ""
+    model: Callable[[Plan, Mapping[str, Any]], list[Answer]] | None = None  # gives the answers for other inputs
 
     @property
     def subject(self) -> Plan:

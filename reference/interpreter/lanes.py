@@ -21,6 +21,7 @@ from .meaning import MEANINGS
 from .state import Access, Memory, Observer, Tile
 from .warps import WARP_MEANINGS
 
+STEP_LIMIT = 2_000_000  # for one lane; see `trip_cost`
 # A mask is one of these two, or an array in which some lanes are active and some are not.
 EVERYONE, NOBODY = np.True_, np.False_
 # Hardware gives a computed NaN whatever bits it likes. Here it gets these, so that a bitcast can recognise it.
@@ -34,6 +35,7 @@ class Conditions:
 
     observers: Sequence[Observer] = ()
     atomics: Callable[[Access, Op, list[Array], bool], Array | None] = in_lane_order
+    step_limit: int = STEP_LIMIT
     side: int = 0  # of the error bound, for approximate functions
     track_nans: bool = False
     computed_a_nan: bool = False

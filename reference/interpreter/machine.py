@@ -13,9 +13,8 @@ from ..language.errors import InvalidProgram
 from .lanes import EVERYONE, NOBODY, Conditions, Lanes, both, either, without
 from .state import Memory, Tile
 
-STEP_LIMIT = 2_000_000  # for one lane. A trip of a loop costs TRIP_STEPS, and the steps of each node in the loop
 TRIP_STEPS, MEMORY_STEPS = 8, 15
-LONG_RUN = STEP_LIMIT // 40
+LONG_RUN = 40  # a tile has run for long once it has used one part in this many of the step limit
 
 
 @dataclass
@@ -25,7 +24,7 @@ class _Exits:
 
 
 def trip_cost(loop: n.For | n.While) -> int:
-    """Inner loops pay for their own trips."""
+    """The steps that one trip costs: some for the trip, and some for each node. Inner loops pay for their own trips."""
     cost, pending = TRIP_STEPS, n.children(loop)
     for node in pending:
         cost += MEMORY_STEPS if isinstance(node, n.Load | n.Store | n.Atomic | n.Barrier) else 1
@@ -138,17 +137,19 @@ class Machine(Lanes):
     def _charge(self, node: n.For | n.While) -> None:
         cost = self._costs.get(id(node)) or self._costs.setdefault(id(node), trip_cost(node))
         self._tile_steps += cost
-        if self._tile_steps < LONG_RUN:
+        limit = self.conditions.step_limit
+        if self._tile_steps * LONG_RUN < limit:
             return
         if self.on_long_run:
             notify, self.on_long_run = self.on_long_run, None
             notify(self.tile.first_group + int(np.argmax(self.active)) // self.tile.group_size)
         self._lane_steps = self._lane_steps + self.active * cost
-        if self._tile_steps > STEP_LIMIT and np.max(self._lane_steps) > STEP_LIMIT:
+        if self._tile_steps > limit and np.max(self._lane_steps) > limit:
             raise self._endless(node)
 
     def _endless(self, node: n.For | n.While) -> InvalidProgram:
-        message = f"{self.tile.name(np.argmax(self._lane_steps))} is still in this loop after {STEP_LIMIT:,} steps"
+        lane = self.tile.name(np.argmax(self._lane_steps))
+        message = f"{lane} is still in this loop after {self.conditions.step_limit:,} steps"
         if any(isinstance(inner, n.Atomic) for inner in n.walk([node])):
             fix = "a lane may not wait for another, which may never run: retry without a lock, or use two launches."
             return self.tile.invalid(node, message, fix)

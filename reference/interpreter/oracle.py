@@ -110,7 +110,7 @@ def _rerun(plan: Plan, prediction: Prediction, observers: Sequence[Observer] = (
     if prediction.log is None:
         return Execution(plan, Conditions(observers, side=side)).run()
     replayer = _replayer(plan, prediction.log, prediction.flushing)
-    return Execution(plan, Conditions([*observers, replayer], replayer.atomics, side)).run()
+    return Execution(plan, Conditions([*observers, replayer], replayer.atomics, side=side)).run()
 
 
 def _applied(plan: Plan) -> list[n.Apply]:

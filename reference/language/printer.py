@@ -17,7 +17,7 @@ INDENT = "    "
 
 
 def print_kernel(kernel: n.Kernel) -> str:
-    printer = _Printer(kernel)
+    printer = _Printer(kernel.name)
     params = ", ".join(
         f"{param.name}: {param.type if param.role is n.Role.SCALAR else f'{param.role}[{param.type}]'}"
         for param in kernel.params
@@ -27,6 +27,11 @@ def print_kernel(kernel: n.Kernel) -> str:
     lines += [f"{INDENT}{array.name} = shared({array.type}, {array.count})" for array in kernel.shared]
     lines += printer.block(kernel.body)
     return "\n\n".join([*printer.helpers.values(), "\n".join(lines)]) + "\n"
+
+
+def print_expression(value: n.Expr) -> str:
+    """One that calls no helper."""
+    return _Printer("").text(value, ATOM)
 
 
 def literal(kind: Type, bits: int) -> str:
@@ -46,9 +51,9 @@ def _natural_type(node: n.Const) -> Type:
 
 
 class _Printer:
-    def __init__(self, kernel: n.Kernel) -> None:
+    def __init__(self, kernel_name: str) -> None:
         self.helpers: dict[str, str] = {}
-        self.taken = {kernel.name}
+        self.taken = {kernel_name}
 
     def block(self, block: n.Block) -> list[str]:
         return [INDENT + line for statement in block for line in self._statement(statement)] or [INDENT + "pass"]

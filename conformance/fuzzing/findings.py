@@ -1,0 +1,140 @@
+"""Turns a failing program into a finding: its record, a case file, and a reproducer."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from lanediff.generators.fuzz.export import case_files
+from lanediff.generators.fuzz.program import Program
+from lanediff.reference.language import nodes as n
+from lanediff.reference.language.errors import InputError
+from lanediff.reference.language.ops import Op
+from lanediff.reference.language.parser import parse_kernel
+from lanediff.reference.language.printer import print_kernel
+from lanediff.reference.language.source import Source
+from lanediff.reference.language.types import Array
+from lanediff.reports.records import Finding, Result, Status
+
+from ..judging.features import name_of
+from ..judging.results import result_of
+from ..judging.standard import Standard, establish
+from ..judging.verdict import Judge, Verdict
+from .reproducer import reproducer_files
+
+COMMENT_LINES = 2  # of a case file, above `program:`
+# Operations that an optimiser treats alike, and that one bug therefore shows through.
+ALIKE = {
+    **dict.fromkeys((Op.EQ, Op.NE, Op.LT, Op.LE, Op.GT, Op.GE), "a comparison"),
+    **dict.fromkeys((Op.MIN, Op.MAX), "`min`/`max`"),
+    **dict.fromkeys((Op.ROTL, Op.ROTR), "a rotation"),
+    **dict.fromkeys((Op.ADD, Op.SUB), "`+`/`-`"),
+    **dict.fromkeys((Op.ADD_SAT, Op.SUB_SAT), "`add_sat`/`sub_sat`"),
+    **dict.fromkeys((Op.DIV, Op.REM), "`/`/`%`"),
+}
+CONSTRUCTS = {n.For: "a loop", n.While: "a loop", n.Barrier: "a barrier"}
+
+
+@dataclass
+class Found:
+    finding: Finding
+    files: dict[str, bytes]  # by path within the findings folder
+    traits: frozenset[str]
+
+
+def traits_of(kernel: n.Kernel) -> frozenset[str]:
+    """What is left of a reduced program is what its bug needs."""
+    traits, kinds = set(), set()
+    addressing = {id(x) for node in kernel.nodes if isinstance(node, n.Load | n.Store) for x in n.walk([node.index])}
+    for node in (node for node in kernel.nodes if id(node) not in addressing):
+        if isinstance(node, n.Apply | n.Atomic) and node.op not in (Op.CAST, Op.BITCAST):
+            traits.add(ALIKE.get(node.op) or name_of(node.op))
+            kinds.add(node.operand_type if isinstance(node, n.Apply) else node.type)
+        elif isinstance(node, n.Apply) and node.type.is_float != node.args[0].type.is_float:
+            traits.add("a float conversion")
+        elif type(node) in CONSTRUCTS:
+            traits.add(CONSTRUCTS[type(node)])
+    widths = {
+        str(kind) if kind.is_float else f"{kind.bits}-bit" if kind.bits > 16 else "narrow"
+        for kind in kinds
+        if kind != "bool"
+    }
+    return frozenset(traits | {f"~{width}" for width in widths})
+
+
+def assign_causes(found: Sequence[Found]) -> None:
+    """A finding joins the simplest other whose traits it has too, since a reduction may keep something spare."""
+    reduced = sorted((x for x in found if x.finding.reduced), key=lambda x: (len(x.traits), sorted(x.traits)))
+    for item in found:
+        failure = item.finding.result.failure
+        assert failure
+        if not item.finding.reduced:
+            failure.cause = f"not reduced ({_stage(item)})"
+            continue
+        near = (x for x in reduced if x.traits <= item.traits and _stage(x) == _stage(item))
+        traits = next(x.traits for x in near if len(x.traits) >= 2 or x.traits == item.traits)
+        parts, widths = (
+            ", ".join(sorted(x.lstrip("~") for x in traits if (x[0] == "~") == want)) for want in (False, True)
+        )
+        failure.cause = f"{widths} {parts or 'loads, stores and casts'} ({_stage(item)})".strip()
+
+
+def _stage(item: Found) -> str:
+    result = item.finding.result
+    stage = result.failure.blame.stage if result.failure and result.failure.blame else result.backend
+    return stage if result.status is Status.DIVERGED else f"{stage}, {result.status}"
+
+
+def document(judge: Judge, program: Program, stem: str, folder: str, verdict: Verdict | None = None) -> Found | None:
+    """None if it does not fail now. `verdict` is an earlier failure, which stands as a flake in that event."""
+    path, text = os.path.join(folder, f"{stem}.yaml"), print_kernel(program.kernel)
+    first_line = COMMENT_LINES + 2
+    source = Source(text, path, tuple(range(first_line, first_line + text.count("\n") + 1)))
+    program = replace(program, kernel=parse_kernel(source))
+    standard = establish(replace(program.case(stem), selector=(path,)), judge.runner, judge.spec, judge.timeout)
+    verdicts = [judge.verdict(standard)]
+    if verdicts[0].status is Status.PASS and not verdict:
+        return None
+    result = result_of(judge, standard, verdicts + ([verdict] if verdict and verdicts[0].status is Status.PASS else []))
+    toolchain = judge.runner.toolchain(judge.spec)
+    comments = [f"{result.status.capitalize()} on {judge.spec.label}: {toolchain}.", _evidence(result)]
+    files = case_files(program, stem, comments, _answers(standard))
+    extra = reproducer_files(judge, standard, result, verdicts[0], toolchain)
+    files |= {f"{stem}/{name}": content.encode() for name, content in extra.items()}
+    reproducer = os.path.join(folder, stem, "run.sh") if extra else ""
+    finding = Finding(0, result, program.statements, program.statements, case_file=path, reproducer=reproducer)
+    return Found(finding, files, traits_of(program.kernel))
+
+
+def _evidence(result: Result) -> str:
+    assert result.failure
+    for diff in result.failure.diffs[:1]:
+        word = diff.words[0]
+        return f"{diff.buffer}[{word.index}] was {word.actual} ({word.actual_value}), not {word.expected} ({word.expected_value})."
+    return "".join(filter(str.isprintable, result.failure.message.partition("\n")[0]))
+
+
+def _answers(standard: Standard) -> dict[str, Array]:
+    """For the buffers that have one right answer in every word."""
+    prediction = standard.prediction
+    assert prediction
+    return {
+        name: prediction.expected.buffers[name]
+        for name in standard.case.subject.buffers
+        if name in standard.case.subject.writable and not prediction.bounds and name not in prediction.order.reach
+        if name not in prediction.written or prediction.written[name].all()
+    }
+
+
+def save(files: Mapping[str, bytes], folder: Path) -> None:
+    """Each file appears whole or not at all, whenever the process is killed."""
+    try:
+        for name, content in files.items():
+            (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
+            partial = path.with_name(f".{path.name}.partial")
+            partial.write_bytes(content)
+            partial.replace(path)
+    except OSError as problem:
+        raise InputError(f"cannot write to {folder}: {problem.strerror}", "give `--out` another folder.") from None

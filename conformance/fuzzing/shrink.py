@@ -1,0 +1,86 @@
+"""Reduces a failing program on a backend."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from lanediff.generators.casefile.case import Case, Rule
+from lanediff.generators.fuzz.program import Program
+from lanediff.generators.fuzz.reduce import reduce
+from lanediff.reference.interpreter.execute import Execution
+from lanediff.reference.interpreter.lanes import Conditions
+from lanediff.reference.language.errors import InputError, LanediffError
+from lanediff.reference.language.nodes import Kernel
+from lanediff.reference.language.plan import Buffer, Launch
+from lanediff.reports.records import FAILING, Status
+
+from ..judging.blame import LADDERS
+from ..judging.results import obstacle
+from ..judging.standard import Standard, establish
+from ..judging.verdict import Judge, Verdict
+
+REDUCE_SECONDS = 25.0
+HANG_TIMEOUT = 5.0  # while reducing a hang, of which each success costs this twice
+
+
+def standard_of(judge: Judge, program: Program, case_id: str = "program") -> Standard | None:
+    """None if the program is invalid, or outside what the backend supports."""
+    try:
+        standard = establish(program.case(case_id), judge.runner, judge.spec, judge.timeout)
+    except LanediffError:
+        return None
+    return None if obstacle(judge, standard) else standard
+
+
+def _manner(verdict: Verdict) -> tuple[Status, str]:
+    """Crashes are told apart by their first words, which name the stage and the signal."""
+    crashed = verdict.status in (Status.CRASHED, Status.TIMEOUT)
+    return verdict.status, verdict.errors[0].message.partition(":")[0].partition(" within")[0] if crashed else ""
+
+
+def shrink(judge: Judge, program: Program, seconds: float = REDUCE_SECONDS) -> Program:
+    """Each step fails in the same manner, and still passes on the nearest simpler backend on which it passed."""
+    original = standard_of(judge, program)
+    if not original or (manner := _manner(judge.verdict(original)))[0] not in FAILING:
+        return program
+    rungs = [
+        replace(judge, spec=replace(judge.spec, name=name, tag=""))
+        for name, _ in LADDERS.get(judge.spec.name, ([], ""))[0]
+    ]
+    control = next((rung for rung in reversed(rungs) if rung.verdict(original).status is Status.PASS), None)
+    judge = replace(judge, timeout=min(judge.timeout, HANG_TIMEOUT))
+
+    def first_failing(candidates: Sequence[Program]) -> int | None:
+        valid = {at: x for at, candidate in enumerate(candidates) if (x := standard_of(judge, candidate))}
+        # A crash takes its whole module with it, so those are tried one at a time.
+        together = (verdicts[0] for verdicts in judge.verdicts(list(valid.values())))
+        verdicts = map(judge.verdict, valid.values()) if manner[1] else together
+        for (at, standard), verdict in zip(valid.items(), verdicts, strict=True):
+            if _manner(verdict) == manner and (not control or control.verdict(standard).status is Status.PASS):
+                return at
+        return None
+
+    return reduce(program, first_failing, seconds)
+
+
+def failing_launch(judge: Judge, case: Case) -> Program:
+    """The first launch of a case that fails on its own, from the state that the reference has before it."""
+    if not case.plan or case.own:
+        raise InputError("only programs in lanediff's language can be reduced", "reduce a .cu file with a C++ reducer.")
+    plan = establish(case, judge.runner, judge.spec, judge.timeout).case.subject
+    rules = {name: Rule(0, rule.ulp, rule.rtol, rule.atol) for name, rule in case.rules.items() if rule.is_tolerance}
+    for position, (_, launch) in enumerate(plan.actions()):
+        if not (isinstance(launch, Launch) and isinstance(launch.kernel, Kernel)):
+            continue
+        state, args = Execution(plan, Conditions()).run(until=position).buffers, dict(launch.args)
+        for param in (param for param in launch.kernel.params if isinstance(args[param.name], str)):
+            args[param.name] = Buffer(param.type, state[launch.args[param.name]], blank=param.role == "Out")
+        program = Program(
+            launch.kernel, launch.groups, args, {x: rules[name] for x, name in launch.args.items() if name in rules}
+        )
+        if (standard := standard_of(judge, program)) and judge.verdict(standard).status in FAILING:
+            return program
+    raise InputError(
+        f"no launch of {case.id} fails on {judge.spec.label}", "check that `lanediff run` fails with these options."
+    )

@@ -1,0 +1,96 @@
+"""Shrinks a program while it stays well formed and keeps failing."""
+
+from __future__ import annotations
+
+import itertools
+import time
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from lanediff.reference.interpreter.execute import Execution
+from lanediff.reference.interpreter.lanes import STEP_LIMIT, Conditions
+from lanediff.reference.language import nodes as n
+from lanediff.reference.language.errors import InputError, InvalidProgram
+from lanediff.reference.language.plan import Buffer
+
+from .edits import FEW_LANES, PASSES, Edit, plainness, tidied
+from .program import Program
+
+# Given some candidates, the position of the first that is valid and fails as the original did.
+FirstFailing = Callable[[Sequence[Program]], int | None]
+STEP_LIMITS = (4_000, 20_000, 100_000, 500_000)
+CANDIDATES_AT_ONCE = 4  # compiled as one module; more would be wasted whenever an early one is taken
+
+
+def size_of(program: Program) -> tuple[int, ...]:
+    nodes, data = program.kernel.nodes, 0
+    for param in program.kernel.params:
+        value = program.args[param.name]
+        if not (isinstance(value, Buffer) and value.blank):
+            raw = np.atleast_1d(value.data if isinstance(value, Buffer) else value).view(param.type.raw)
+            data += (
+                sum(plainness(param.type, x) for x in raw.tolist())
+                if len(raw) <= FEW_LANES
+                else 999 * np.count_nonzero(raw)
+            )
+    weight = sum(
+        3 if isinstance(node, n.Apply | n.Atomic | n.Stmt) else 1 if isinstance(node, n.Const) else 2 for node in nodes
+    )
+    constants = sum(plainness(node.type, node.bits) for node in nodes if isinstance(node, n.Const))
+    return (
+        weight,
+        program.lanes,
+        sum(extent > 1 for extent in program.kernel.workgroup + program.groups),
+        constants,
+        data,
+    )
+
+
+def reduce(program: Program, first_failing: FirstFailing, seconds: float) -> Program:
+    deadline, best, tried = time.monotonic() + seconds, program.with_source(), set[int]()
+    # An edit can make a loop endless, and the usual step limit would take seconds to say so.
+    steps = next((x for x in STEP_LIMITS if _ends_within(best, x // 4)), STEP_LIMIT)
+    before = None
+    while before is not best:
+        before = best
+        for edits in PASSES:
+            position = 0
+            while batch := list(
+                itertools.islice(_candidates(best, edits(best), position, tried, steps), CANDIDATES_AT_ONCE)
+            ):
+                if time.monotonic() > deadline:
+                    return best
+                found = first_failing([candidate for _, candidate in batch])
+                tried.update(_identity(candidate) for _, candidate in batch[:found])
+                # After a success the list of edits is new, but those before this position have mostly been tried.
+                position, best = (batch[-1][0] + 1, best) if found is None else batch[found]
+    return best
+
+
+def _ends_within(program: Program, steps: int) -> bool:
+    try:
+        if any(isinstance(node, n.For | n.While) for node in program.kernel.nodes):
+            Execution(program.plan, Conditions(step_limit=steps)).run()
+    except InvalidProgram:
+        return False
+    return True
+
+
+def _identity(program: Program) -> int:
+    data = tuple((x.data if isinstance(x, Buffer) else x).tobytes() for x in program.args.values())
+    return hash((program.kernel.source.text, program.groups, data))
+
+
+def _candidates(
+    best: Program, edits: Iterator[Edit], position: int, tried: set[int], steps: int
+) -> Iterator[tuple[int, Program]]:
+    limit = size_of(best)
+    for at, edit in itertools.islice(enumerate(edits), position, None):
+        if size_of(edited := tidied(edit())) < limit:
+            try:
+                candidate = tidied(edited.with_source())
+            except InputError:
+                continue
+            if _identity(candidate) not in tried and size_of(candidate) < limit and _ends_within(candidate, steps):
+                yield at, candidate
