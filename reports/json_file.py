@@ -51,6 +51,8 @@ def from_json(text: str) -> Run | Campaign:
             f"The results are in format {version}, and this lanediff reads format {FORMAT}.",
             "Upgrade lanediff to the release that wrote them.",
         )
+    if "mutants" in document:
+        raise ReportError("The file holds a mutation score, which `lanediff report` does not render.", _FIX)
     if "programs" not in document and "results" not in document:
         raise ReportError("The file has neither a run's `results` nor a campaign's `programs`.", _FIX)
     record: Run | Campaign = _read(Campaign if "programs" in document else Run, document, "")

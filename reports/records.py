@@ -200,3 +200,41 @@ class Campaign:
         for finding in sorted(self.findings, key=lambda finding: (finding.statements, finding.program)):
             groups.setdefault(finding.result.failure.cause if finding.result.failure else "", []).append(finding)
         return sorted(groups.values(), key=len, reverse=True)
+
+
+class Fate(StrEnum):
+    KILLED = "killed"
+    SURVIVED = "survived"
+    EQUIVALENT = "equivalent"  # it cannot change any result
+    UNASSEMBLED = "unassembled"
+    UNREACHED = "unreached"  # a named fault in something that no passing case uses
+
+
+@dataclass
+class Trial:
+    """What became of one named fault or mechanical mutant."""
+
+    name: str
+    named: bool
+    fate: Fate
+    killers: list[str] = field(default_factory=list)
+    tried: int = 0  # cases
+    reason: str = ""
+
+
+@dataclass
+class Score:
+    """`mutants` counts the faults and mutants that were killed or survived."""
+
+    mutants: int = 0
+    killed: int = 0
+    trials: list[Trial] = field(default_factory=list)
+    results: list[Result] = field(default_factory=list)  # of the cases with nothing injected
+    toolchains: dict[str, Toolchain] = field(default_factory=dict)
+    complete: bool = True
+
+    @property
+    def exit_code(self) -> int:
+        if self.killed < self.mutants:
+            return 1
+        return 0 if self.complete and self.mutants and not any(result.refused for result in self.results) else 2

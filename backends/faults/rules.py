@@ -14,6 +14,9 @@ class Fault:
     summary: str
     rule: Callable[[Any, n.Kernel], n.Node | n.Block | None]
 
+    def reaches(self, kernel: n.Kernel) -> bool:
+        return any(self.rule(node, kernel) not in (None, node) for node in kernel.nodes)
+
     def inject(self, kernel: n.Kernel) -> n.Kernel:
         body = n.rewrite(kernel.body, lambda node: None if node.line == n.HARNESS_LINE else self.rule(node, kernel))
         return replace(kernel, body=body)

@@ -15,6 +15,7 @@ from lanediff.reports.terminal import error_lines
 from .browse import doctor, list_cases, show_case
 from .console import show
 from .fuzz import fuzz, reduce
+from .mutate import mutate
 from .report import report
 from .run import run
 
@@ -30,6 +31,7 @@ COMMANDS = {
     "show": show_case,
     "fuzz": fuzz,
     "reduce": reduce,
+    "mutate": mutate,
     "report": report,
     "doctor": doctor,
 }

@@ -1,0 +1,55 @@
+"""A mutation score as people read it in a terminal."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from .records import Fate, Score, Status, Trial
+from .terminal import columns, error_lines, line, result_lines
+from .text import counted
+
+REFUSALS_SHOWN = 3
+
+
+def _detail(trial: Trial) -> str:
+    if trial.killers:
+        return trial.killers[0] + (f" and {len(trial.killers) - 1:,} more" if len(trial.killers) > 1 else "")
+    return trial.reason or (
+        f"passed {counted(trial.tried, 'case')}" if trial.tried else "no passing case uses what it breaks"
+    )
+
+
+def score_lines(score: Score, verbose: bool) -> Iterator[Text]:
+    for result in [result for result in score.results if result.refused][:REFUSALS_SHOWN]:
+        yield from (Text(), *result_lines(result))
+    shown = [x for x in score.trials if verbose or x.fate is Fate.SURVIVED or (x.named and x.fate is Fate.KILLED)]
+    if shown:
+        yield from (Text(), *columns([["", "", ""], *([x.fate, x.name, _detail(x)] for x in shown)], 0)[1:])
+    reasons = Counter(x.reason for x in score.trials if x.fate is Fate.EQUIVALENT)
+    if reasons:
+        yield from (Text(), line(("Mutants that cannot change a result (`--verbose` names them)", "bold")))
+        yield from (line(f"{count:5,}  {reason}") for reason, count in reasons.most_common())
+    yield Text()
+    if idle := sum(result.status is not Status.PASS for result in score.results):
+        yield line((f"{counted(idle, 'case')} did not pass with nothing injected, and so killed nothing.", "yellow"))
+    for named, title in ((True, "named faults"), (False, "mechanical mutants")):
+        fates = Counter(trial.fate for trial in score.trials if trial.named is named)
+        live = fates[Fate.KILLED] + fates[Fate.SURVIVED]
+        share = f" ({fates[Fate.KILLED] * 1000 // live / 10}%)" if live else ""
+        rest = "".join(f", {fates[fate]:,} {fate}" for fate in list(Fate)[2:] if fates[fate])
+        yield line(
+            (
+                f"{title}: {fates[Fate.KILLED]:,} of {live:,} killed{share}",
+                "bold red" if fates[Fate.SURVIVED] else "green",
+            ),
+            rest,
+        )
+    if score.killed < score.mutants:
+        yield line(("Fix: ", "bold green"), "for each survivor, add a case whose output depends on what it changes.")
+    if not score.complete:
+        yield from error_lines("the run was interrupted, so this score is incomplete", "run it again to the end.")
+    elif not score.mutants:
+        yield from error_lines("nothing could be injected", "select passing cases that have a `program`.")
