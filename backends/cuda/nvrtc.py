@@ -13,7 +13,7 @@ from lanediff.reference.language.plan import OwnKernel
 
 from .assemblers import log_text
 from .bindings import INSTALL, cuda_module, stamped_version
-from .own_sources import STANDARD_HEADERS, explain, own_flags
+from .own_sources import OwnSources
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,9 @@ class Compiled:
 
 
 class _Rejected(Exception):
-    pass
+    def __init__(self, log: bytes, status: str) -> None:
+        super().__init__(log_text(log, 24) or status)
+        self.log = log.rstrip(b"\0").decode(errors="replace") or status
 
 
 class Nvrtc:
@@ -63,10 +65,13 @@ class Nvrtc:
             raise Crash(f"NVRTC failed: {problem}", fix) from None
 
     def compile_own(self, kernel: OwnKernel) -> Compiled:
-        try:
-            return self._compile(kernel.source.text, kernel.path, own_flags(kernel), STANDARD_HEADERS, kernel.name)
-        except _Rejected as problem:
-            raise explain(kernel, str(problem)) from None
+        sources = OwnSources(kernel)
+        while True:
+            try:
+                return self._compile(sources.text, kernel.path, sources.flags, sources.headers, kernel.name)
+            except _Rejected as problem:
+                if not sources.drop_host_code(problem.log):
+                    raise sources.explain(problem.log) from None
 
     def _compile(
         self, text: str, name: str, flags: Sequence[str], headers: Mapping[str, str] | None = None, entry: str = ""
@@ -83,7 +88,7 @@ class Nvrtc:
             options = [x.encode() for x in (f"-arch={self.arch}", "--no-cache", "-w", *ours, *self.flags)]
             (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
             if int(status):
-                raise _Rejected(log_text(self._fetch(program, "ProgramLog"), 24) or status.name)
+                raise _Rejected(self._fetch(program, "ProgramLog"), status.name)
             ptx = self._fetch(program, "PTX").rstrip(b"\0").decode(errors="replace")
             lowered = nvrtc.nvrtcGetLoweredName(program, entry.encode())[1].decode() if entry else ""
             return Compiled(ptx, self._fetch(program, "CUBIN") if self.assembles else b"", lowered)

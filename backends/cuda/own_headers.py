@@ -1,0 +1,148 @@
+"""Stand-ins for the C and C++ headers that nvcc borrows from the host compiler, and that NVRTC lacks."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+PRELUDE = "lanediff_prelude.h"  # what nvcc provides with no #include
+MATH_CONSTANTS = {
+    "M_E": math.e, "M_LOG2E": math.log2(math.e), "M_LOG10E": math.log10(math.e), "M_LN2": math.log(2),
+    "M_LN10": math.log(10), "M_PI": math.pi, "M_PI_2": math.pi / 2, "M_PI_4": math.pi / 4, "M_1_PI": 1 / math.pi,
+    "M_2_PI": 2 / math.pi, "M_2_SQRTPI": 2 / math.sqrt(math.pi), "M_SQRT2": math.sqrt(2), "M_SQRT1_2": math.sqrt(0.5),
+}  # fmt: skip
+MACROS = {
+    "INFINITY": "__builtin_bit_cast(float, 0x7F800000u)",
+    "HUGE_VALF": "__builtin_bit_cast(float, 0x7F800000u)",
+    "HUGE_VAL": "__builtin_bit_cast(double, 0x7FF0000000000000ull)",
+    "NAN": "__builtin_bit_cast(float, 0x7FC00000u)",
+    **{name: repr(value) for name, value in MATH_CONSTANTS.items()},
+}
+UNARY_MATH = """
+    acos acosh asin asinh atan atanh cbrt ceil cos cosh erf erfc exp exp2 expm1 fabs floor lgamma log log10 log1p log2
+    logb nearbyint rint round sin sinh sqrt tan tanh tgamma trunc
+"""
+BINARY_MATH = "atan2 copysign fdim fmax fmin fmod hypot nextafter pow remainder"
+OTHER_MATH = "fma frexp ilogb ldexp llrint llround lrint lround modf remquo scalbn"
+# C++ does `sqrt(2)` and `fmax(x, 0.0)` in double. NVRTC has only the float and double overloads, so cannot choose.
+PROMOTIONS = """
+namespace lanediff_prelude {
+template <class T> struct number {};
+#define LANEDIFF_NUMBER(T) template <> struct number<T> { using type = double; };
+LANEDIFF_NUMBER(float) LANEDIFF_NUMBER(double) LANEDIFF_NUMBER(int) LANEDIFF_NUMBER(unsigned) LANEDIFF_NUMBER(long)
+LANEDIFF_NUMBER(unsigned long) LANEDIFF_NUMBER(long long) LANEDIFF_NUMBER(unsigned long long)
+template <class T> using promoted = typename number<decltype(+T())>::type;
+}
+#define LANEDIFF_UNARY(f) template <class T, class = lanediff_prelude::promoted<T>, class = decltype(T() % 1)> \\
+    __device__ double f(T x) { return f(double(x)); }
+#define LANEDIFF_BINARY(f) template <class A, class B, class = lanediff_prelude::promoted<A>> \\
+    __device__ lanediff_prelude::promoted<B> f(A a, B b) { return f(double(a), double(b)); }
+"""
+INTEGER_TYPES = " ".join(
+    f"{sign}int{kind}_t"
+    for sign in ("", "u")
+    for kind in ("ptr", "max", *(f"{speed}{bits}" for speed in ("", "_fast", "_least") for bits in (8, 16, 32, 64)))
+)
+TRAITS = """
+    is_same is_integral is_floating_point is_arithmetic is_signed is_unsigned is_pointer is_const is_void is_enum
+    is_class is_array is_reference is_convertible is_base_of is_trivially_copyable is_constructible is_invocable
+    is_empty is_standard_layout alignment_of extent conjunction disjunction negation
+"""
+TRANSFORMS = """
+    enable_if conditional decay common_type make_signed make_unsigned remove_cv remove_const remove_reference
+    remove_pointer remove_extent add_const add_pointer underlying_type invoke_result
+"""
+ALGORITHMS = """
+template <class T> __host__ __device__ constexpr const T& min(const T& a, const T& b) { return b < a ? b : a; }
+template <class T> __host__ __device__ constexpr const T& max(const T& a, const T& b) { return a < b ? b : a; }
+template <class T> __host__ __device__ constexpr const T& clamp(const T& x, const T& low, const T& high) {
+    return x < low ? low : high < x ? high : x;
+}
+"""
+CUB_PARTS = {
+    "block": "adjacent_difference discontinuity exchange histogram load merge_sort radix_rank radix_sort reduce scan "
+    "shuffle store",
+    "warp": "exchange load merge_sort reduce scan store",
+    "thread": "load operators reduce scan search store",
+}
+# Only host code can use these, and it is left out.
+HOST_ONLY = """
+    atomic chrono cctype cerrno cinttypes cstdarg ctime deque exception filesystem fstream functional iomanip iostream
+    iterator list map memory mutex numeric optional ostream queue random set sstream stack stdexcept string string_view
+    thread unordered_map unordered_set vector ctype.h errno.h getopt.h inttypes.h memory.h omp.h stdarg.h stdbool.h
+    sys/time.h sys/types.h time.h unistd.h cuda_profiler_api.h cublas_v2.h curand.h thrust/device_vector.h
+    thrust/host_vector.h
+"""
+
+
+def _includes(*names: str) -> str:
+    return "".join(f"#include <{name}>\n" for name in names)
+
+
+def _defines(macros: Mapping[str, object]) -> str:
+    return "".join(f"#ifndef {name}\n#define {name} {value}\n#endif\n" for name, value in macros.items())
+
+
+def _float_limits(prefix: str, dtype: str, suffix: str) -> dict[str, object]:
+    info = np.finfo(np.dtype(dtype))
+    reals = {"MAX": info.max, "MIN": info.tiny, "EPSILON": info.eps, "TRUE_MIN": info.smallest_subnormal}
+    counts = {"MANT_DIG": info.nmant + 1, "DIG": info.precision, "MIN_EXP": info.minexp + 1, "MAX_EXP": info.maxexp}
+    values = {name: f"{float(x)!r}{suffix}" for name, x in reals.items()} | {k: f"({x})" for k, x in counts.items()}
+    return {f"{prefix}_{name}": value for name, value in values.items()}
+
+
+def _in_std(names: str, origin: str = "") -> str:
+    """Name by name: `using namespace cuda::std` would make `sqrt` ambiguous after `using namespace std`."""
+    return "namespace std {\n" + "".join(f"using {origin}::{name};\n" for name in names.split()) + "}\n"
+
+
+def _from_libcudacxx(header: str, names: str) -> str:
+    return _includes(f"cuda/std/{header}") + _in_std(names, "::cuda::std")
+
+
+def _both(names: str, suffix: str) -> str:
+    return " ".join(f"{name} {name}{suffix}" for name in names.split())
+
+
+_C_HEADERS = {
+    "assert": "",
+    "float": _defines(_float_limits("FLT", "f4", "f") | _float_limits("DBL", "f8", "") | {"FLT_RADIX": 2}),
+    "limits": _includes("cuda/std/climits"),
+    "math": _in_std(_both(f"{UNARY_MATH} {BINARY_MATH} {OTHER_MATH}", "f") + " abs isfinite isinf isnan signbit"),
+    "stddef": _from_libcudacxx("cstddef", "size_t ptrdiff_t nullptr_t"),
+    "stdint": _from_libcudacxx("cstdint", INTEGER_TYPES),
+    "stdio": _in_std("printf size_t"),
+    "stdlib": _in_std("abs labs llabs malloc free size_t"),
+    "string": _in_std("memcpy memset size_t"),
+}
+_CONTENTS = {
+    PRELUDE: _includes("climits")
+    + _defines(MACROS)
+    + PROMOTIONS
+    + "".join(f"LANEDIFF_UNARY({name})\n" for name in UNARY_MATH.split())
+    + "".join(f"LANEDIFF_BINARY({name})\n" for name in BINARY_MATH.split())
+    + "namespace std {}\ntypedef unsigned short ushort;\ntypedef unsigned int uint;\ntypedef unsigned long ulong;\n",
+    **dict.fromkeys(HOST_ONLY.split(), ""),
+    **{f"c{name}": text for name, text in _C_HEADERS.items()},
+    **{f"{name}.h": _includes(f"c{name}") for name in _C_HEADERS},
+    "cuda.h": _includes("cstdint") + "#define CUDA_VERSION (__CUDACC_VER_MAJOR__ * 1000 + __CUDACC_VER_MINOR__ * 10)\n",
+    "algorithm": f"namespace std {{{ALGORITHMS}}}\n",
+    "array": _from_libcudacxx("array", "array"),
+    "limits": _from_libcudacxx("limits", "numeric_limits"),
+    "tuple": _from_libcudacxx("tuple", "tuple make_tuple tie get"),
+    "type_traits": _from_libcudacxx(
+        "type_traits",
+        f"{_both(TRAITS, '_v')} {_both(TRANSFORMS, '_t')} integral_constant bool_constant true_type false_type void_t",
+    ),
+    "utility": _from_libcudacxx(
+        "utility", "pair make_pair swap declval integer_sequence index_sequence make_index_sequence"
+    ),
+    # The real one refuses NVRTC, because of its device-wide algorithms, which are launched from the host.
+    "cub/cub.cuh": _includes(
+        *(f"cub/{level}/{level}_{part}.cuh" for level, parts in CUB_PARTS.items() for part in parts.split()),
+        *("cfloat", "cmath", "cstdint", "limits", "type_traits"),
+    ),
+}
+STANDARD_HEADERS = {name: f"#pragma once\n{text}" for name, text in _CONTENTS.items()}
