@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ CONFLICTS = {
 SITE_BITS, EPOCH_BITS = 16, 19
 MAX_SITE, MAX_EPOCH = (1 << SITE_BITS) - 1, (1 << EPOCH_BITS) - 1
 PRESENT = 1 << 63
+MAX_LISTED_READS = 3
 
 
 @dataclass(frozen=True)
@@ -48,11 +50,11 @@ class Race:
 class Ordering:
     """Packs an access into 64 bits (workgroup, barriers passed, lane, site), so that one xor compares two."""
 
-    def __init__(self, group_size: int, barriers: bool) -> None:
+    def __init__(self, group_size: int, barriers: bool, across_groups: bool = True) -> None:
         self.epoch_shift = SITE_BITS + (group_size - 1).bit_length()
         self.group_shift = self.epoch_shift + EPOCH_BITS
         lane, epoch, group = 1 << SITE_BITS, 1 << self.epoch_shift, 1 << self.group_shift
-        ranges = [(lane, epoch), (group, PRESENT)] if barriers else [(lane, PRESENT)]
+        ranges = [(lane, epoch), (group, PRESENT)][: 1 + across_groups] if barriers else [(lane, PRESENT)]
         self.ranges = [(np.uint64(low), np.uint64(high - low)) for low, high in ranges]
 
     def stamps(self, group: Array, local: Array) -> Array:
@@ -73,34 +75,59 @@ class Ordering:
 Excuse = Callable[[Kind, Array, bool], Any]
 
 
+@cache
+def _worth_remembering(kinds: frozenset[Kind]) -> set[Kind]:
+    return {other for kind in kinds for other in CONFLICTS[kind]}
+
+
 class Shadow:
     """For each cell and kind of access: the latest one, and at each distance one that was concurrent with it."""
 
     def __init__(self, cells: int, ordering: Ordering, kinds: Collection[Kind] = tuple(Kind)) -> None:
         self.cells, self.ordering = cells, ordering
-        self.remembered = {other for kind in kinds for other in CONFLICTS[kind]}
+        self.remembered = _worth_remembering(frozenset(kinds))
         self.records: dict[Kind, dict[int, Array]] = {}
+        # The latest few reads are only listed, since checking a write against them is cheaper than recording them.
+        self._reads: list[tuple[Array, Array]] = []
 
     def access(self, kind: Kind, index: Array, stamps: Array, excuse: Excuse | None = None) -> Race | None:
         race = None
-        for other in CONFLICTS[kind]:
+        if kind is Kind.UPDATE or len(self._reads) > MAX_LISTED_READS:
+            while self._reads:
+                self._remember(Kind.READ, *self._reads.pop(0))
+        for other in CONFLICTS[kind] if self.records else ():
             for records in self.records.get(other, {}).values():
                 race = race or self._clash(other, records[index], kind, stamps, index, excuse)
-        if kind not in self.remembered:
-            return race
+        if kind is Kind.WRITE:
+            own = self._write(index, stamps, excuse)
+            return race or own
+        if kind is Kind.READ and not excuse:
+            self._reads += [(index, stamps)] * (kind in self.remembered)
+        elif kind in self.remembered:
+            self._remember(kind, index, stamps)
+        return race
+
+    def _write(self, index: Array, stamps: Array, excuse: Excuse | None) -> Race | None:
+        writes = self._slot(self.records.setdefault(Kind.WRITE, {}), 0)
+        writes[index] = stamps
+        race, latest = None, writes[index]
+        if np.count_nonzero(latest != stamps):
+            race = self._clash(Kind.WRITE, stamps, Kind.WRITE, latest, index, excuse, simultaneous=True)
+        for cells, readers in self._reads:
+            race = race or self._clash(Kind.READ, readers, Kind.WRITE, writes[cells], cells, None)
+        return race
+
+    def _remember(self, kind: Kind, index: Array, stamps: Array) -> None:
         slots = self.records.setdefault(kind, {})
-        displaced = [slots[0][index]] if slots and kind is not Kind.WRITE else []
+        displaced = [slots[0][index]] if slots else []
         self._slot(slots, 0)[index] = stamps
         latest = slots[0][index]
         if np.count_nonzero(latest != stamps):
-            if kind is Kind.WRITE:
-                return race or self._clash(kind, stamps, kind, latest, index, excuse, simultaneous=True)
             displaced.append(stamps)
         for records in displaced:
             for distance, lost in enumerate(self.ordering.concurrent(records, latest), 1):
                 if np.count_nonzero(lost):
                     self._slot(slots, distance)[index[lost]] = records[lost]
-        return race
 
     def split(self, parts: int) -> None:
         """Make each cell several, for an access narrower than any before."""

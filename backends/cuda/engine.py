@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from lanediff.reference.language.errors import Crash, InputError, Unavailable
@@ -51,11 +51,14 @@ class CudaEngine(Engine):
         return self.lowerer.code(kernel)
 
     def compile(self, kernels: Sequence[AnyKernel]) -> Sequence[Any]:
+        return self.load(self.lowerer.units(kernels))
+
+    def load(self, units: Iterable[Unit]) -> list[Any]:
         call, functions = self.driver.call, {}
         current_context(self.driver)
         while self._modules:
             call("cuModuleUnload", self._modules.pop())
-        for unit in self.lowerer.units(kernels):
+        for unit in units:
             try:
                 self._modules.append(self._load(unit))
             except Crash as problem:
@@ -71,7 +74,7 @@ class CudaEngine(Engine):
                 if unit.own and unit.own.shared_bytes:
                     limit = self.driver.api.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
                     call("cuFuncSetAttribute", functions[at], limit, unit.own.shared_bytes)
-        return [functions[at] for at in range(len(kernels))]
+        return [functions[at] for at in range(len(functions))]
 
     def _load(self, unit: Unit) -> Any:
         if cubin := self.assembler.assemble(unit.ptx) if self.assembler else unit.cubin:

@@ -115,7 +115,13 @@ class Judge:
             fix = (
                 "compare the result with what the function asks of it; `--backend reference` shows that it can be met."
             )
-            verdict.errors += [LanediffError(objection, fix) for objection in standard.objections(actual)]
+            try:
+                verdict.errors += [LanediffError(objection, fix) for objection in standard.objections(actual)]
+            except InputError as error:
+                if not standard.case.plan:
+                    raise
+                # It ran on the reference's result, so it is this result that it cannot make sense of.
+                verdict.errors.append(LanediffError(error.message, fix, error.where))
         verdict.errors += _over_budget(standard, ending.telemetry)
         return verdict
 

@@ -36,11 +36,12 @@ def in_lane_order(access: Access, op: Op, operands: list[Array], used: bool) -> 
     if op in COMMUTING and not used:
         COMMUTING[op].at(data, index, operands[0])
         return None
-    # NumPy sorts 16-bit keys by radix, which is several times faster.
-    order = np.argsort(index.astype(np.uint16) if len(data) <= 1 << 16 else index, kind="stable")
-    cells = index[order]
-    last = np.append(np.flatnonzero(cells[1:] != cells[:-1]), len(cells) - 1)
-    first = np.append(0, last[:-1] + 1)
+    # NumPy sorts narrow keys by radix, which is several times faster.
+    order = (index.astype(np.min_scalar_type(len(data))) if len(data) < 1 << 16 else index).argsort(kind="stable")
+    cells, edges = index[order], np.ones(len(index) + 1, bool)
+    np.not_equal(cells[1:], cells[:-1], out=edges[1:-1])
+    bounds = edges.nonzero()[0]
+    first, last = bounds[:-1], bounds[1:] - 1
     initial = data[cells[first]]
     after = _running(op, initial, first, last + 1 - first, [operand[order] for operand in operands])
     data[cells[last]] = after[last]
@@ -56,11 +57,12 @@ def _running(op: Op, initial: Array, first: Array, lengths: Array, operands: lis
     """The cell's value after each step, for steps sorted into one run for each cell."""
     if op is Op.ATOMIC_EXCHANGE:
         return operands[0]
-    after, longest = np.empty_like(operands[0]), int(lengths.max())
     if op is Op.ATOMIC_ADD and initial.dtype.kind != "f":
-        totals = np.cumsum(operands[0], dtype=initial.dtype)
-        after = totals + (initial - totals[first] + operands[0][first]).repeat(lengths)
-    elif longest <= len(first):
+        totals: Array = operands[0].cumsum(dtype=initial.dtype)
+        totals += (initial - totals[first] + operands[0][first]).repeat(lengths)
+        return totals
+    after, longest = np.empty_like(operands[0]), int(lengths.max())
+    if longest <= len(first):
         for turn in range(longest):
             going = lengths > turn
             at = first[going] + turn

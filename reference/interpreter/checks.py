@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 import numpy as np
 
 from ..language import nodes as n
@@ -19,41 +21,46 @@ def kind_of(node: n.Load | n.Store | n.Atomic) -> Kind:
     return Kind.READ if isinstance(node, n.Load) else Kind.WRITE
 
 
+@cache
+def _ordering(group_size: int, barriers: bool, across_groups: bool = True) -> Ordering:
+    return Ordering(group_size, barriers, across_groups)
+
+
 class Races(Observer):
     def launch(self, launch: Launch) -> None:
-        assert isinstance(launch.kernel, n.Kernel)
+        kernel = launch.kernel
+        assert isinstance(kernel, n.Kernel)
         kinds: dict[str, set[Kind]] = {}
-        barriers = False
-        for node in launch.kernel.nodes:
-            if type(node) in (n.Load, n.Store, n.Atomic):
-                assert isinstance(node, n.Load | n.Store | n.Atomic)
-                kinds.setdefault(node.buffer, set()).add(kind_of(node))
-            barriers = barriers or type(node) is n.Barrier
+        for node in kernel.accesses:
+            kinds.setdefault(node.buffer, set()).add(kind_of(node))
         self._kinds = {name: used for name, used in kinds.items() if any(used & {*CONFLICTS[kind]} for kind in used)}
-        self._ordering = Ordering(launch.kernel.group_size, barriers)
+        self._ordering = _ordering(kernel.group_size, bool(kernel.of_type(n.Barrier)))
+        self._within_group = _ordering(kernel.group_size, True, False)
         self._global: dict[str, Shadow] = {}
 
     def tile(self, tile: Tile) -> None:
         self._shared: dict[str, Shadow] = {}
+        self._in_step = True  # whether every workgroup has passed the same number of barriers
         if self._kinds:
-            self._stamps = self._unstamped = self._ordering.stamps(tile.group + tile.first_group, tile.local)
+            self._stamps = self._ordering.stamps(tile.group + tile.first_group, tile.local)
 
     def barrier(self, tile: Tile, everyone: bool) -> None:
-        if self._kinds:
-            epochs = tile.barriers << self._ordering.epoch_shift
-            self._stamps = (self._unstamped.reshape(tile.groups, -1) | epochs[:, None]).ravel()
+        self._in_step &= everyone
         if everyone:
             self._shared.clear()
 
     def access(self, access: Access) -> None:
-        name, memory = access.node.buffer, access.memory
+        name, memory, tile = access.node.buffer, access.memory, access.tile
         if name not in self._kinds:
             return
         shadows = self._shared if memory.shared else self._global
         if name not in shadows:
-            shadows[name] = Shadow(len(memory.data), self._ordering, self._kinds[name])
-        stamps = self._stamps if len(access.lanes) == access.tile.size else self._stamps[access.lanes]
-        if race := shadows[name].access(access.kind, access.index, stamps | min(access.node.line, MAX_SITE)):
+            ordering = self._within_group if memory.shared else self._ordering
+            shadows[name] = Shadow(len(memory.data), ordering, self._kinds[name])
+        stamps = self._stamps if len(access.lanes) == tile.size else self._stamps[access.lanes]
+        passed = int(tile.barriers[0]) if self._in_step else tile.barriers[tile.group[access.lanes]]
+        when = passed << self._ordering.epoch_shift | min(access.node.line, MAX_SITE)
+        if race := shadows[name].access(access.kind, access.index, stamps | when):
             raise _describe(race, access)
 
 

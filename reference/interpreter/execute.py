@@ -81,7 +81,8 @@ class Execution:
         memory = {p.name: self.resident[args[p.name]] for p in kernel.params if p.role is not Role.SCALAR}
         for array in kernel.shared:
             data = np.zeros(array.count * tile.groups, array.type.storage)
-            memory[array.name] = Memory(f"{kernel.name}.{array.name}", array.type, data, array.count, shared=True)
+            key, starts = f"{kernel.name}.{array.name}", tile.group * array.count
+            memory[array.name] = Memory(key, array.type, data, array.count, shared=True, starts=starts)
         return memory
 
 

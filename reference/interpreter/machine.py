@@ -33,6 +33,11 @@ def trip_cost(loop: n.For | n.While) -> int:
     return cost
 
 
+def _jumps(loop: n.For | n.While) -> bool:
+    """Whether lanes can leave it other than by its condition. A barrier can dismiss them in a solo run."""
+    return any(isinstance(node, n.Break | n.Return | n.Barrier) for node in n.walk([loop]))
+
+
 class Machine(Lanes):
     def __init__(self, tile: Tile, memory: dict[str, Memory], conditions: Conditions) -> None:
         super().__init__(tile, memory, conditions)
@@ -42,7 +47,7 @@ class Machine(Lanes):
         self._result: Any = None
         self._forks: list[tuple[int, Any]] = []  # each open branch or loop: its line, and who entered
         self._departures: dict[int, Any] = {}  # by line, who last jumped there
-        self._costs: dict[int, int] = {}
+        self._loops: dict[int, tuple[int, bool]] = {}
         self._tile_steps = 0
         self._lane_steps: Any = 0
 
@@ -116,26 +121,26 @@ class Machine(Lanes):
             observer.loop(self.tile, node, self.active)
         enclosing, entered, jumps, finished = self._exits, self.active, self.jumps, NOBODY
         self._exits = exits = _Exits()
+        cost, jumping = self._loops.get(id(node)) or self._loops.setdefault(id(node), (trip_cost(node), _jumps(node)))
         self._forks.append((node.line, entered))
         while self.active is not NOBODY:
             condition = going()
             staying = both(self.active, condition) if condition.ndim else self.active if condition else NOBODY
-            if staying is not self.active:
+            if jumping and staying is not self.active:
                 finished = finished | (self.active ^ staying)
             self.active = staying
             if staying is NOBODY:
                 break
-            self._charge(node)
+            self._charge(node, cost)
             if enter:
                 enter()
             self._block(node.body)
             self.active, exits.continued = either(self.active, exits.continued), NOBODY
-        self.active = entered if self.jumps == jumps else both(EVERYONE, finished | exits.broken)
+        self.active = entered if self.jumps == jumps or not jumping else both(EVERYONE, finished | exits.broken)
         self._exits = enclosing
         self._forks.pop()
 
-    def _charge(self, node: n.For | n.While) -> None:
-        cost = self._costs.get(id(node)) or self._costs.setdefault(id(node), trip_cost(node))
+    def _charge(self, node: n.For | n.While, cost: int) -> None:
         self._tile_steps += cost
         limit = self.conditions.step_limit
         if self._tile_steps * LONG_RUN < limit:

@@ -36,7 +36,7 @@ def _remainder(kind: Type, a: Any, b: Any) -> Any:
 
 
 def _count(kind: Type, count: Any) -> Any:
-    return count.astype(kind.dtype) & (kind.bits - 1)
+    return (count if count.dtype is kind.dtype else count.astype(kind.dtype)) & (kind.bits - 1)
 
 
 def _rotate_left(kind: Type, value: Any, count: Any) -> Any:

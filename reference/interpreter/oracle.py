@@ -51,7 +51,7 @@ def predict(plan: Plan) -> Prediction:
     prediction = Prediction(execution.run(), unwritten.written)
     if execution.unconverged:
         raise execution.unconverged
-    prediction.order = trace_order(plan, contention)
+    prediction.order = trace_order(plan, contention, unwritten.written)
     return _bounded(plan, prediction)
 
 
@@ -114,7 +114,7 @@ def _rerun(plan: Plan, prediction: Prediction, observers: Sequence[Observer] = (
 
 
 def _applied(plan: Plan) -> list[n.Apply]:
-    return [node for kernel in plan.programs for node in kernel.nodes if type(node) is n.Apply]
+    return [node for kernel in plan.programs for node in kernel.of_type(n.Apply)]
 
 
 def _reads_float_bits(plan: Plan) -> bool:

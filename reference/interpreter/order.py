@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -21,7 +22,7 @@ from .state import Access, Memory, Observer, Tile, memory_key
 from .taint import Taint
 
 OP_BITS = {op: 1 << bit for bit, op in enumerate(sorted(ATOMICS - {Op.ATOMIC_LOAD}))}
-COMMUTING_BITS = [0, *(OP_BITS[op] for op in COMMUTING)]
+UNSETTLING = ~np.isin(np.arange(256), [0, *(OP_BITS[op] for op in COMMUTING)])  # by the operations that met on a cell
 SEVERAL = -1
 
 
@@ -37,8 +38,8 @@ def sensitive_memory(plan: Plan) -> set[str]:
     sensitive: set[str] = set()
     for launch in plan.launches:
         assert isinstance(launch.kernel, n.Kernel)
-        atomics = [node for node in launch.kernel.nodes if type(node) is n.Atomic]
-        unused = {id(node.value) for node in launch.kernel.nodes if type(node) is n.Evaluate} if atomics else set()
+        atomics = launch.kernel.of_type(n.Atomic)
+        unused = {id(node.value) for node in launch.kernel.of_type(n.Evaluate)}
         ops: dict[str, Op] = {}
         for node in atomics:
             commutes = (
@@ -71,7 +72,7 @@ class Contention(Observer):
             met = np.flatnonzero((users == SEVERAL) & (ops != 0))
             if len(met):
                 self.contended.add(memory.key)
-                self._unsettle(memory, met if memory.type.is_float else met[~np.isin(ops[met], COMMUTING_BITS)])
+                self._unsettle(memory, met if memory.type.is_float else met[UNSETTLING[ops[met]]])
 
     def _unsettle(self, memory: Memory, cells: Array) -> None:
         if len(cells):
@@ -107,7 +108,12 @@ class _TaintedWrites(Observer):
             self.reach[access.memory.key][access.index] = True
 
 
-def trace_order(plan: Plan, seen: Contention) -> Order:
+def _writes(launch: Launch) -> list[n.Store | n.Atomic]:
+    assert isinstance(launch.kernel, n.Kernel)
+    return [*launch.kernel.of_type(n.Store), *launch.kernel.of_type(n.Atomic)]
+
+
+def trace_order(plan: Plan, seen: Contention, written: Mapping[str, Array]) -> Order:
     """Also refuses a plan in which a lane waits for another."""
     seen.settle()
     if not seen.contended and not seen.unsettled:
@@ -119,7 +125,11 @@ def trace_order(plan: Plan, seen: Contention) -> Order:
         for name, buffer in plan.buffers.items()
         if name in taint.memory
     }
-    if taint.loops or set(reach) - taint.anywhere:
+    # Where every write to a blank buffer is tainted, what was written is already known.
+    clean = {memory_key(x, node.buffer) for x in plan.launches for node in _writes(x) if id(node) not in taint.writes}
+    known = (reach.keys() & written.keys()) - clean if len(plan.steps) == 1 else set()
+    reach |= {name: reach[name] | written[name] for name in known}
+    if taint.loops or set(reach) - taint.anywhere - known:
         waiters = Waiters(plan, taint.loops)
         Execution(plan, Conditions([_TaintedWrites(taint.writes, reach), waiters])).run()
         for soloist in waiters.soloists:

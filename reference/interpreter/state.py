@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ class Memory:
     data: Array  # shared memory has a copy for each workgroup of the tile, end to end
     count: int
     shared: bool = False
+    starts: Any = None  # for shared memory, where each lane's copy begins
 
 
 def memory_key(launch: Launch, buffer: str) -> str:
@@ -43,6 +44,7 @@ class Tile:
         self.first_group, self.groups, self.group_size = first_group, groups, self.kernel.group_size
         self.size, self.first_lane = groups * self.group_size, first_group * self.group_size
         self.barriers = np.zeros(groups, np.uint64)  # passed by each workgroup
+        self.lanes, self.group, self.local = _numbering(groups, self.group_size)
         self._ids: dict[tuple[str, int], Any] = {}
 
     @staticmethod
@@ -53,19 +55,6 @@ class Tile:
         step = max(1, min(TILE_LANES // launch.kernel.group_size, TILE_SHARED_CELLS // cells))
         total = math.prod(launch.groups)
         return [(first, min(step, total - first)) for first in range(0, total, step)]
-
-    @cached_property
-    def lanes(self) -> Array:
-        return np.arange(self.size)
-
-    @cached_property
-    def group(self) -> Array:
-        """Of each lane, counted from the tile's first."""
-        return np.arange(self.groups).repeat(self.group_size)
-
-    @cached_property
-    def local(self) -> Array:
-        return np.tile(np.arange(self.group_size, dtype=np.uint32), self.groups)
 
     def id(self, name: str, axis: int) -> Any:
         if (name, axis) not in self._ids:
@@ -93,6 +82,13 @@ class Tile:
     def invalid(self, node: n.Node, message: str, fix: str) -> InvalidProgram:
         source = self.kernel.source
         return InvalidProgram(f"{message}\n  {source.quote(node.line)}", fix, source.where(node.line), (node.line,))
+
+
+@lru_cache(maxsize=16)
+def _numbering(groups: int, group_size: int) -> tuple[Array, Array, Array]:
+    """Of each lane: its place in the tile, its workgroup's place in the tile, and its place in its workgroup."""
+    local = np.tile(np.arange(group_size, dtype=np.uint32), groups)
+    return np.arange(groups * group_size), np.arange(groups).repeat(group_size), local
 
 
 def _coordinate(linear: Array, extents: n.Dim3, axis: int) -> Any:

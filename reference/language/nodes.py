@@ -208,7 +208,7 @@ class Kernel:
     shared: tuple[Shared, ...] = ()
     source: Source = field(default=Source(), compare=False, repr=False)
 
-    @property
+    @cached_property
     def group_size(self) -> int:
         return math.prod(self.workgroup)
 
@@ -222,9 +222,23 @@ class Kernel:
         return walk(self.body)
 
     @cached_property
+    def _by_type(self) -> dict[type, list[Any]]:
+        found: dict[type, list[Any]] = {}
+        for node in self.nodes:
+            found.setdefault(type(node), []).append(node)
+        return found
+
+    def of_type(self, kind: type[N]) -> list[N]:
+        return self._by_type.get(kind, [])
+
+    @property
+    def accesses(self) -> list[Load | Store | Atomic]:
+        return [*self.of_type(Load), *self.of_type(Store), *self.of_type(Atomic)]
+
+    @cached_property
     def measured(self) -> tuple[str, ...]:
         """The buffers whose `len` is taken. Backends pass each length as a u32, after the declared parameters."""
-        return tuple(dict.fromkeys(node.buffer for node in self.nodes if type(node) is Len))
+        return tuple(dict.fromkeys(node.buffer for node in self.of_type(Len)))
 
 
 def children(node: Node) -> list[Node]:

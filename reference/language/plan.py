@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -127,19 +128,19 @@ class Plan:
         """Every range that is read back, in order, with the label of its step."""
         return [(label, span) for label, step in self.actions() if isinstance(step, Read) for span in step.spans]
 
-    @property
+    @cached_property
     def launches(self) -> list[Launch]:
         return list(dict.fromkeys(step for _, step in self.actions() if isinstance(step, Launch)))
 
-    @property
+    @cached_property
     def kernels(self) -> list[AnyKernel]:
         return list({id(launch.kernel): launch.kernel for launch in self.launches}.values())
 
-    @property
+    @cached_property
     def programs(self) -> list[Kernel]:
         return [kernel for kernel in self.kernels if isinstance(kernel, Kernel)]
 
-    @property
+    @cached_property
     def writable(self) -> set[str]:
         return {name for launch in self.launches for name in launch.written}
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from enum import StrEnum
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -46,7 +47,7 @@ class Type(StrEnum):
 
     def from_bits(self, bits: int) -> Any:
         """The NumPy scalar with this bit pattern."""
-        return self.raw.type(bits).view(self.dtype)
+        return _scalar(self, bits)
 
     def to_bits(self, value: int | float | Fraction) -> int:
         """The bits of a number, rounded once for a float type. Raises ValueError if it does not fit."""
@@ -62,6 +63,11 @@ class Type(StrEnum):
 
     def hexadecimal(self, bits: int) -> str:
         return f"0x{bits:0{self.bits // 4}x}"
+
+
+@lru_cache(maxsize=4096)
+def _scalar(kind: Type, bits: int) -> Any:
+    return kind.raw.type(bits).view(kind.dtype)
 
 
 def _nearest(value: int | float | Fraction, kind: Type) -> float:
