@@ -22,12 +22,12 @@ program: |
   def {{ helper }}({{ variable }}: u32) -> u32:
       return {{ variable }} + 1
 
-  @kernel(workgroup=4)
+  @kernel(workgroup=2)
   def {{ entry }}({{ buffer }}: InOut[u32], {{ scalar }}: u32):
       {{ tile }} = shared(u32, 4)
-      {{ variable }} = local_id.x
-      {{ tile }}[{{ variable }}] = {{ buffer }}[{{ variable }}] + {{ scalar }}
-      {{ buffer }}[{{ variable }}] = {{ helper }}({{ tile }}[{{ variable }}]) + len({{ buffer }})
+      {{ variable }} = global_id.x
+      {{ tile }}[local_id.x] = {{ buffer }}[{{ variable }}] + {{ scalar }}
+      {{ buffer }}[{{ variable }}] = {{ helper }}({{ tile }}[local_id.x]) + len({{ buffer }})
 lanes: 4
 args: "{{ {turned[1]: [0, 10, 20, 30], turned[2]: 100} }}"
 expect: "{{ {turned[1]: [105, 115, 125, 135]} }}"

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 
+from lanediff.reference.interpreter.atomics import COMMUTING
 from lanediff.reference.language import nodes as n
 from lanediff.reference.language.ops import SIGNATURES, Op
 from lanediff.reference.language.types import Type
@@ -30,19 +32,32 @@ _FAMILIES = {
 
 def features_of(kernel: n.Kernel) -> frozenset[Feature]:
     shared = {array.name for array in kernel.shared}
-    unused = {id(node.value) for node in kernel.nodes if isinstance(node, n.Evaluate)}
+    accesses = [node for node in kernel.nodes if isinstance(node, n.Load | n.Store | n.Atomic)]
+    # Most kernels compute an index. Counted with the rest, that would hide a fault in `+` among their passes.
+    indexing = {id(node) for node in n.walk(access.index for access in accesses)}
     found = {(_STATEMENTS[type(node)], "") for node in kernel.nodes if type(node) in _STATEMENTS}
     for node in kernel.nodes:
-        if isinstance(node, n.Apply):
+        if isinstance(node, n.Apply) and node.op in (Op.ADD, Op.SUB, Op.MUL) and id(node) in indexing:
+            found.add(("index arithmetic", ""))
+        elif isinstance(node, n.Apply):
             found.update(_of_cast(node) if node.op is Op.CAST else _of_operation(node))
         elif isinstance(node, n.Atomic):
             found.update(_typed(f"`{node.op}`", node.type), [("atomics", "")])
-            found.update([("the value that an atomic returns", "")] * (id(node) not in unused))
         elif isinstance(node, n.If | n.For):
             found.update((construct, "") for construct in _of_block(node))
-        if isinstance(node, n.Load | n.Store | n.Atomic) and node.buffer in shared:
-            found.add(("shared memory", ""))
+    if any(access.buffer in shared for access in accesses):
+        found.add(("shared memory", ""))
+    if _reads_old_values(kernel):
+        found.add(("the value that an atomic returns", ""))
     return frozenset(found | {(construct, "") for construct in _of_memory(kernel, shared)})
+
+
+def _reads_old_values(kernel: n.Kernel) -> bool:
+    """Either the kernel does, or the pass that logs its atomics because their order matters."""
+    unused = {id(node.value) for node in kernel.nodes if isinstance(node, n.Evaluate)}
+    atomics = [node for node in kernel.nodes if isinstance(node, n.Atomic)]
+    mixed = len({(node.buffer, node.op) for node in atomics}) > len({node.buffer for node in atomics})
+    return mixed or any(id(node) not in unused or node.op not in COMMUTING or node.type.is_float for node in atomics)
 
 
 def _class(kind: Type) -> str:
@@ -62,6 +77,8 @@ def name_of(op: Op) -> str:
 def _of_operation(node: n.Apply) -> Iterator[Feature]:
     name, kind, first = name_of(node.op), node.operand_type, node.args[0]
     yield from _typed(name, kind)
+    if any(isinstance(arg, n.Const) for arg in node.args):
+        yield from ((what, f"{types} with a literal".strip()) for what, types in _typed(name, kind))
     for family, members in _FAMILIES.items():
         if node.op in members and (kind.is_float or "float" not in family):
             yield family, ""
@@ -103,5 +120,6 @@ def _of_memory(kernel: n.Kernel, shared: set[str]) -> Iterator[str]:
             yield "a load of an element that is also stored"
         if place in loads and places.count(place) > 1:
             yield "an element stored twice, with a load of it"
-        if loads.count(place) > 1:
-            yield "an element loaded twice, with a store to it"
+    written = {store.buffer for store in stores}
+    if any(count > 1 and buffer in written for (buffer, _), count in Counter(loads).items()):
+        yield "an element loaded twice, with a store that may hit it"
