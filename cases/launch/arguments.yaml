@@ -5,7 +5,9 @@ matrix:
   second: [i8, i16, u32, i64, f64]
 program: |
   @kernel(workgroup=1)
-  def main(a: {{ first }}, b: {{ second }}, c: u8, firsts: Out[{{ first }}], d: {{ first }}, seconds: Out[{{ second }}]):
+  def main(
+      a: {{ first }}, b: {{ second }}, c: u8, firsts: Out[{{ first }}], d: {{ first }}, seconds: Out[{{ second }}]
+  ):
       firsts[c] = a
       firsts[1] = d
       seconds[0] = b
