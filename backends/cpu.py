@@ -67,7 +67,7 @@ class _Interpreter(HostDevice):
             return
         own = kernel if isinstance(kernel, OwnKernel) else None
         self.is_own = bool(own)
-        reporter = self.reporters.setdefault(compiled, Reporter(compiled.module, own.source if own else None))
+        reporter = self.reporters.setdefault(compiled, Reporter(compiled.module, own))
         grid = Grid(
             compiled,
             reporter,

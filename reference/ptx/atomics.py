@@ -10,12 +10,12 @@ import numpy as np
 from ..language.types import Array
 from ..races import Kind
 from . import marks
-from .forms import Form, Unknown, dtype
+from .forms import FLOAT, Form, Unknown, dtype, is_float, semantics
 from .link import Program
+from .ports import Part, Port, gathered
 from .registers import Frame, Step, pick, reader, writer
 from .rounding import canonical, flush
 from .syntax import Instruction
-from .transfers import Part, Port, gathered
 
 ASSOCIATIVE: dict[str, np.ufunc] = {
     "add": np.add,
@@ -45,6 +45,7 @@ def _scan(combine: np.ufunc, values: Array, turn: Array) -> Array:
 
 
 def _in_turns(update: Callable[..., Any], words: Array, index: Array, turn: Array, operands: list[Array]) -> Array:
+    """Applies the update for each lane, and gives the value that each found."""
     old = np.empty(len(index), words.dtype)
     by_turn = np.argsort(turn, kind="stable")
     done = 0
@@ -56,7 +57,7 @@ def _in_turns(update: Callable[..., Any], words: Array, index: Array, turn: Arra
         words[index[now]] = update(old[now], *(operand[now] for operand in operands))
         done += count
     rest = by_turn[done:]
-    plain: Callable[[Array], Any] = list if words.dtype.kind == "f" else np.ndarray.tolist
+    plain: Callable[[Array], Any] = np.ndarray.tolist if update in SEQUENTIAL.values() else list
     cells = dict(zip(index[rest].tolist(), plain(words[index[rest]]), strict=True))
     seen = []
     for cell, *values in zip(index[rest].tolist(), *(plain(operand[rest]) for operand in operands), strict=True):
@@ -66,21 +67,28 @@ def _in_turns(update: Callable[..., Any], words: Array, index: Array, turn: Arra
     return old
 
 
-def _apply(name: str, part: Part, words: Array, index: Array, operands: list[Array], order: Array) -> Array:
+def _float_add(kind: str, space: str) -> Callable[..., Any]:
+    if kind == "f32" and space == "global":
+        return _add_flushing
+    return np.add if dtype(kind).kind == "f" else semantics(f"add.rn.{kind}").compute
+
+
+def _add_flushing(old: Any, value: Any) -> Any:
+    return flush(flush(old) + flush(value))
+
+
+def _apply(update: Any, words: Array, index: Array, operands: list[Array], order: Array) -> Array:
     order = order[np.argsort(index[order].astype(np.min_scalar_type(len(words))), kind="stable")]
     index, operands = index[order], [operand[order] for operand in operands]
     position, opens = np.arange(len(index)), np.append(True, index[1:] != index[:-1])
     turn = position - np.maximum.accumulate(position * opens)
-    if words.dtype.kind == "f":
-        flushes = words.itemsize == 4 and part.region.space == "global"
-        add: Any = (lambda old, value: flush(flush(old) + flush(value))) if flushes else np.add
-        seen = _in_turns(add, words, index, turn, operands)
-        words[index] = canonical(words[index])
-    elif name in SEQUENTIAL:
-        seen = _in_turns(SEQUENTIAL[name], words, index, turn, operands)
+    if words.dtype.kind == "f" or update not in ASSOCIATIVE.values():
+        seen = _in_turns(update, words, index, turn, operands)
+        if words.dtype.kind == "f":
+            words[index] = canonical(words[index])
     else:
         initial = words[index]
-        after = ASSOCIATIVE[name](initial, _scan(ASSOCIATIVE[name], operands[0], turn))
+        after = update(initial, _scan(update, operands[0], turn))
         seen, closes = np.where(opens, initial, np.roll(after, 1)), np.roll(opens, -1)
         words[index[closes]] = after[closes]
     old = np.empty_like(seen)
@@ -92,7 +100,7 @@ def _meetings(frame: Frame, part: Part, cells: Array, name: str) -> tuple[Array,
     """The lanes that meet another on their cell, and those that meet one doing something else."""
     region, clocks = part.region, frame.machine.clocks
     if name not in region.atomic_users:
-        region.atomic_users[name] = np.zeros(len(region.storage.data) // region.storage.cell, np.uint64)
+        region.atomic_users[name] = np.zeros(region.storage.cells, np.uint64)
     stamps, met, mixed = clocks.now[part.lanes], np.zeros(len(cells), bool), np.zeros(len(cells), bool)
     for other, users in region.atomic_users.items():
         found = np.logical_or.reduce(clocks.concurrent(users[cells], stamps))
@@ -105,8 +113,9 @@ def _meetings(frame: Frame, part: Part, cells: Array, name: str) -> tuple[Array,
 def decode_atomic(code: Instruction, program: Program) -> Step:
     form, returns = Form(code.form), code.opcode == "atom"
     name, kind = form.need(*ASSOCIATIVE, *SEQUENTIAL), form.type
-    real, size = dtype(kind).kind == "f", dtype(kind).itemsize
-    if len(code.operands) != returns + 2 + (name == "cas") or (real and name != "add") or "x" in kind or kind == "bf16":
+    real, size = is_float(kind), dtype(kind).itemsize
+    form.need_types(f"{FLOAT}|[su](32|64)" if name == "add" else "b16|[bsu](32|64)")
+    if len(code.operands) != returns + 2 + (name == "cas"):
         raise Unknown
     port = Port(code, form, code.operands[returns], size, program)
     form.take("noftz")
@@ -114,16 +123,18 @@ def decode_atomic(code: Instruction, program: Program) -> Step:
     readers = [reader(operand, kind, program.widths) for operand in code.operands[returns + 1 :]]
     write = writer(code.operands[0], kind, program.widths) if returns else None
     commutes = not real and name not in ("exch", "cas")
+    operation = f"{name}.{kind}" if name in ("min", "max") else name  # those of one name commute with each other
 
     def update(frame: Frame, part: Part, operands: list[Array], mark: Any) -> tuple[Any, Any]:
         cells, words = part.region.cells(part.offset, size), part.region.storage.words(size).view(dtype(kind))
         port.check_race(frame, part, cells, Kind.UPDATE)
         index, old = part.offset // size, None
+        change: Any = _float_add(kind, part.region.space) if real else ASSOCIATIVE.get(name) or SEQUENTIAL[name]
         if commutes and name in ASSOCIATIVE and not returns:
-            ASSOCIATIVE[name].at(words, index, operands[0])
+            change.at(words, index, operands[0])
         else:
-            old = _apply(name, part, words, index, operands, frame.machine.random.permutation(len(index)))
-        met, mixed = _meetings(frame, part, cells[:, 0], f"{name}.{kind}" if name in ("min", "max") else name)
+            old = _apply(change, words, index, operands, frame.machine.random.permutation(len(index)))
+        met, mixed = _meetings(frame, part, cells[:, 0], operation)
         before = port.read_marks(frame, part, cells)
         after = marks.merge(marks.merge(before, mark), marks.where(mixed if commutes else met, marks.ORDERED))
         # One lane's mark stands for the cell, so the strongest goes last.

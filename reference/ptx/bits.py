@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from .forms import INTEGER, Form, Semantics, dtype, instruction, uniform
+from .forms import BITS, WHOLE, WHOLE32, WIDE, Form, Semantics, dtype, instruction, uniform
 from .syntax import width
 
 ONE = np.uint64(1)
@@ -23,7 +24,11 @@ def _significant(value: Any) -> Any:
     return np.where(high > 0, np.frexp(high)[1] + 32, np.frexp(low)[1]).astype(np.uint32)
 
 
-@instruction("and or xor", INTEGER)
+def _count_limit(form: Form) -> Callable[[Any], Any]:
+    return (lambda count: count % 32) if form.need("wrap", "clamp") == "wrap" else lambda count: np.minimum(count, 32)
+
+
+@instruction("and or xor", f"pred|{BITS}")
 def _logic(form: Form) -> Semantics:
     compute = {"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}[form.opcode]
     if form.opcode == "xor":
@@ -33,41 +38,41 @@ def _logic(form: Form) -> Semantics:
     return uniform(form.type, 2, compute, ignores=lambda a, b: (b == deciding, a == deciding))
 
 
-@instruction("not cnot", INTEGER)
+@instruction("not cnot", f"pred|{BITS}")
 def _not(form: Form) -> Semantics:
     return uniform(form.type, 1, np.invert if form.opcode == "not" else lambda a: (a == 0).astype(a.dtype))
 
 
-@instruction("lop3", INTEGER)
+@instruction("lop3", "b32")
 def _lookup(form: Form) -> Semantics:
     def compute(a: Any, b: Any, c: Any, table: Any) -> Any:
         result = a & 0
         for row in range(8):
-            if int(table) >> row & 1:
-                result = result | ((a if row & 4 else ~a) & (b if row & 2 else ~b) & (c if row & 1 else ~c))
+            matching = (a if row & 4 else ~a) & (b if row & 2 else ~b) & (c if row & 1 else ~c)
+            result = result | matching * (table >> row & 1)
         return result
 
     return uniform(form.type, 4, compute)
 
 
-@instruction("shl shr", INTEGER)
+@instruction("shl shr", f"{BITS}|{WHOLE}")
 def _shift(form: Form) -> Semantics:
     kind, shift = form.type, np.left_shift if form.opcode == "shl" else np.right_shift
     return Semantics(lambda a, count: shift(a, np.minimum(count, width(kind)).astype(a.dtype)), [kind, "u32"], [kind])
 
 
-@instruction("shf", INTEGER)
+@instruction("shf", "b32")
 def _funnel(form: Form) -> Semantics:
-    left, wraps = form.need("l", "r") == "l", form.need("wrap", "clamp") == "wrap"
+    left, limit = form.need("l", "r") == "l", _count_limit(form)
 
     def compute(low: Any, high: Any, count: Any) -> Any:
-        count = count % 32 if wraps else np.minimum(count, 32)
+        count = limit(count)
         return ((high.astype(np.uint64) << 32 | low) >> (32 - count if left else count)).astype(np.uint32)
 
     return uniform(form.type, 3, compute)
 
 
-@instruction("popc clz", INTEGER)
+@instruction("popc clz", "b(32|64)")
 def _count(form: Form) -> Semantics:
     bits = width(form.type)
     if form.opcode == "clz":
@@ -75,7 +80,7 @@ def _count(form: Form) -> Semantics:
     return Semantics(lambda a: np.bitwise_count(a).astype(np.uint32), [form.type], ["u32"])
 
 
-@instruction("bfind", INTEGER)
+@instruction("bfind", WIDE)
 def _find(form: Form) -> Semantics:
     bits, as_shift = width(form.type), form.take("shiftamt")
 
@@ -86,7 +91,7 @@ def _find(form: Form) -> Semantics:
     return Semantics(compute, [form.type], ["u32"])
 
 
-@instruction("brev", INTEGER)
+@instruction("brev", "b(32|64)")
 def _reverse(form: Form) -> Semantics:
     bits = width(form.type)
 
@@ -99,7 +104,7 @@ def _reverse(form: Form) -> Semantics:
     return uniform(form.type, 1, compute)
 
 
-@instruction("bfe", INTEGER)
+@instruction("bfe", WIDE)
 def _extract(form: Form) -> Semantics:
     kind, bits = form.type, width(form.type)
 
@@ -112,7 +117,7 @@ def _extract(form: Form) -> Semantics:
     return Semantics(compute, [kind, "u32", "u32"], [kind])
 
 
-@instruction("bfi", INTEGER)
+@instruction("bfi", "b(32|64)")
 def _insert(form: Form) -> Semantics:
     def compute(field: Any, base: Any, position: Any, length: Any) -> Any:
         mask = _low_bits(length & 255) << (position & 255)
@@ -121,15 +126,38 @@ def _insert(form: Form) -> Semantics:
     return Semantics(compute, [form.type, form.type, "u32", "u32"], [form.type])
 
 
-@instruction("bmsk", INTEGER)
+@instruction("bmsk", "b32")
 def _mask(form: Form) -> Semantics:
-    limit: Any = (lambda x: x % 32) if form.need("wrap", "clamp") == "wrap" else lambda x: np.minimum(x, 32)
-    return uniform(
-        form.type, 2, lambda position, length: (_low_bits(limit(length)) << limit(position)).astype(np.uint32)
-    )
+    limit = _count_limit(form)
+    return uniform("b32", 2, lambda position, length: (_low_bits(limit(length)) << limit(position)).astype(np.uint32))
 
 
-@instruction("prmt", INTEGER)
+@instruction("szext", WHOLE32)
+def _extend(form: Form) -> Semantics:
+    limit = _count_limit(form)
+
+    def compute(a: Any, length: Any) -> Any:
+        spare = (32 - limit(length)).astype(a.dtype)
+        return a << spare >> spare
+
+    return Semantics(compute, [form.type, "u32"], [form.type])
+
+
+@instruction("fns", "b32")
+def _find_nth(form: Form) -> Semantics:
+    def compute(mask: Any, base: Any, offset: Any) -> Any:
+        found, remaining = np.uint32(0xFFFFFFFF), np.maximum(abs(offset.astype(np.int64)), 1)
+        for distance in range(32):
+            position = (base + distance * np.sign(offset)).astype(np.uint32)
+            is_set = mask >> position & 1
+            remaining = remaining - is_set
+            found = np.where((remaining == 0) & (is_set == 1), position, found)
+        return found
+
+    return Semantics(compute, ["b32", "u32", "s32"], ["b32"], unspecified=lambda mask, base, offset: base > 31)
+
+
+@instruction("prmt", "b32")
 def _permute(form: Form) -> Semantics:
     def compute(a: Any, b: Any, selectors: Any) -> Any:
         pool, result = b.astype(np.uint64) << 32 | a, np.uint64(0)

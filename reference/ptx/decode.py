@@ -3,57 +3,43 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
 
-from . import bits, choices, integers, marks, reals  # noqa: F401  (each adds its rows to the tables)
+from . import bits, comparisons, conversions, integers, marks, reals  # noqa: F401  (each adds its instructions)
 from .atomics import decode_atomic
-from .forms import FLOAT, INTEGER, Form, Semantics, Unknown, instruction, is_float, uniform
-from .link import CARRY, Program, is_unrounded, sources_of
-from .memory import SPACES, WINDOWS
+from .forms import WORD, Form, Semantics, Unknown, instruction, semantics, uniform
+from .inline import CARRY
+from .link import Program, is_unrounded, sources_of
+from .memory import SPACE_NAMES, WINDOW_SHIFT, WINDOWS
+from .ordering import WARP
 from .registers import Frame, Step, reader, writer
 from .syntax import Group, Instruction, Name
 from .transfers import decode_load, decode_store
 
 
-@instruction("mov", INTEGER, FLOAT)
+@instruction("mov", f"pred|{WORD}")
 def _move(form: Form) -> Semantics:
     return uniform(form.type, 1, lambda value: value)
 
 
-@instruction("cvta", INTEGER)
+@instruction("cvta", "u64")
 def _convert_address(form: Form) -> Semantics:
-    window = np.uint64(WINDOWS[form.need(*SPACES, "shared::cta").removesuffix("::cta")])
-    if form.type != "u64":
-        raise Unknown
-    return uniform(
-        "u64", 1, (lambda address: address - window) if form.take("to") else lambda address: address + window
-    )
+    window, move = np.uint64(WINDOWS[SPACE_NAMES[form.need(*SPACE_NAMES)]]), np.subtract if form.take("to") else np.add
+    return uniform("u64", 1, lambda address: move(address, window))
 
 
-@instruction("isspacep", INTEGER)
+@instruction("isspacep", "")
 def _is_in_space(form: Form) -> Semantics:
-    window = WINDOWS[form.need(*SPACES)]
-    return Semantics(lambda address: address >> 48 == window >> 48, ["u64"], ["pred"])
-
-
-@cache
-def semantics(text: str) -> Semantics:
-    form = Form(text)
-    table = FLOAT if any(map(is_float, form.types)) else INTEGER
-    if form.opcode not in table or not (form.types or form.opcode == "isspacep"):
-        raise Unknown
-    decoded = table[form.opcode](form)
-    form.finish()
-    return decoded
+    window = WINDOWS[SPACE_NAMES[form.need(*SPACE_NAMES)]]
+    return Semantics(lambda address: address >> WINDOW_SHIFT == window >> WINDOW_SHIFT, ["u64"], ["pred"])
 
 
 def _computation(code: Instruction, program: Program) -> Step:
     meaning = semantics(code.form)
     if len(code.operands) != 1 + len(meaning.sources) - meaning.reads_carry:
-        raise Unknown
+        raise Unknown(code.text)
     target, *operands = code.operands
     targets = list(target.items) if isinstance(target, Group) and target.bracket == "|" else [target]
     operands += [Name(CARRY)] * meaning.reads_carry
@@ -63,6 +49,8 @@ def _computation(code: Instruction, program: Program) -> Step:
     fusable = is_unrounded(code, ("add", "sub")) and not program.products.isdisjoint(sources_of(code))
     flags = meaning.approximate * marks.APPROXIMATE | fusable * marks.FUSABLE
     own_mark, several = np.uint16(flags) if flags else None, len(meaning.results) > 1
+    cause = "a division by zero" if code.opcode in ("div", "rem") else f"`{code.form}` of these operands"
+    unspecified = f"the ISA leaves {cause} unspecified"
 
     def step(frame: Frame) -> None:
         values, marked = zip(*[read(frame) for read in readers], strict=True)
@@ -70,7 +58,7 @@ def _computation(code: Instruction, program: Program) -> Step:
         if any(x is not None for x in marked):
             mark = marks.merge(mark, _inherited(meaning, values, marked))
         if meaning.unspecified:
-            origin = frame.machine.reporter.origin("the ISA leaves a division by zero unspecified", code)
+            origin = frame.machine.reporter.origin(unspecified, code)
             mark = marks.merge(mark, marks.where(meaning.unspecified(*values), origin))
         for write, value in zip(writers, result if several else [result], strict=False):
             write(frame, value, mark)
@@ -95,10 +83,12 @@ def _fence(code: Instruction, program: Program) -> Step:
 
 
 def _active_mask(code: Instruction, program: Program) -> Step:
+    if code.form != "activemask.b32" or len(code.operands) != 1:
+        raise Unknown
     write = writer(code.operands[0], "b32", program.widths)
 
     def step(frame: Frame) -> None:
-        warp, lane = np.divmod(frame.lanes, 32)
+        warp, lane = np.divmod(frame.lanes, WARP)
         masks = np.bincount(warp, 2.0**lane).astype(np.uint32)
         write(frame, masks[warp], np.uint16(marks.ORDERED))
 

@@ -12,11 +12,15 @@ import numpy as np
 
 from .syntax import width
 
-_TYPE = re.compile(r"pred|[bsuf](8|16|32|64)|bf16|b?f16x2")
+# Patterns for the types of an instruction, in the order written and joined by dots.
+BITS, WHOLE, WHOLE32, REAL, HALF = "b(16|32|64)", "[su](16|32|64)", "[su]32", "f(32|64)", "b?f16(x2)?"
+WIDE, FLOAT = "[su](32|64)", f"({REAL}|{HALF})"
+WORD = f"({BITS}|{WHOLE}|{REAL})"
+_TYPE = re.compile(f"pred|[bsu]8|{WORD}|{HALF}")
 
 
 class Unknown(Exception):
-    """An instruction, modifier or operand that the interpreter does not have."""
+    """An instruction, modifier or operand that the interpreter does not have. Its text, if any, names an operand."""
 
 
 @cache
@@ -45,6 +49,13 @@ class Form:
         if len(self.types) != 1:
             raise Unknown
         return self.types[0]
+
+    def has_types(self, pattern: str) -> bool:
+        return bool(re.fullmatch(pattern, ".".join(self.types)))
+
+    def need_types(self, pattern: str) -> None:
+        if not self.has_types(pattern):
+            raise Unknown
 
     def take(self, *choices: str) -> str:
         found = next((modifier for modifier in self._left if modifier in choices), "")
@@ -79,17 +90,27 @@ class Semantics:
 
 
 Decoder = Callable[[Form], Semantics]
-INTEGER: dict[str, Decoder] = {}
-FLOAT: dict[str, Decoder] = {}
+_DECODERS: dict[str, dict[str, Decoder]] = {}  # by opcode, then by the pattern of types
 
 
-def instruction(opcodes: str, *tables: dict[str, Decoder]) -> Callable[[Decoder], Decoder]:
+def instruction(opcodes: str, types: str) -> Callable[[Decoder], Decoder]:
     def register(decoder: Decoder) -> Decoder:
-        for table in tables:
-            table.update(dict.fromkeys(opcodes.split(), decoder))
+        for opcode in opcodes.split():
+            _DECODERS.setdefault(opcode, {})[types] = decoder
         return decoder
 
     return register
+
+
+@cache
+def semantics(text: str) -> Semantics:
+    form = Form(text)
+    for types, decoder in _DECODERS.get(form.opcode, {}).items():
+        if form.has_types(types):
+            decoded = decoder(form)
+            form.finish()
+            return decoded
+    raise Unknown
 
 
 def uniform(kind: str, operands: int, compute: Callable[..., Any], **traits: Any) -> Semantics:

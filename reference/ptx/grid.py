@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..language.errors import Unsupported
+from ..language.errors import InputError, Unsupported
 from ..language.types import Array
 from .forms import Unknown
 from .hazards import Reporter
@@ -16,11 +16,12 @@ from .link import Program
 from .memory import WINDOWS, AddressSpace, Region, Storage
 from .ordering import WARP, Clocks
 from .parser import check_arguments
-from .registers import constant
+from .registers import RAW, constant
 from .syntax import Immediate, Instruction, Name, Variable, names_in, width
 
 TILE_LANES = 1 << 14
 TILE_BYTES = 1 << 24  # of shared and local memory
+AXES = ("x", "y", "z")
 Dim3 = tuple[int, int, int]
 
 LANE_REGISTERS: dict[str, Callable[[Any], Any]] = {
@@ -52,6 +53,9 @@ class Grid:
         self.program, self.reporter, self.deadline = program, reporter, deadline
         self.groups, self.workgroup, self.shared_bytes = groups, workgroup, shared_bytes
         self.group_size = math.prod(workgroup)
+        if 0 < (limit := program.entry.max_lanes) < self.group_size:
+            message = f"the kernel's launch bounds allow {limit} lanes in a workgroup, not {self.group_size}"
+            raise InputError(message, "make `workgroup` smaller, or raise `__launch_bounds__`.")
         self.slots = -(-self.group_size // WARP) * WARP
         self.random = np.random.default_rng(seed)
         barriers = {form for form in program.forms if form.startswith("bar")}
@@ -60,10 +64,13 @@ class Grid:
         self.sites: dict[Instruction, int] = {}
         self._bind(args)
         self._place_variables({} if statics is None else statics)
-        per_group = sum(x.stride * (self.slots if x.copies == "lane" else 1) for x in self.memory.regions if x.copies)
+        per_group = sum(self._group_bytes(region) for region in self.memory.regions if region.copies)
         if per_group > 16 * TILE_BYTES:
             raise Unsupported(f"a workgroup needs {per_group:,} bytes of shared and local memory", "use less.")
         self.tile_groups = max(1, min(TILE_LANES // self.slots, TILE_BYTES // (per_group or 1)))
+
+    def _group_bytes(self, region: Region) -> int:
+        return region.stride * (self.slots if region.copies == "lane" else 1)
 
     def _bind(self, args: Sequence[Storage | np.generic]) -> None:
         check_arguments(self.program.entry.params, [8 if isinstance(x, Storage) else x.itemsize for x in args])
@@ -72,51 +79,58 @@ class Grid:
             storage = Storage(param.name, np.frombuffer(value.tobytes(), np.uint8), 1, writable=False)
             self.regions[param.name] = self.memory.add("param", storage, param.size)
 
-    def _place_variables(self, statics: dict[str, Storage]) -> None:
+    def _needed_variables(self) -> dict[str, Variable]:
+        """Those that the code names, and those that their initial values point to."""
         variables = self.program.variables
-        names = sorted(self.program.used & variables.keys() - self.regions.keys())
-        dynamic, fresh = None, []
+        names = sorted(self.program.used & (variables.keys() - self.regions.keys()))
         for name in names:
-            variable = variables[name]
-            names += sorted(
-                {x for item in variable.initial or () for x in names_in(item)} & variables.keys() - {*names}
-            )
-            if variable.space in ("global", "const"):
-                if name not in statics:
-                    data = np.zeros(variable.size, np.uint8)
-                    statics[name] = Storage(source_name(name), data, 1, writable=variable.space == "global")
-                    fresh.append(name)
-                self.regions[name] = self.memory.add(variable.space, statics[name], variable.size)
-            elif variable.space == "shared" and not variable.size and dynamic:
-                self.regions[name] = dynamic
-            else:
-                space, copies = ("shared", "group") if variable.space == "shared" else ("local", "lane")
-                label = "a local array" if name.startswith("__local_depot") else source_name(name)
-                empty = Storage(label, np.zeros(0, np.uint8), 4)
-                self.regions[name] = self.memory.add(space, empty, variable.size or self.shared_bytes, copies)
-                dynamic = dynamic if variable.size else self.regions[name]
-        for name in fresh:
-            self._initialise(statics[name], variables[name])
+            pointed_to = {x for item in variables[name].initial or () for x in names_in(item)}
+            names += sorted((pointed_to & variables.keys()) - {*names})
+        return {name: variables[name] for name in names}
+
+    def _place_variables(self, statics: dict[str, Storage]) -> None:
+        fresh = []
+        for name, variable in self._needed_variables().items():
+            if variable.space not in ("global", "const"):
+                self.regions[name] = self._private_region(name, variable)
+                continue
+            if name not in statics:
+                data = np.zeros(variable.size, np.uint8)
+                statics[name] = Storage(source_name(name), data, 1, writable=variable.space == "global")
+                fresh.append((statics[name], variable))
+            self.regions[name] = self.memory.add(variable.space, statics[name], variable.size)
+        for storage, variable in fresh:
+            self._initialise(storage, variable)
+
+    def _private_region(self, name: str, variable: Variable) -> Region:
+        """Its storage comes with each tile. All `extern __shared__` arrays are one."""
+        label = "a local array" if name.startswith("__local_depot") else source_name(name)
+        empty = Storage(label, np.zeros(0, np.uint8), 4)
+        if variable.space != "shared":
+            return self.memory.add("local", empty, variable.size, "lane")
+        if not variable.size and (dynamic := [region for region in self.memory.regions if region.is_dynamic]):
+            return dynamic[0]
+        region = self.memory.add("shared", empty, variable.size or self.shared_bytes, "group")
+        region.is_dynamic = not variable.size
+        return region
 
     def _initialise(self, storage: Storage, variable: Variable) -> None:
-        words = storage.words(width(variable.type) // 8)
-        for place, item in zip(range(len(words)), variable.initial or (), strict=False):
+        bits = width(variable.type)
+        for place, item in zip(range(8 * variable.size // bits), variable.initial or (), strict=False):
             if isinstance(item, Name) and (target := self.regions.get(item.name)):
                 item = Immediate(target.base + WINDOWS[target.space] + item.offset)
-            if not isinstance(item, Immediate):
-                raise Unsupported(
-                    f"the PTX interpreter cannot initialise `{variable.name}`", "avoid function pointers."
-                )
-            words[place] = constant(item, f"b{width(variable.type)}" if not item.float_bits else variable.type).view(
-                words.dtype
-            )
+            if not isinstance(item, Immediate) or bits > 64:
+                fix = "fill it in the kernel, or run the case on a GPU against a `program`, a `model` or `expect`."
+                raise Unsupported(f"the PTX interpreter cannot initialise `{storage.name}`", fix)
+            value = constant(item, variable.type if item.float_bits else f"b{bits}")
+            storage.words(bits // 8)[place] = value.view(RAW[bits])
 
     def begin_tile(self, first_group: int, groups: int) -> None:
         self.clocks.begin(first_group, groups)
         self.forget_shared_accesses()
         for region in self.memory.regions:
             if region.copies:
-                data = np.zeros(region.stride * groups * (self.slots if region.copies == "lane" else 1), np.uint8)
+                data = np.zeros(groups * self._group_bytes(region), np.uint8)
                 region.storage = Storage(region.storage.name, data, 4, blank=True)
 
     def forget_shared_accesses(self) -> None:
@@ -130,11 +144,13 @@ class Grid:
         if name == "%dynamic_smem_size":
             return self.shared_bytes
         register, _, axis = name.partition(".")
-        if register not in ("%tid", "%ntid", "%ctaid", "%nctaid") or not axis:
-            raise Unknown
-        extents, at = self.workgroup if register in ("%tid", "%ntid") else self.groups, "xyz".index(axis)
-        if register.startswith("%n") or extents[at] == 1:
-            return extents[at] if register.startswith("%n") else 0
+        if register not in ("%tid", "%ntid", "%ctaid", "%nctaid") or axis not in AXES:
+            raise Unknown(name)
+        extents, at = self.workgroup if register in ("%tid", "%ntid") else self.groups, AXES.index(axis)
+        if register.startswith("%n"):
+            return extents[at]
+        if extents[at] == 1:
+            return 0
         return (local if register == "%tid" else group) // math.prod(extents[:at]) % extents[at]
 
 
@@ -144,6 +160,6 @@ def source_name(symbol: str) -> str:
     for start in range(len(symbol) - 1, 0, -1) if symbol.startswith("_Z") else ():
         for digits in (2, 1):
             length = symbol[start - digits : start]
-            if length.isdigit() and symbol[start + int(length) :] in ("", "E") and int(length) <= len(symbol) - start:
+            if length.isdecimal() and len(symbol.removesuffix("E")) <= start + int(length) <= len(symbol):
                 return symbol[start : start + int(length)]
     return symbol

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from itertools import takewhile
+from pathlib import Path
 
 from ..language.errors import LanediffError
+from ..language.plan import OwnKernel
 from ..language.source import Source
 from . import marks
 from .syntax import Instruction, Module
@@ -17,23 +20,37 @@ class Hazard(LanediffError):
 @dataclass
 class Reporter:
     module: Module
-    source: Source | None = None  # of the file that the module was compiled from, or read from
+    kernel: OwnKernel | None = None  # the file that the module was compiled from, or read from
     hazards: list[Hazard] = field(default_factory=list)
     _origins: dict[tuple[str, Instruction | None], int] = field(default_factory=lambda: {("unwritten", None): 1})
 
+    @property
+    def source(self) -> Source | None:
+        return self.kernel.source if self.kernel else None
+
+    @property
+    def path(self) -> str:
+        return self.kernel.path if self.kernel else ""
+
     def line(self, instruction: Instruction) -> int:
         """The innermost line of the user's own file, so that an inlined library call is shown where it is made."""
-        if not self.source or self.source.file.endswith(".ptx"):
+        if not self.source or self.path.endswith(".ptx"):
             return instruction.line if self.source else 0
-        own = (
-            line for file, line in instruction.locations if self.module.files.get(file, "").endswith(self.source.file)
-        )
-        return next((line for line in own if line), 0)
+        return next((line for file, line in self._locations(instruction) if file == self.path), 0)
+
+    def _locations(self, instruction: Instruction) -> list[tuple[str, int]]:
+        files = self.module.files
+        return [(files[file], line) for file, line in instruction.locations if line and file in files]
 
     def place(self, instruction: Instruction) -> str:
-        if self.source and (line := self.line(instruction)):
-            return self.source.quote(line)
-        return f"`{' '.join(instruction.text.split())}` (line {instruction.line} of the PTX)"
+        """In an included file, its line is given too."""
+        line = self.line(instruction)
+        if self.source and line:
+            place = self.source.quote(line)
+        else:
+            place = f"`{' '.join(instruction.text.split())}` (line {instruction.line} of the PTX)"
+        included = takewhile(lambda location: location[0] != self.path, self._locations(instruction))
+        return place + "".join(f" (in {Path(file).name}:{number})" for file, number in list(included)[-1:])
 
     def hazard(self, message: str, fix: str, *instructions: Instruction) -> Hazard:
         lines = tuple(filter(None, map(self.line, instructions)))
@@ -55,11 +72,9 @@ class Reporter:
     def undefined_use(self, mark: int, lane: str, use: str, instruction: Instruction) -> Hazard:
         known = list(self._origins)
         what, cause = known[min(mark >> marks.ORIGIN_SHIFT, len(known)) - 1]
-        lines = [
-            f"an undefined value reaches {use} in {lane}",
-            f"  {what}{f' at {self.place(cause)}' if cause else ''}",
-        ]
-        fix = "write it before it is read (with a barrier between, if another lane writes it), or guard its use."
-        return self.hazard(
-            "\n".join([*lines, f"  it is used at {self.place(instruction)}"]), fix, cause or instruction, instruction
+        where = f" at {self.place(cause)}" if cause else ""
+        message = (
+            f"an undefined value reaches {use} in {lane}\n  {what}{where}\n  it is used at {self.place(instruction)}"
         )
+        fix = "write it before it is read (with a barrier between, if another lane writes it), or guard its use."
+        return self.hazard(message, fix, cause or instruction, instruction)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .forms import INTEGER, Form, Semantics, Unknown, dtype, instruction, uniform
+from .forms import WHOLE, WHOLE32, Form, Semantics, Unknown, dtype, instruction, uniform
 from .syntax import width
 
 
@@ -48,18 +48,18 @@ def _with_carry(form: Form, operands: int, terms: Any, subtract: bool = False) -
     return Semantics(compute, sources, results, reads_carry=reads, writes_carry=writes)
 
 
-@instruction("add sub addc subc", INTEGER)
+@instruction("add sub addc subc", WHOLE)
 def _add(form: Form) -> Semantics:
     subtract = form.opcode.startswith("sub")
-    if form.type == "s32" and form.take("sat"):
+    if form.type == "s32" and form.opcode in ("add", "sub") and form.take("sat"):
         exact = np.subtract if subtract else np.add
         return uniform("s32", 2, lambda a, b: exact(a, b, dtype=np.int64).clip(-(2**31), 2**31 - 1).astype(np.int32))
     return _with_carry(form, 2, lambda a, b: (a, b), subtract)
 
 
-@instruction("mul mad madc", INTEGER)
+@instruction("mul mad madc", WHOLE)
 def _multiply(form: Form) -> Semantics:
-    kind, half = form.type, form.need("lo", "hi", "wide")
+    kind, half = form.type, form.need("lo", "hi", *["wide"] * (form.opcode != "madc"))
     if half == "wide":
         wide = _doubled(kind)
         sources = [kind, kind] + [wide] * (form.opcode == "mad")
@@ -70,7 +70,7 @@ def _multiply(form: Form) -> Semantics:
     return _with_carry(form, 3, lambda a, b, c: (product(a, b), c))
 
 
-@instruction("mul24 mad24", INTEGER)
+@instruction("mul24 mad24", WHOLE32)
 def _multiply24(form: Form) -> Semantics:
     kind, shift = form.type, 16 * (form.need("lo", "hi") == "hi")
 
@@ -80,7 +80,7 @@ def _multiply24(form: Form) -> Semantics:
     return uniform(kind, 2 + (form.opcode == "mad24"), compute)
 
 
-@instruction("div rem", INTEGER)
+@instruction("div rem", WHOLE)
 def _divide(form: Form) -> Semantics:
     def compute(a: Any, b: Any) -> Any:
         floored, rest = np.divmod(a, b)
@@ -90,28 +90,33 @@ def _divide(form: Form) -> Semantics:
     return uniform(form.type, 2, compute, unspecified=lambda a, b: b == 0)
 
 
-@instruction("min max", INTEGER)
+@instruction("min max", WHOLE)
 def _extreme(form: Form) -> Semantics:
     pick = np.minimum if form.opcode == "min" else np.maximum
     return uniform(form.type, 2, (lambda a, b: np.maximum(pick(a, b), 0)) if form.take("relu") else pick)
 
 
-@instruction("neg abs", INTEGER)
+@instruction("neg abs", "s(16|32|64)")
 def _sign(form: Form) -> Semantics:
     return uniform(form.type, 1, np.negative if form.opcode == "neg" else np.absolute)
 
 
-@instruction("sad", INTEGER)
+@instruction("sad", WHOLE)
 def _sad(form: Form) -> Semantics:
     return uniform(form.type, 3, lambda a, b, c: np.maximum(a, b) - np.minimum(a, b) + c)
 
 
-@instruction("dp4a", INTEGER)
+def _fields(value: Any, bits: int) -> list[Any]:
+    """A 32-bit value as narrower ones of its signedness, lowest first."""
+    return [(value << shift >> 32 - bits).astype(np.int64) for shift in range(32 - bits, -1, -bits)]
+
+
+@instruction("dp4a dp2a", rf"{WHOLE32}\.{WHOLE32}")
 def _dot(form: Form) -> Semantics:
     total = "u32" if form.types == ["u32", "u32"] else "s32"
+    bits, skipped = (8, 0) if form.opcode == "dp4a" else (16, 2 * (form.need("lo", "hi") == "hi"))
 
     def compute(a: Any, b: Any, c: Any) -> Any:
-        products = (np.multiply(a << shift >> 24, b << shift >> 24, dtype=np.int64) for shift in (0, 8, 16, 24))
-        return (sum(products) + c).astype(dtype(total))
+        return (sum(map(np.multiply, _fields(a, bits), _fields(b, 8)[skipped:])) + c).astype(dtype(total))
 
     return Semantics(compute, [*form.types, total], [total])

@@ -11,11 +11,11 @@ import numpy as np
 from ..language.errors import Crash, Timeout, Unsupported
 from ..language.types import Array
 from . import marks
-from .collectives import Meeting
 from .decode import decode
 from .forms import Unknown
 from .grid import Grid
 from .link import COLLECTIVE, Block
+from .meetings import Meeting
 from .ordering import WARP
 from .registers import Frame, RegisterFile, Step, reader
 from .syntax import Instruction
@@ -80,11 +80,8 @@ class Machine:
             if time.monotonic() > self.grid.deadline:
                 fix = "look for a loop that never ends, or raise `--timeout`."
                 raise Timeout("the kernel was still running on the PTX interpreter at its deadline", fix)
-        stuck = [
-            (meeting, lane) for meeting in self._meetings.values() for lane in np.flatnonzero(meeting.block >= 0)[:1]
-        ]
-        if stuck:
-            raise stuck[0][0].split(stuck[0][1], *stuck[-1])
+        if stuck := [meeting for meeting in self._meetings.values() if meeting.waiting]:
+            raise stuck[0].split(stuck[0].first_waiting(), stuck[-1], stuck[-1].first_waiting())
 
     def _choose_queue(self, switch: bool = False) -> bool:
         if self._queues[self._current] and not switch:
@@ -127,12 +124,11 @@ class Machine:
             frame.save(block.saved)
             code = block.end
             self._leave(number, block, frame)
-        except Unknown:
+        except Unknown as lacking:
             assert code
+            what = f"`{' '.join(str(lacking).split())}`" if lacking.args else f"`{code.form}`"
             fix = "run the case on a GPU against a `program`, a `model` or `expect`, or avoid the instruction."
-            raise Unsupported(
-                *self.reporter.at(code, f"the PTX interpreter does not have `{code.form}`", fix).args
-            ) from None
+            raise Unsupported(*self.reporter.at(code, f"the PTX interpreter does not have {what}", fix).args) from None
         if block.yields:
             self._choose_queue(switch=True)
 
@@ -152,7 +148,7 @@ class Machine:
             raise Crash(*self.reporter.at(code, f"{self.name(lanes[0])} traps", fix).args)
         else:
             self.alive[lanes] = False
-            if any(other.retries for other in self.program.blocks):
+            if self.program.retries:
                 self._release_all()
 
     def _jump(self, number: int, block: Block, frame: Frame, code: Instruction) -> None:
@@ -166,9 +162,8 @@ class Machine:
                 self.steered[lanes] |= flags
         count = np.count_nonzero(taken) * (1 if taken.ndim else len(lanes))
         # A lane that retries lets the others go first, since it may be waiting for one of them.
-        self._send(
-            block.target, lanes if count == len(lanes) else lanes[:0] if count == 0 else lanes[taken], block.retries
-        )
+        if count:
+            self._send(block.target, lanes if count == len(lanes) else lanes[taken], later=block.retries)
         if count < len(lanes):
             self._send(number + 1, lanes[~taken] if count else lanes)
 

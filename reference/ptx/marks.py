@@ -14,6 +14,7 @@ APPROXIMATE, FUSABLE, ORDERED = 1, 2, 4
 FLAGS = 7
 ORIGIN_SHIFT = 3
 MAX_ORIGIN = 0xFFFF >> ORIGIN_SHIFT
+ORIGIN = MAX_ORIGIN << ORIGIN_SHIFT
 UNWRITTEN = 1 << ORIGIN_SHIFT  # in memory; a load replaces it with an origin that names the load
 
 
@@ -21,6 +22,10 @@ def merge(first: Any, second: Any) -> Any:
     if first is None or second is None:
         return second if first is None else first
     return np.maximum(first, second) | ((first | second) & FLAGS)
+
+
+def merge_rows(rows: Any) -> Any:
+    return rows.max(axis=1) | (np.bitwise_or.reduce(rows, axis=1) & FLAGS)
 
 
 def where(condition: Any, mark: int) -> Any:

@@ -12,7 +12,11 @@ from ..races import Shadow
 from . import marks
 
 SPACES = ("global", "shared", "local", "const", "param")
-WINDOWS = {space: number << 48 for number, space in enumerate(SPACES)}  # where each lies among generic addresses
+SPACE_NAMES = {name: name.partition("::")[0] for name in (*SPACES, "shared::cta", "param::entry", "param::func")}
+WINDOW_SHIFT = 48
+WINDOWS = {
+    space: number << WINDOW_SHIFT for number, space in enumerate(SPACES)
+}  # where each lies among generic addresses
 GLOBAL_START, GLOBAL_GAP, WINDOW_GAP = 0x7F00_0000_0000, 1 << 34, 1 << 20
 ALIGNMENT = 16
 
@@ -24,6 +28,10 @@ class Storage:
         self.name, self.data, self.element, self.writable = name, data, element, writable
         self.cell = element
         self.marks: Array | None = np.full(len(data) // element, marks.UNWRITTEN, np.uint16) if blank else None
+
+    @property
+    def cells(self) -> int:
+        return len(self.data) // self.cell
 
     def words(self, size: int) -> Array:
         return self.data[: len(self.data) // size * size].view(f"u{size}")
@@ -46,8 +54,18 @@ class Region:
     storage: Storage
     copies: str = ""  # "group" or "lane" if each has its own, `stride` bytes apart
     stride: int = 0
+    is_dynamic: bool = False  # shared memory whose size the launch gives
     shadow: Shadow | None = None
     atomic_users: dict[str, Array] = field(default_factory=dict)
+
+    @property
+    def is_contended(self) -> bool:
+        """Whether one lane can change what another reads."""
+        return self.storage.writable and self.space in ("global", "shared")
+
+    def is_near(self, offset: int) -> bool:
+        """Whether an access there is better described as an overrun of this region than as a wild address."""
+        return abs(offset) <= max(4 * self.size, (GLOBAL_GAP if self.space == "global" else WINDOW_GAP) // 2)
 
     def cells(self, offset: Any, size: int) -> Array:
         """The cells under each access, a row for each."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..language.types import Array
-from ..races import EPOCH_BITS, MAX_EPOCH, SITE_BITS, Ordering
+from ..races import EPOCH_BITS, MAX_EPOCH, PRESENT, SITE_BITS, Ordering
 
 WARP = 32
 
@@ -39,15 +39,19 @@ class Clocks(Ordering):
         for mask in np.unique(masks):
             members, met = np.flatnonzero(int(mask) >> np.arange(WARP) & 1), lanes[masks == mask]
             self.known[met] = self.known.reshape(-1, WARP, WARP)[:, members].max(axis=1)[met // WARP]
+        # Catching up lets a fence by one of these lanes cover what the others did before they met.
+        self.clock[lanes] = self.known[lanes].max(axis=1)
         self.now = self._unclocked | self.clock << self.epoch_shift
 
     def fence(self, lanes: Array) -> None:
         np.maximum.at(self.fenced, lanes // self.slots + self.first_group, self.clock[lanes].astype(np.int32) + 1)
 
     def _fields(self, records: Array) -> tuple[Array, Array, Array]:
+        """The workgroup, clock and lane of each access."""
         local_bits = self.epoch_shift - SITE_BITS
-        fields = (records << 1 >> SITE_BITS + 1).astype(np.intp)
-        return fields >> local_bits + EPOCH_BITS, fields >> local_bits & MAX_EPOCH, fields & (1 << local_bits) - 1
+        fields = ((records & ~np.uint64(PRESENT)) >> SITE_BITS).astype(np.intp)
+        group, clock = fields >> (local_bits + EPOCH_BITS), (fields >> local_bits) & MAX_EPOCH
+        return group, clock, fields & ((1 << local_bits) - 1)
 
     def concurrent(self, earlier: Array, later: Array) -> list[Array]:
         if not self.warp_syncs:

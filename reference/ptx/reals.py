@@ -7,14 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from .forms import FLOAT, Form, Semantics, Unknown, dtype, instruction, uniform
-from .rounding import MODES, canonical, flush, fused, narrow
+from .forms import FLOAT, REAL, Form, Semantics, dtype, instruction, uniform
+from .halves import assemble, elements, working_mode
+from .rounding import LIMITERS, MODES, flush, fused, quotient, root
 
-# Each is worked out in f64, which for a narrower type leaves no doubt about the rounding.
-FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "div": np.divide,
-    "rcp": lambda a: 1 / a,
-    "sqrt": np.sqrt,
+ROUNDED: dict[str, Callable[..., Any]] = {
+    "div": quotient,
+    "rcp": lambda a, mode: quotient(a.dtype.type(1), a, mode),
+    "sqrt": root,
+}
+APPROXIMATED: dict[str, Callable[..., Any]] = {
     "rsqrt": lambda a: 1 / np.sqrt(a),
     "sin": np.sin,
     "cos": np.cos,
@@ -30,39 +32,30 @@ TESTS: dict[str, Callable[[Any], Any]] = {
     "normal": lambda a: np.isfinite(a) & (flush(a) == a),
     "subnormal": lambda a: (flush(a) == 0) & (a != 0),
 }
-
-
-def halves(packed: Any) -> list[Any]:
-    return [(packed >> shift).astype(np.uint16).view(np.float16) for shift in (0, 16)]
-
-
-def pack(low: Any, high: Any) -> Any:
-    return high.view(np.uint16).astype(np.uint32) << 16 | low.view(np.uint16)
-
-
-def saturate(value: Any) -> Any:
-    return np.where(value > 0, np.minimum(value, 1), value.dtype.type(0))
+LARGEST_FAST_DIVISOR = 2.0**126  # `div.approx` multiplies by a reciprocal, which is flushed beyond this
 
 
 def _real(form: Form, operands: int, compute: Callable[..., Any], approximate: bool = False) -> Semantics:
-    """Adds what all float instructions share: flushing, saturation, one NaN, and pairs of halves."""
-    kind, flushes, saturates = form.type, form.take("ftz"), form.take("sat")
-    if kind.startswith("bf"):
-        raise Unknown
+    """Adds what all float instructions share: flushing, saturation, one NaN, and the 16-bit formats."""
+    kind, flushes, limit = form.type, form.take("ftz"), LIMITERS[form.take(*LIMITERS)]
 
     def single(*values: Any) -> Any:
-        result = flush(compute(*map(flush, values))) if flushes else compute(*values)
-        return saturate(result) if saturates else canonical(result)
+        return limit(flush(compute(*map(flush, values))) if flushes else compute(*values))
 
-    def paired(*values: Any) -> Any:
-        return pack(*(single(*parts) for parts in zip(*map(halves, values), strict=True)))
+    def unpacked(*values: Any) -> Any:
+        sides = zip(*(elements(kind, value) for value in values), strict=True)
+        return assemble(kind, [single(*side) for side in sides])
 
-    return uniform(kind, operands, paired if kind == "f16x2" else single, approximate=approximate)
+    return uniform(kind, operands, single if dtype(kind).kind == "f" else unpacked, approximate=approximate)
+
+
+def _modes(form: Form) -> tuple[str, ...]:
+    return MODES if form.has_types(REAL) else ("rn",)
 
 
 @instruction("add sub mul", FLOAT)
 def _arithmetic(form: Form) -> Semantics:
-    mode = form.take(*MODES) or "rn"
+    mode = form.take(*_modes(form)) or "rn"
     if mode == "rn":
         return _real(form, 2, {"add": np.add, "sub": np.subtract, "mul": np.multiply}[form.opcode])
     if form.opcode == "mul":
@@ -73,21 +66,24 @@ def _arithmetic(form: Form) -> Semantics:
 
 @instruction("fma mad", FLOAT)
 def _fma(form: Form) -> Semantics:
-    mode = form.need(*MODES)
+    mode = working_mode(form.type, form.need(*_modes(form)))
     return _real(form, 3, lambda a, b, c: fused(a, b, c, mode))
 
 
-@instruction(" ".join(FUNCTIONS), FLOAT)
-def _function(form: Form) -> Semantics:
-    function, mode = FUNCTIONS[form.opcode], form.need(*MODES, "approx", "full")
-    if form.type == "f64" and mode in MODES[1:]:
-        raise Unknown
+@instruction(" ".join(ROUNDED), REAL)
+def _rounded(form: Form) -> Semantics:
+    function, mode = ROUNDED[form.opcode], form.need(*MODES, "approx", "full")
+    if (form.opcode, mode) == ("div", "approx"):
+        return _real(form, 2, lambda a, b: np.where(abs(b) > LARGEST_FAST_DIVISOR, a * (0 / b), a / b), True)
+    rounding = mode if mode in MODES else "rn"
+    return _real(form, 1 + (form.opcode == "div"), lambda *values: function(*values, rounding), mode != rounding)
 
-    def compute(*values: Any) -> Any:
-        value = function(*(x.astype(np.float64) for x in values))
-        return narrow(value, 0.0, values[0].dtype, mode if mode in MODES else "rn")
 
-    return _real(form, 1 + (form.opcode == "div"), compute, approximate=mode not in MODES)
+@instruction(" ".join(APPROXIMATED), FLOAT)
+def _approximated(form: Form) -> Semantics:
+    function = APPROXIMATED[form.opcode]
+    form.need("approx")
+    return _real(form, 1, lambda a: function(a.astype(np.float64)).astype(a.dtype), approximate=True)
 
 
 @instruction("neg abs", FLOAT)
@@ -95,24 +91,25 @@ def _sign(form: Form) -> Semantics:
     return _real(form, 1, np.negative if form.opcode == "neg" else np.absolute)
 
 
-@instruction("copysign", FLOAT)
+@instruction("copysign", REAL)
 def _copysign(form: Form) -> Semantics:
     return uniform(form.type, 2, lambda sign, magnitude: np.copysign(magnitude, sign))
 
 
 @instruction("min max", FLOAT)
 def _extreme(form: Form) -> Semantics:
-    smaller, keeps_nan = form.opcode == "min", form.take("NaN")
+    pick, pick_sign = (np.minimum, np.bitwise_or) if form.opcode == "min" else (np.maximum, np.bitwise_and)
+    keeps_nan = form.take("NaN")
 
     def compute(a: Any, b: Any) -> Any:
         raw = f"u{a.itemsize}"
-        zeros = (np.bitwise_or if smaller else np.bitwise_and)(a.view(raw), b.view(raw)).view(a.dtype)
-        result = np.where(a == b, zeros, (np.minimum if smaller else np.maximum)(a, b))
+        of_equals = pick_sign(a.view(raw), b.view(raw)).view(a.dtype)  # -0 is below +0
+        result = np.where(a == b, of_equals, pick(a, b))
         return result if keeps_nan else np.where(a != a, b, np.where(b != b, a, result))
 
     return _real(form, 2, compute)
 
 
-@instruction("testp", FLOAT)
+@instruction("testp", REAL)
 def _test(form: Form) -> Semantics:
     return Semantics(TESTS[form.need(*TESTS)], [form.type], ["pred"])

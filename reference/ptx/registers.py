@@ -88,7 +88,8 @@ def constant(operand: Immediate, kind: str) -> Any:
     if dtype(kind).kind == "f" and operand.float_bits != width(kind):
         if not operand.float_bits:
             raise Unknown
-        return RAW[operand.float_bits].type(operand.value).view(f"f{operand.float_bits // 8}").astype(dtype(kind))
+        written = RAW[operand.float_bits].type(operand.value).view(f"f{operand.float_bits // 8}")
+        return written.astype(dtype(kind))
     return raw.type(operand.value % (1 << width(kind))).view(dtype(kind))
 
 
@@ -97,20 +98,14 @@ def reader(operand: Operand, kind: str, widths: dict[str, int]) -> Reader:
     if isinstance(operand, Immediate):
         fixed = constant(operand, kind), None
         return lambda frame: fixed
-    if isinstance(operand, Group) and operand.bracket == "{" and bits // len(operand.items) in RAW:
-        return _packing([reader(item, f"b{bits // len(operand.items)}", widths) for item in operand.items], kind)
+    if isinstance(operand, Group):
+        return _packing([reader(item, _share(operand, bits), widths) for item in operand.items], kind)
     if not isinstance(operand, Name):
         raise Unknown
     name, negated = operand.name, operand.negated
-    if name not in widths:
-        return lambda frame: (
-            (pick(frame.machine.symbol(name), frame.selection) + np.int64(operand.offset).astype(np.uint64))
-            .astype(RAW[bits])
-            .view(wanted),
-            None,
-        )
-    if widths[name] < bits or (widths[name] == 1) != (bits == 1):
-        raise Unknown
+    if name not in widths and bits > 1:
+        return _symbol(operand, kind)
+    _require_register(operand, bits, widths)
     if wanted == RAW[widths[name]] and not negated:
         return lambda frame: frame.get(name)
 
@@ -121,12 +116,36 @@ def reader(operand: Operand, kind: str, widths: dict[str, int]) -> Reader:
     return read
 
 
+def _require_register(operand: Name, bits: int, widths: dict[str, int]) -> None:
+    """An instruction may use the low part of a wider register."""
+    held = widths.get(operand.name, 0)
+    if held not in RAW or held < bits or (held == 1) != (bits == 1) or operand.offset or (operand.negated and bits > 1):
+        raise Unknown(operand.name.partition("@")[0].partition("#")[0])
+
+
+def _share(vector: Group, bits: int) -> str:
+    """The type of each item, when a vector of them makes up one value."""
+    if vector.bracket != "{" or len(vector.items) not in (1, 2, 4) or bits < 8 * len(vector.items):
+        raise Unknown
+    return f"b{bits // len(vector.items)}"
+
+
+def _symbol(operand: Name, kind: str) -> Reader:
+    offset = np.int64(operand.offset).astype(np.uint64)
+
+    def read(frame: Frame) -> tuple[Any, Any]:
+        value = pick(frame.machine.symbol(operand.name), frame.selection) + offset
+        return value.astype(RAW[width(kind)]).view(dtype(kind)), None
+
+    return read
+
+
 def _packing(parts: list[Reader], kind: str) -> Reader:
     def read(frame: Frame) -> tuple[Any, Any]:
         packed, marked = RAW[width(kind)].type(0), None
         for place, part in enumerate(parts):
             value, mark = part(frame)
-            packed = packed | value.astype(packed.dtype) << place * width(kind) // len(parts)
+            packed = packed | (value.astype(packed.dtype) << (place * width(kind) // len(parts)))
             marked = marks.merge(marked, mark)
         return packed.view(dtype(kind)), marked
 
@@ -135,26 +154,29 @@ def _packing(parts: list[Reader], kind: str) -> Reader:
 
 def writer(operand: Operand, kind: str, widths: dict[str, int]) -> Writer:
     bits = width(kind)
-    if isinstance(operand, Group) and operand.bracket == "{" and (share := bits // len(operand.items)) in RAW:
-        parts = [writer(item, f"b{share}", widths) for item in operand.items]
-
-        def unpack(frame: Frame, value: Any, mark: Any) -> None:
-            for place, part in enumerate(parts):
-                part(frame, (value.view(RAW[bits]) >> place * share).astype(RAW[share]), mark)
-
-        return unpack
-    if operand == Name("_"):
-        return lambda frame, value, mark: None
-    if not isinstance(operand, Name) or widths.get(operand.name, 0) < bits or widths[operand.name] not in RAW:
+    if isinstance(operand, Group):
+        return _unpacking(
+            [writer(item, _share(operand, bits), widths) for item in operand.items], _share(operand, bits)
+        )
+    if not isinstance(operand, Name):
         raise Unknown
+    if operand.name == "_":
+        return lambda frame, value, mark: None
+    _require_register(operand, bits, widths)
     name, raw = operand.name, RAW[widths[operand.name]]
     # A register wider than the type gets the value extended by the type's sign.
     narrow = RAW[bits] if is_float(kind) else dtype(kind)
 
     def write(frame: Frame, value: Any, mark: Any) -> None:
-        frame.values[name] = (
-            (value.view(raw) if value.itemsize == raw.itemsize else value.view(narrow).astype(raw)),
-            mark,
-        )
+        stored = value.view(raw) if value.itemsize == raw.itemsize else value.view(narrow).astype(raw)
+        frame.values[name] = stored, mark
+
+    return write
+
+
+def _unpacking(parts: list[Writer], kind: str) -> Writer:
+    def write(frame: Frame, value: Any, mark: Any) -> None:
+        for place, part in enumerate(parts):
+            part(frame, (value.view(RAW[8 * value.itemsize]) >> place * width(kind)).astype(dtype(kind)), mark)
 
     return write

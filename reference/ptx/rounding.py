@@ -1,18 +1,23 @@
-"""Rounds exact results to a float type in any of PTX's four modes."""
+"""Rounds exact results to a float type in any of PTX's four modes.
+
+An exact result is the nearest f64 and a residue, of which only the sign matters. An overflow of f64 is an infinity
+with the opposite infinity for its residue.
+"""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 MODES = ("rn", "rz", "rm", "rp")
+TO_ODD = "odd"  # toward zero, with the last bit set if anything was lost: safe to round again to fewer bits
 CANONICAL_NANS = {2: np.uint16(0x7FFF).view(np.float16), 4: np.uint32(0x7FFFFFFF).view(np.float32)}
 
 
 def exact_sum(a: Any, b: Any) -> tuple[Any, Any]:
-    """The nearest f64, and what it leaves out."""
     swap = abs(a) < abs(b)
     large, small = np.where(swap, b, a), np.where(swap, a, b)
     value = large + small
@@ -20,31 +25,31 @@ def exact_sum(a: Any, b: Any) -> tuple[Any, Any]:
 
 
 def narrow(value: Any, residue: Any, dtype: np.dtype[Any], mode: str) -> Any:
-    """Round `value + residue`, where `value` is the nearest f64 and only the sign of `residue` matters."""
     if mode == "rn" and (dtype.itemsize == 8 or not np.count_nonzero(residue)):
         return value.astype(dtype)
-    finite = np.isfinite(value)
+    is_number = np.isfinite(value) | (residue == -value)
     # For finding neighbours, infinity stands at the first power of two that the type cannot hold.
     ceiling = math.inf if dtype.itemsize == 8 else 2.0 ** np.finfo(dtype).maxexp
-    value = np.where(finite, np.clip(value, -ceiling * (1 - 2**-40), ceiling * (1 - 2**-40)), value)
+    value = np.where(is_number, np.clip(value, -ceiling * (1 - 2**-40), ceiling * (1 - 2**-40)), value)
+
+    def placed(rounded: Any) -> Any:
+        return np.clip(rounded.astype(np.float64), -ceiling, ceiling)
+
     nearest = value.astype(dtype)
-    gap = value - np.clip(nearest.astype(np.float64), -ceiling, ceiling)
-    side = np.where(finite, np.sign(np.where(gap != 0, gap, residue)), 0)
+    gap = value - placed(nearest)
+    side = np.where(is_number, np.sign(np.where(abs(gap) > 0, gap, residue)), 0)  # of `nearest`, the exact result lies
     other = np.nextafter(nearest, np.copysign(np.inf, side).astype(dtype))
     if mode == "rn":
-        tie = (gap != 0) & (np.clip(other.astype(np.float64), -ceiling, ceiling) - value == gap)
-        return np.where(tie & (np.sign(residue) == side), other, nearest)
+        false_tie = (gap != 0) & (placed(other) - value == gap) & (np.sign(residue) == side)
+        return np.where(false_tie, other, nearest)
+    if mode == TO_ODD:
+        return np.where((side != 0) & (nearest.view(f"u{dtype.itemsize}") & 1 == 0), other, nearest)
     wanted = {"rm": -1, "rp": 1, "rz": np.where(np.signbit(value), 1, -1)}[mode]
     return np.where(side == wanted, other, nearest)
 
 
-def _fused64(a: float, b: float, c: float) -> tuple[float, float]:
-    if not (math.isfinite(a) and math.isfinite(b) and math.isfinite(c)):
-        return (c if math.isfinite(a) and math.isfinite(b) else a * b + c), 0.0
-    (an, ad), (bn, bd), (cn, cd) = a.as_integer_ratio(), b.as_integer_ratio(), c.as_integer_ratio()
-    top, bottom = an * bn * cd + cn * ad * bd, ad * bd * cd
-    if top == 0:
-        return (a * b + c if an * bn == 0 else 0.0), 0.0
+def _ratio(top: int, bottom: int) -> tuple[float, float]:
+    """Python divides integers with one correct rounding. `bottom` is positive."""
     try:
         value = top / bottom
     except OverflowError:
@@ -54,24 +59,71 @@ def _fused64(a: float, b: float, c: float) -> tuple[float, float]:
     return value, float((rest > 0) - (rest < 0))
 
 
+def _fused64(a: float, b: float, c: float) -> tuple[float, float]:
+    if not (math.isfinite(a) and math.isfinite(b) and math.isfinite(c)):
+        return (c if math.isfinite(a) and math.isfinite(b) else a * b + c), 0.0
+    (an, ad), (bn, bd), (cn, cd) = a.as_integer_ratio(), b.as_integer_ratio(), c.as_integer_ratio()
+    if top := an * bn * cd + cn * ad * bd:
+        return _ratio(top, ad * bd * cd)
+    return (a * b + c if an * bn == 0 else 0.0), 0.0
+
+
+def _quotient64(a: float, b: float) -> tuple[float, float]:
+    if not (a and b and math.isfinite(a) and math.isfinite(b)):
+        return float(np.divide(a, b)), 0.0
+    (an, ad), (bn, bd) = (a if b > 0 else -a).as_integer_ratio(), abs(b).as_integer_ratio()
+    return _ratio(an * bd, ad * bn)
+
+
+def _root64(a: float) -> tuple[float, float]:
+    if not 0 < a < math.inf:
+        return float(np.sqrt(a)), 0.0
+    root = math.sqrt(a)
+    return root, next(filter(None, _fused64(-root, root, a)), 0.0)
+
+
+def _each(exact: Callable[..., tuple[float, float]], *operands: Any) -> list[Any]:
+    return [np.asarray(part, np.float64) for part in np.frompyfunc(exact, len(operands), 2)(*operands)]
+
+
 def fused(a: Any, b: Any, c: Any, mode: str) -> Any:
     """a * b + c, rounded once."""
-    dtype = a.dtype
-    if dtype.itemsize == 8:
-        value, residue = (np.asarray(x, np.float64) for x in np.frompyfunc(_fused64, 3, 2)(a, b, c))
-        inward: Any = {"rn": False, "rz": True, "rm": value > 0, "rp": value < 0}[mode]
-        result = np.where(np.isinf(residue) & inward, np.nextafter(value, 0), narrow(value, residue, dtype, mode))
+    if a.itemsize == 8:
+        value, residue = _each(_fused64, a, b, c)
     else:
         value, residue = exact_sum(np.multiply(a, b, dtype=np.float64), c.astype(np.float64))
-        result = narrow(value, residue, dtype, mode)
+    result = narrow(value, residue, a.dtype, mode)
     if mode != "rm":
         return result
     cancelled = (value == 0) & (residue == 0) & ((np.signbit(a) != np.signbit(b)) | np.signbit(c))
-    return np.where(cancelled, dtype.type(-0.0), result)
+    return np.where(cancelled, a.dtype.type(-0.0), result)
+
+
+def quotient(a: Any, b: Any, mode: str) -> Any:
+    if mode == "rn":
+        return a / b
+    # An inexact quotient or root of f32 values is too far from any f32 for f64 to round it onto one.
+    value, residue = _each(_quotient64, a, b) if a.itemsize == 8 else (np.divide(a, b, dtype=np.float64), 0.0)
+    return narrow(value, residue, a.dtype, mode)
+
+
+def root(a: Any, mode: str) -> Any:
+    if mode == "rn":
+        return np.sqrt(a)
+    value, residue = _each(_root64, a) if a.itemsize == 8 else (np.sqrt(a, dtype=np.float64), 0.0)
+    return narrow(value, residue, a.dtype, mode)
 
 
 def flush(value: Any) -> Any:
     return np.where(abs(value) < np.finfo(value.dtype).tiny, value * 0, value)
+
+
+def saturate(value: Any) -> Any:
+    return np.where(value > 0, np.minimum(value, 1), value.dtype.type(0))
+
+
+def rectify(value: Any) -> Any:
+    return np.where(value <= 0, value.dtype.type(0), canonical(value))
 
 
 def canonical(value: Any) -> Any:
@@ -79,3 +131,6 @@ def canonical(value: Any) -> Any:
     if value.itemsize == 8 or not np.count_nonzero(nans):
         return value
     return np.where(nans, CANONICAL_NANS[value.itemsize], value)
+
+
+LIMITERS = {"": canonical, "sat": saturate, "relu": rectify}  # the last step of a float instruction, by modifier

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 
 class Name(NamedTuple):
-    """A register, variable, label or function."""
+    """A register, variable, label or function. An operand that the parser cannot read is a name that is not known."""
 
     name: str
     negated: bool = False
@@ -67,6 +67,7 @@ class Function:
     variables: dict[str, Variable] = field(default_factory=dict)
     body: list[Instruction] = field(default_factory=list)
     labels: dict[str, int] = field(default_factory=dict)
+    max_lanes: int = 0  # in a workgroup, if it declares a limit
 
 
 @dataclass
@@ -84,15 +85,21 @@ def width(kind: str) -> int:
     return 1 if kind == "pred" else int(digits) * int(copies or 1)
 
 
-def renamed(operand: Operand, names: dict[str, str]) -> Operand:
+def _renamed(operand: Operand, names: dict[str, str]) -> Operand:
     match operand:
         case Name(name=name) if name in names:
             return operand._replace(name=names[name])
         case Address(base=base) if base in names:
             return operand._replace(base=names[base])
         case Group():
-            return operand._replace(items=tuple(renamed(item, names) for item in operand.items))
+            return operand._replace(items=tuple(_renamed(item, names) for item in operand.items))
     return operand
+
+
+def rename(instruction: Instruction, names: dict[str, str]) -> Instruction:
+    guard = instruction.guard
+    guard = guard and guard._replace(name=names.get(guard.name, guard.name))
+    return instruction._replace(operands=tuple(_renamed(x, names) for x in instruction.operands), guard=guard)
 
 
 def names_in(operand: Operand | None) -> list[str]:

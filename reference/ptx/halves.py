@@ -1,0 +1,50 @@
+"""The 16-bit floats and their pairs. A bfloat16 is worked on as the f32 that it is the top half of."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .rounding import TO_ODD
+
+NAN = np.uint32(0x7FFF)
+
+
+def is_brain(kind: str) -> bool:
+    return kind.startswith("bf")
+
+
+def is_pair(kind: str) -> bool:
+    return kind.endswith("x2")
+
+
+def working_mode(kind: str, mode: str) -> str:
+    """How to round on the way to this type, so that `assemble` does not round a second time."""
+    return TO_ODD if is_brain(kind) else mode
+
+
+def elements(kind: str, value: Any) -> list[Any]:
+    """A value as NumPy numbers, the low half of a pair first."""
+    if not is_pair(kind) and not is_brain(kind):
+        return [value]
+    parts = [(value >> shift).astype(np.uint16) for shift in (0, 16)] if is_pair(kind) else [value]
+    return [(x.astype(np.uint32) << 16).view(np.float32) if is_brain(kind) else x.view(np.float16) for x in parts]
+
+
+def assemble(kind: str, parts: Sequence[Any], mode: str = "rn") -> Any:
+    if is_brain(kind):
+        parts = [_to_bfloat(part, mode) for part in parts]
+    return pack(*parts) if is_pair(kind) else parts[0]
+
+
+def pack(low: Any, high: Any) -> Any:
+    return high.view(np.uint16).astype(np.uint32) << 16 | low.view(np.uint16)
+
+
+def _to_bfloat(value: Any, mode: str) -> Any:
+    bits = value.view(np.uint32)
+    negative = bits >> 31
+    bias = {"rn": 0x7FFF + (bits >> 16 & 1), "rz": 0, "rm": 0xFFFF * negative, "rp": 0xFFFF * (1 - negative)}[mode]
+    return np.where(value != value, NAN, (bits + bias) >> 16).astype(np.uint16)
