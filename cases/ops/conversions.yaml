@@ -79,3 +79,14 @@ lanes: 4096
 args:
   out: {count: 4096}
   a: {random: 1, count: 4096}
+---
+# Ordinary f64 values that become subnormal, or zero, as f32.
+name: to_subnormal
+program: |
+  @kernel(workgroup=128)
+  def main(a: In[f64], out: Out[f32]):
+      out[global_id.x] = f32(a[global_id.x])
+lanes: 128
+args:
+  a: {random: 1, range: [-2e-38, 2e-38], count: 128}
+  out: {count: 128}

@@ -28,13 +28,13 @@ COMMENT_LINES = 2  # of a case file, above `program:`
 # Operations that an optimiser treats alike, and that one bug therefore shows through.
 ALIKE = {
     **dict.fromkeys((Op.EQ, Op.NE, Op.LT, Op.LE, Op.GT, Op.GE), "a comparison"),
-    **dict.fromkeys((Op.MIN, Op.MAX), "`min`/`max`"),
+    **dict.fromkeys((Op.MIN, Op.MAX), "`min` or `max`"),
     **dict.fromkeys((Op.ROTL, Op.ROTR), "a rotation"),
-    **dict.fromkeys((Op.ADD, Op.SUB), "`+`/`-`"),
-    **dict.fromkeys((Op.ADD_SAT, Op.SUB_SAT), "`add_sat`/`sub_sat`"),
-    **dict.fromkeys((Op.DIV, Op.REM), "`/`/`%`"),
+    **dict.fromkeys((Op.ADD, Op.SUB), "a sum"),
+    **dict.fromkeys((Op.ADD_SAT, Op.SUB_SAT), "a saturating sum"),
+    **dict.fromkeys((Op.DIV, Op.REM), "a division"),
 }
-CONSTRUCTS = {n.For: "a loop", n.While: "a loop", n.Barrier: "a barrier"}
+CONSTRUCTS = {n.For: "a loop", n.While: "a loop", n.Barrier: "a barrier", n.If: "a branch", n.Choose: "a branch"}
 
 
 @dataclass
@@ -78,7 +78,7 @@ def assign_causes(found: Sequence[Found]) -> None:
         parts, widths = (
             ", ".join(sorted(x.lstrip("~") for x in traits if (x[0] == "~") == want)) for want in (False, True)
         )
-        failure.cause = f"{widths} {parts or 'loads, stores and casts'} ({_stage(item)})".strip()
+        failure.cause = f"{parts or 'loads, stores and casts'}{f'; {widths}' if widths else ''} ({_stage(item)})"
 
 
 def _stage(item: Found) -> str:
@@ -112,7 +112,8 @@ def _evidence(result: Result) -> str:
     assert result.failure
     for diff in result.failure.diffs[:1]:
         word = diff.words[0]
-        return f"{diff.buffer}[{word.index}] was {word.actual} ({word.actual_value}), not {word.expected} ({word.expected_value})."
+        actual, expected = f"{word.actual} ({word.actual_value})", f"{word.expected} ({word.expected_value})"
+        return f"{diff.buffer}[{word.index}] was {actual}, not {expected}."
     return "".join(filter(str.isprintable, result.failure.message.partition("\n")[0]))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import pickle
 import queue
@@ -140,6 +141,7 @@ def serve() -> None:
         _kill_group(os.getpid())  # the parent has gone
 
     threading.Thread(target=listen, daemon=True).start()
+    gc.set_threshold(50_000)  # program trees are many small objects with no cycles
     with suppress(BrokenPipeError):
         while True:
             function, args = inbox.get()

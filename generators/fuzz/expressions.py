@@ -25,6 +25,7 @@ class Expressions:
         self.recent: n.Var | None = None  # assigned last; reading it next makes chains
         self.sources: list[Callable[[Type], n.Expr]] = []  # of operands other than variables and literals
         self.convergent = True  # whether every lane of a workgroup is here
+        self._integers: list[int] = []
         self._operations: dict[Type, list[tuple[Op, Type]]] = {}
 
     def operations(self, result: Type) -> list[tuple[Op, Type]]:
@@ -54,7 +55,14 @@ class Expressions:
         return cast(kind, value) if vocabulary.allows(Op.CAST, source) else self.literal(kind)
 
     def literal(self, kind: Type) -> n.Expr:
-        return n.Const(kind, constant_bits(self.choices, kind))
+        """Often a relative of an earlier one, since many rules fire only on constants that cancel or match."""
+        choices = self.choices
+        if kind.is_integer and self._integers and choices.chance(15):
+            earlier = choices.pick(self._integers)
+            return n.Const(kind, choices.pick([earlier, -earlier, ~earlier, earlier + 1, earlier - 1]) & kind.mask)
+        bits = constant_bits(choices, kind)
+        self._integers += [bits] * kind.is_integer
+        return n.Const(kind, bits)
 
     def variable(self, kind: Type) -> n.Expr:
         choices = self.choices
@@ -127,7 +135,7 @@ class Expressions:
         if op in (Op.SHL, Op.SHR) and Edge.WIDE_SHIFT not in edges:
             args[1] = apply(Op.AND, args[1], n.Const(args[1].type, kind.bits - 1))
         if op is Op.ABS and kind.is_signed and kind.bits >= 32:
-            # The ISA is silent on `abs` of the lowest value, and LLVM takes it as undefined, so a finding could be disputed.
+            # The ISA is silent on `abs` of the lowest value and LLVM takes it as undefined, so avoid it.
             args[0] = apply(choices.pick([Op.OR, Op.SHR]), args[0], n.Const(kind, 1))
         return apply(op, *args)
 

@@ -37,7 +37,7 @@ class Vocabulary:
     support: Support = EVERYTHING
     constructs: frozenset[str] = frozenset(CONSTRUCTS)
     excluded: frozenset[Op] = frozenset()  # never drawn, though indexes and loop counters may still use them
-    statements: int = 24  # on average, before the loads and stores around them
+    statements: int = 16  # on average, before the loads and stores around them
 
     def without(self, names: Iterable[str]) -> Vocabulary:
         """Each name is an operation, a family of them, a type, `floats`, or a construct."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, ClassVar, TypeAlias, TypeVar
@@ -207,6 +207,10 @@ class Kernel:
     body: Block
     shared: tuple[Shared, ...] = ()
     source: Source = field(default=Source(), compare=False, repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What is cached is quicker to work out again than to send to a worker."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @cached_property
     def group_size(self) -> int:

@@ -1,0 +1,109 @@
+import numpy as np
+import pytest
+from hypothesis import Phase, find, given, settings
+from hypothesis import strategies as st
+from hypothesis.database import InMemoryExampleDatabase
+
+import lanediff
+from lanediff import strategies
+
+
+@settings(max_examples=25)
+@given(strategies.programs())
+def test_drawn_programs_conform_on_the_cpu(case):
+    lanediff.assert_conforms(case, "cpu")
+
+
+def test_hypothesis_finds_shrinks_and_replays_a_fault(cli, write):
+    seen, database = [], InMemoryExampleDatabase()
+    plain = ["floats", "for", "while", "if", "shared", "warps", "atomics", "helpers", "memory"]
+
+    def check(case):
+        seen.append(case)
+        lanediff.assert_conforms(case, "cpu", fault="widening-fills-zeros")
+
+    def attempt(**options):
+        test = given(strategies.programs(exclude=plain, statements=2))(check)
+        with pytest.raises(lanediff.Divergence, match="Fix:"):
+            settings(database=database, derandomize=False, **options)(test)()
+
+    attempt(max_examples=500)
+    smallest = seen[-1]
+    assert len(smallest.plan.programs[0].nodes) <= 30
+    seen.clear()
+    attempt(phases=[Phase.reuse])
+    assert repr(seen[0]) == repr(smallest)
+    saved = write(repr(smallest).strip('"'))
+    assert cli("run", saved, "--backend", "cpu", "--fault", "widening-fills-zeros").returncode == 1
+
+
+@pytest.mark.parametrize("kind", list(lanediff.Type))
+@settings(max_examples=5)
+@given(data=st.data())
+def test_buffers_have_the_type_and_size_asked_for(kind, data):
+    array = data.draw(strategies.buffers(kind, 7))
+    assert (array.dtype, array.shape) == (kind.dtype, (7,))
+
+
+def test_buffers_reach_nan():
+    assert np.isnan(find(strategies.buffers("f32", 1), lambda array: np.isnan(array).any())[0])
+
+
+@settings(max_examples=30)
+@given(strategies.csr_graphs(max_nodes=9))
+def test_graphs_are_well_formed(graph):
+    assert graph.offsets[0] == 0 and graph.offsets[-1] == len(graph.targets)
+    assert (np.diff(graph.offsets.astype(int)) >= 0).all() and (graph.targets < graph.nodes).all()
+
+
+@settings(max_examples=25)
+@given(strategies.expressions("i32", {"x": "i32", "y": "u16", "z": "f32"}))
+def test_expressions_type_check_and_run(text):
+    source = f"@kernel(workgroup=1)\ndef main(x: i32, y: u16, z: f32, out: Out[i32]):\n    out[0] = {text}"
+    args = {"x": -5, "y": 3, "z": 0.5, "out": lanediff.Out(np.int32, 1)}
+    results = [lanediff.kernel(source, backend).run(1, **args)["out"] for backend in ("reference", "cpu")]
+    lanediff.assert_equal(*results)
+
+
+GATHER = """
+    program: |
+      @kernel(workgroup=4)
+      def main(xs: In[i32], at: In[u8], out: Out[i32], by: i32):
+          out[global_id.x] = xs[at[global_id.x]] % by
+    lanes: 4
+    args: {xs: [1, 2, 3, 4], at: [3, 2, 1, 0], out: {count: 4}, by: 3}
+    expect: {out: [1, 0, 2, 1]}
+"""
+
+
+def test_new_inputs_expose_a_fault_that_the_stored_ones_miss(write):
+    case = lanediff.load_case(write(GATHER))
+    lanediff.assert_conforms(case, "cpu", fault="remainder-unsigned")
+
+    @settings(phases=[Phase.generate])
+    @given(strategies.inputs_of(case, xs=None, by=strategies.values("i32")))
+    def check(variant):
+        lanediff.assert_conforms(variant, "cpu", fault="remainder-unsigned")
+
+    with pytest.raises(lanediff.Divergence):
+        check()
+
+
+def test_inputs_that_make_the_program_invalid_are_skipped(write):
+    indexes = st.lists(st.integers(0, 4), min_size=4, max_size=4)
+
+    @settings(max_examples=15)
+    @given(strategies.inputs_of(lanediff.load_case(write(GATHER)), at=indexes))
+    def check(variant):
+        assert variant.subject.buffers["at"].data.max() < 4
+        lanediff.assert_conforms(variant, "cpu")
+
+    check()
+
+
+def test_a_model_is_run_again_on_new_inputs(write):
+    write("def model(xs):\n    return {'out': abs(xs[::-1]) % 3}", "host.py")
+    case = lanediff.load_case(write(GATHER + "    model: host.py:model\n"))
+    negative = find(strategies.inputs_of(case, xs=st.just([-1, 2, 3, 4])), bool)
+    with pytest.raises(lanediff.InvalidProgram, match="the model `model`"):
+        lanediff.assert_conforms(negative, "cpu")

@@ -1,0 +1,162 @@
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from lanediff.generators.fuzz.choices import Seeded
+from lanediff.generators.fuzz.generate import generate
+from lanediff.generators.fuzz.vocabulary import Vocabulary
+
+FAULTY = ("--backend", "cpu", "--fault")
+
+
+def campaign(cli, tmp_path, *args):
+    done = cli("fuzz", "--json", "campaign.json", *args)
+    return done, json.loads((tmp_path / "campaign.json").read_text())
+
+
+def test_a_correct_backend_gives_no_finding(cli, tmp_path):
+    done, record = campaign(cli, tmp_path, "--backend", "cpu", "--seed", 1, "--programs", 128)
+    assert (done.returncode, record["programs"], record["discarded"], record["findings"]) == (0, 128, 0, [])
+
+
+@pytest.mark.parametrize(
+    ("fault", "needed", "statements"),
+    [("remainder-unsigned", "%", 2), ("shift-not-reduced", ("<<", ">>"), 2), ("barrier-dropped", "barrier()", 4)],
+)
+def test_it_finds_and_shrinks_an_injected_fault(cli, tmp_path, fault, needed, statements):
+    done, record = campaign(cli, tmp_path, *FAULTY, fault, "--seed", 1, "--max-findings", 1, "--jobs", 1)
+    [finding] = record["findings"]
+    source = finding["result"]["failure"]["source"]
+    assert done.returncode == 1
+    assert finding["reduced"] and finding["statements"] <= statements < finding["original_statements"], source
+    assert any(text in source for text in (needed if isinstance(needed, tuple) else [needed]))
+    assert cli("run", finding["case_file"], *FAULTY, fault).returncode == 1
+    assert cli("run", finding["case_file"], "--backend", "cpu").returncode == 0
+
+
+def test_a_seed_gives_the_same_findings_at_any_number_of_jobs(cli, tmp_path):
+    saved = []
+    for jobs in (1, 3):
+        args = ("--seed", 5, "--programs", 70, "--no-reduce", "--jobs", jobs, "--out", f"jobs{jobs}")
+        campaign(cli, tmp_path, *FAULTY, "division-unsigned", *args)
+        saved.append({path.name: path.read_text() for path in (tmp_path / f"jobs{jobs}").glob("*.yaml")})
+    assert saved[0] and saved[0] == saved[1]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_findings_outlive_an_interruption(cli, tmp_path, ending):
+    args = ["fuzz", *FAULTY, "shift-not-reduced", "--seed", "1", "--time", "120", "--jobs", "1", "--json", "out.json"]
+    with subprocess.Popen(
+        [sys.executable, "-m", "lanediff", *args], cwd=tmp_path, stdout=subprocess.DEVNULL
+    ) as process:
+        while len(list(tmp_path.glob("findings/*.yaml"))) < 2 and process.poll() is None:
+            time.sleep(0.05)
+        process.send_signal(ending)
+    assert cli("run", "findings", *FAULTY, "shift-not-reduced").returncode == 1
+    assert cli("run", "findings", "--backend", "cpu").returncode == 0
+    if ending == signal.SIGINT:
+        record = json.loads((tmp_path / "out.json").read_text())
+        assert (process.returncode, record["complete"], bool(record["findings"])) == (1, False, True)
+
+
+CRASHING = """
+    import os, signal, time
+    import lanediff
+    from lanediff.backends.emit.ptx import emit_ptx
+    from lanediff.reference.interpreter.oracle import predict
+    from lanediff.reference.language.plan import Buffer, single_launch
+
+    class Backend:
+        support = lanediff.Support(operations=frozenset(op for op in lanediff.Op if "atomic" not in op))
+
+        def describe(self):
+            return {"compiler": "fragile"}
+
+        def code(self, kernel):
+            return emit_ptx({"k": kernel})
+
+        def compile(self, kernels):
+            if any(getattr(node, "op", None) == "ctz" for kernel in kernels for node in kernel.nodes):
+                ACCIDENT
+            return kernels
+
+        def launch(self, kernel, groups, args):
+            given = dict(zip((param.name for param in kernel.params), args))
+            memory = {name: arg for name, arg in given.items() if isinstance(arg, lanediff.Memory)}
+            buffers = {name: Buffer(arg.type, arg.elements) for name, arg in memory.items()}
+            for name, data in predict(single_launch(kernel, groups, given | buffers)).expected.buffers.items():
+                memory[name].elements[:] = data
+"""
+
+
+@pytest.mark.parametrize(
+    ("accident", "status"), [("os.kill(os.getpid(), signal.SIGSEGV)", "crashed"), ("time.sleep(30)", "timeout")]
+)
+def test_a_compiler_crash_or_hang_is_a_finding(cli, write, tmp_path, accident, status):
+    def uses_ctz(seed):
+        kernel = generate(Seeded(seed, 0), Vocabulary().without(["atomics"])).kernel
+        return any(getattr(node, "op", None) == "ctz" for node in kernel.nodes)
+
+    write(CRASHING.replace("ACCIDENT", accident), "fragile.py")
+    args = ("--seed", next(filter(uses_ctz, range(200))), "--programs", 1, "--no-reduce", "--timeout", 0.3)
+    done, record = campaign(cli, tmp_path, "--backend", "fragile:Backend", *args)
+    assert (done.returncode, [finding["result"]["status"] for finding in record["findings"]]) == (1, [status])
+
+
+BLOATED = """
+    program: |
+      @kernel(workgroup=64)
+      def main(xs: In[i32], out: Out[i32], sums: InOut[u32], n: u32):
+          x = xs[global_id.x]
+          y = x * 3 + 1
+          for k in range(n):
+              if y > 5:
+                  y = y ^ (x % 7)
+              else:
+                  y += 2
+          atomic_add(sums, global_id.x & 1, u32(x))
+          out[global_id.x] = y
+    lanes: 256
+    args: {xs: {random: 1, count: 256}, out: {count: 256}, sums: [0, 0], n: 3}
+"""
+
+
+def test_reduce_reaches_the_one_faulty_operation_in_one_lane(cli, write, tmp_path):
+    done = cli("reduce", write(BLOATED), *FAULTY, "remainder-unsigned")
+    [saved] = tmp_path.glob("findings/*.yaml")
+    assert done.returncode == 0 and "8 statements became 1" in done.stdout
+    assert "lanes: 1\n" in saved.read_text() and " % " in saved.read_text()
+
+
+def test_reduce_refuses_a_case_that_passes(cli, write):
+    done = cli("reduce", write(BLOATED), "--backend", "cpu")
+    assert done.returncode == 2 and "Fix:" in done.stdout
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs the CUDA toolkit")
+@pytest.mark.parametrize("backend", ["ptx-O3", "ptx-jit", "nvrtc"])
+def test_a_reproducer_shows_the_bug_on_its_own(cli, write, tmp_path, backend):
+    assert cli("reduce", write(BLOATED), "--backend", backend, "--fault", "remainder-unsigned").returncode == 0
+    [script] = tmp_path.glob("findings/*/run.sh")
+    done = subprocess.run(["sh", script], capture_output=True, text=True)
+    assert done.returncode == 1 and "WRONG" in done.stdout, done.stdout + done.stderr
+
+
+def test_a_dask_cluster_finds_what_one_machine_does(cli, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    args = (*FAULTY, "division-unsigned", "--seed", 5, "--programs", 40)
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, local_directory=tmp_path, **settings) as cluster:
+        _, remote = campaign(cli, tmp_path, *args, "--out", "remote", "--scheduler", cluster.scheduler_address)
+    _, local = campaign(cli, tmp_path, *args, "--out", "local")
+    sources = [
+        [(x["program"], x["result"]["failure"]["source"]) for x in record["findings"]] for record in (remote, local)
+    ]
+    assert sources[0] and sources[0] == sources[1] and remote["programs"] == 40
+    assert len(list(tmp_path.glob("remote/*.yaml"))) == len(sources[0])
