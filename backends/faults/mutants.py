@@ -46,7 +46,11 @@ EQUIVALENT = {
     r"mul\.rn\.f\d+: rounding, to mul\.f\d+": "it is fused only with a sum that also lacks `.rn`",
     r"cvt\.rn\.f64\.[su]32: rounding.*": "an f64 holds every 32-bit integer",
     r"cvt\.rn\.f32\.[su]\d+: rounding, to \S*ftz\S*": "no integer is subnormal",
-    r"cvt\.rzi\.\w+\.f\d+: rounding, to \S*ftz\S*": "a subnormal truncates to 0 anyway",
+    r"cvt\.[su]64\.([su]32): width, to cvt\.\1\.\1|cvt\.s32\.s(8|16): width, to cvt\.s16\.s\2": (
+        "`cvt` extends its result into a wider register"
+    ),
+    r"cvt\.([su]32)\.[su]64: width, to cvt\.\1\.[su]32": "`cvt` reads the low half of a wider register",
+    r"cvt\.sat\.[su]8\.s32: width, to cvt\.sat\.[su]8\.s16": "a sum of two bytes fits 16 bits",
     r"bar\.sync: constant 0 plus one": "any barrier number does, if all use the same",
 }
 

@@ -14,27 +14,35 @@ def test_drawn_programs_conform_on_the_cpu(case):
     lanediff.assert_conforms(case, "cpu")
 
 
-def test_hypothesis_finds_shrinks_and_replays_a_fault(cli, write):
-    seen, database = [], InMemoryExampleDatabase()
-    plain = ["floats", "for", "while", "if", "shared", "warps", "atomics", "helpers", "memory"]
+def test_hypothesis_finds_and_shrinks_a_fault(cli, write):
+    seen, plain = [], ["floats", "for", "while", "if", "shared", "warps", "atomics", "helpers", "memory"]
 
+    @settings(max_examples=500, phases=[Phase.generate, Phase.shrink])
+    @given(strategies.programs(exclude=plain, statements=2))
     def check(case):
         seen.append(case)
         lanediff.assert_conforms(case, "cpu", fault="widening-fills-zeros")
 
-    def attempt(**options):
-        test = given(strategies.programs(exclude=plain, statements=2))(check)
-        with pytest.raises(lanediff.Divergence, match="Fix:"):
-            settings(database=database, derandomize=False, **options)(test)()
-
-    attempt(max_examples=500)
-    smallest = seen[-1]
-    assert len(smallest.plan.programs[0].nodes) <= 30
-    seen.clear()
-    attempt(phases=[Phase.reuse])
-    assert repr(seen[0]) == repr(smallest)
-    saved = write(repr(smallest).strip('"'))
+    with pytest.raises(lanediff.Divergence, match="Fix:"):
+        check()
+    assert len(seen[-1].plan.programs[0].nodes) <= 30
+    saved = write(repr(seen[-1]).strip('"'))
     assert cli("run", saved, "--backend", "cpu", "--fault", "widening-fills-zeros").returncode == 1
+
+
+def test_a_failing_program_is_replayed_from_the_database():
+    """A seed turns the database off, so this fails on any program but the first, whichever are drawn."""
+    seen, failures, database = [], [], InMemoryExampleDatabase()
+
+    def check(case):
+        seen.append(repr(case))
+        assert seen[-1] == seen[0]
+
+    for phases in ([Phase.reuse, Phase.generate], [Phase.reuse]):
+        with pytest.raises(AssertionError):
+            settings(database=database, derandomize=False, phases=phases)(given(strategies.programs())(check))()
+        failures.append(seen[-1])
+    assert failures[0] == failures[1] != seen[0]
 
 
 @pytest.mark.parametrize("kind", list(lanediff.Type))

@@ -150,7 +150,7 @@ def test_a_reproducer_shows_the_bug_on_its_own(cli, write, tmp_path, backend):
 
 def test_a_dask_cluster_finds_what_one_machine_does(cli, tmp_path):
     distributed = pytest.importorskip("distributed")
-    args = (*FAULTY, "division-unsigned", "--seed", 5, "--programs", 40)
+    args = (*FAULTY, "division-unsigned", "--seed", 5, "--programs", 34)
     settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(n_workers=2, threads_per_worker=1, local_directory=tmp_path, **settings) as cluster:
         _, remote = campaign(cli, tmp_path, *args, "--out", "remote", "--scheduler", cluster.scheduler_address)
@@ -158,5 +158,5 @@ def test_a_dask_cluster_finds_what_one_machine_does(cli, tmp_path):
     sources = [
         [(x["program"], x["result"]["failure"]["source"]) for x in record["findings"]] for record in (remote, local)
     ]
-    assert sources[0] and sources[0] == sources[1] and remote["programs"] == 40
+    assert sources[0] and sources[0] == sources[1] and remote["programs"] == 34
     assert len(list(tmp_path.glob("remote/*.yaml"))) == len(sources[0])

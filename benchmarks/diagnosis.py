@@ -1,0 +1,71 @@
+"""For each named fault, the first finding of a run of all shipped suites on `cpu`, and whether it names the culprit.
+
+A case whose program a fault leaves alone gives the result that it gives with no fault, so it is run only once.
+
+    python benchmarks/diagnosis.py
+"""
+
+from lanediff.backends.faults.named import FAULTS
+from lanediff.backends.spec import BackendSpec
+from lanediff.generators.casefile.selection import select
+from lanediff.judging.causes import assign_causes
+from lanediff.reports.records import Run
+from lanediff.running.batches import Batch, judge_all, suites_folder
+from lanediff.running.pool import Pool
+from lanediff.running.worker import usable_cores
+
+# What the title must say, model-labelled from each fault's summary.
+CULPRITS = {
+    "narrowing-ignored": "casts that narrow",
+    "widening-fills-zeros": "casts that widen signed",
+    "high-word-lost": "from u64 to f32",
+    "remainder-unsigned": "`%` on signed",
+    "division-unsigned": "`/` on signed",
+    "zero-divisor-is-one": "`/`",
+    "self-division-folded": "`/` of a value with itself",
+    "shift-not-reduced": "shifts",
+    "shifts-merged": "a shift of a shift",
+    "cast-not-saturated": "from floats to integers",
+    "nan-test-folded": "`!=` of a value with itself",
+    "fma-zero-folded": "`fma`",
+    "fma-rounded-twice": "`fma`",
+    "multiply-add-contracted": "`*` that feeds a `+`",
+    "subnormals-flushed": "float arithmetic",
+    "round-ties-away": "`round`",
+    "min-returns-nan": "`min` on floats",
+    "guarded-store-hits-first": "length guard",
+    "guarded-store-overruns": "length guard",
+    "return-dropped": "`return`",
+    "atomic-returns-new": "an atomic returns",
+    "atomic-min-wrong-sign": "`atomic_min`",
+    "lost-update": "atomics",
+    "reduction-only-in-lane-0": "warp reductions",
+    "barrier-dropped": "`barrier`",
+    "shared-by-global-id": "shared memory",
+    "live-store-removed": "stored twice",
+    "stale-load-forwarded": "loaded twice",
+    "unrolled-value-reused": "nested loops",
+    "loop-loses-trip": "nested loops",
+}
+
+
+def main():
+    refs, named = tuple(select([], suites_folder())), 0
+    kernels = {ref.id: ref.build().subject.programs for ref in refs}
+    with Pool(usable_cores()) as pool:
+        clean = list(judge_all(Batch(refs, (BackendSpec("cpu"),)), pool))
+        features = {result.id: used for result, used in clean}
+        for name, fault in FAULTS.items():
+            reached = tuple(ref for ref in refs if any(map(fault.reaches, kernels[ref.id])))
+            judged = [*clean, *judge_all(Batch(reached, (BackendSpec("cpu", fault=name),)), pool)]
+            run = Run(list({result.id: result for result, _ in judged}.values()))
+            assign_causes(run.results, features)
+            first, *others = run.findings()
+            named += (hit := CULPRITS[name] in first[0].failure.cause)
+            counts = f"{len(first):4} of {len(first) + sum(map(len, others)):4} failures"
+            print(f"{'named ' if hit else 'MISSED'} {name:25} {counts}  {first[0].failure.cause}", flush=True)
+    print(f"{named} of {len(FAULTS)} named")
+
+
+if __name__ == "__main__":
+    main()

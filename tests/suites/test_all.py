@@ -1,0 +1,44 @@
+import pytest
+
+import lanediff
+from lanediff.generators.casefile.selection import select
+from lanediff.reports.terminal import describe_result
+from lanediff.running.batches import suites_folder
+
+SUITES = sorted(path.name for path in suites_folder().iterdir() if any(path.glob("*.yaml")))
+
+
+def assert_green(run):
+    assert run.exit_code == 0, "\n".join(describe_result(group[0]) for group in run.findings()[:3])
+    assert all(result.words_compared for result in run.results if not result.known)
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_each_suite_passes_on_the_cpu(suite):
+    assert_green(lanediff.run(suite, backend="cpu"))
+
+
+@pytest.mark.toolchain
+def test_a_sample_passes_through_nvrtc():
+    ids = [ref.id for ref in select([], suites_folder()) if not ref.id.startswith("closure/drawn")]
+    assert len(ids) >= 3000
+    assert_green(lanediff.run(*ids[::61], backend="nvrtc-cpu"))
+
+
+@pytest.mark.gpu
+def test_all_pass_on_the_gpu():
+    assert_green(lanediff.run())
+
+
+@pytest.mark.parametrize(("backend", "repeat"), [("cpu", 4), pytest.param("ptx-O3", 200, marks=pytest.mark.gpu)])
+def test_tickets_pass_in_more_than_one_order(examples, backend, repeat):
+    [result] = lanediff.run(examples / "tickets.yaml", backend=backend, repeat=repeat).results
+    assert (result.status, result.orders > 1) == ("pass", True)
+
+
+def test_the_examples_do_what_their_comments_say(examples):
+    run = lanediff.run(*(examples / f"{name}.yaml" for name in ("bucketed", "miscompiles", "racy")), backend="cpu")
+    [[racy]] = run.findings()
+    assert (racy.id, racy.status, run.exit_code) == ("racy/missing-barrier", "invalid", 2)
+    assert all(text in racy.failure.message for text in ("racy.yaml:7", "racy.yaml:8", "lane 0", "lane 63"))
+    assert "barrier()" in racy.failure.fix
