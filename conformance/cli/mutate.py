@@ -26,6 +26,7 @@ def mutate(
     mutants: Annotated[
         int | None, Option(min=0, help="Try a stable sample of this many; 0 for the named faults alone.")
     ] = None,
+    only: Annotated[list[str] | None, Option(metavar="TEXT", help="Try those whose names start so.")] = None,
     exhaustive: Annotated[bool, Option("--exhaustive", help="Find every case that kills each, not just one.")] = False,
     verbose: Annotated[bool, Option("--verbose", help="Show every mutant, and the case that killed it.")] = False,
     list_faults: Annotated[bool, Option("--list", help="Only list the named faults.")] = False,
@@ -51,7 +52,7 @@ def mutate(
     announce(lineup)
     score = Score(toolchains=lineup.by_label)
     with Pool(jobs or usable_cores()) as pool, progress() as update:
-        score_cases(score, refs, lineup.specs[0], pool, Extent(mutants, exhaustive), update)
+        score_cases(score, refs, lineup.specs[0], pool, Extent(mutants, exhaustive, tuple(only or [""])), update)
     saved = save({json: lambda: to_json(score)})
     show(score_lines(score, verbose))
     raise Exit(score.exit_code or (0 if saved else 2))

@@ -116,6 +116,7 @@ def _scrambled(text: str) -> bytes:
 class Extent:
     mutants: int | None = None  # a sample of this many
     exhaustive: bool = False  # find every case that kills each, not just the first
+    only: tuple[str, ...] = ("",)  # how the names of those to try begin
 
 
 def score_cases(
@@ -136,11 +137,15 @@ def score_cases(
             for change in baseline.changes if result.status is Status.PASS else ():
                 reached[change].append((by_id[result.id], result.seconds))
             on_progress(f"{len(score.results):,} of {len(refs):,} cases run with nothing injected")
-        score.trials += [Trial(name, True, Fate.UNREACHED) for name in FAULTS if name not in reached]
-        mutants = sorted((x for x in reached if isinstance(x, Mutant)), key=lambda x: _scrambled(x.name))
+        faults = [name for name in FAULTS if name.startswith(extent.only)]
+        score.trials += [Trial(name, True, Fate.UNREACHED) for name in faults if name not in reached]
+        mutants = sorted(
+            (x for x in reached if isinstance(x, Mutant) and x.name.startswith(extent.only)),
+            key=lambda x: _scrambled(x.name),
+        )
         hunts = [
             Hunt(change, tuple(sorted(reached[change], key=lambda x: _scrambled(x[0].id))), spec, extent.exhaustive)
-            for change in [*(name for name in FAULTS if name in reached), *mutants[: extent.mutants]]
+            for change in [*(name for name in faults if name in reached), *mutants[: extent.mutants]]
         ]
         for done, trial in enumerate(pool.stream(_hunt, hunts, _lost), 1):
             score.trials.append(trial)

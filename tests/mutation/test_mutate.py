@@ -48,25 +48,32 @@ def test_the_suites_kill_every_named_fault(cli, tmp_path, backend):
 
 
 def test_the_suites_kill_a_sample_of_mutants(cli, tmp_path):
-    selected = ["ops/dense", "ops/boundaries[op=clz", "ops/boundaries[op=warp_max", "ops/conversions/to_subnormal"]
-    _, _, trials = score(cli, tmp_path, *selected, "--mutants", 30)
-    fates = [trial["fate"] for trial in trials.values() if not trial["named"]]
-    assert fates.count("killed") >= 15 and fates.count("survived") <= 1
+    forms = {
+        "clz": "clz",
+        "rotl": "shf.l",
+        "warp_max": "redux",
+        "floor": "cvt.rmi",
+        "mulhi": "mul.hi",
+        "isinf": "testp",
+    }
+    selected = [f"ops/boundaries[op={op}" for op in forms]
+    done, record, _ = score(cli, tmp_path, *selected, *(f"--only={form}" for form in forms.values()))
+    assert record["killed"] == record["mutants"] >= 25, done.stdout
 
 
 def test_weak_inputs_leave_a_survivor_that_better_ones_kill(cli, write, tmp_path):
     name = "max.s32: signedness, to max.u32"
-    done, record, trials = score(cli, tmp_path, write(SUM.replace("VALUES", "[1, 2]")))
+    done, record, trials = score(cli, tmp_path, write(SUM.replace("VALUES", "[1, 2]")), "--only=max", "--only=add")
     assert (done.returncode, trials[name]["fate"]) == (1, "survived")
     assert name in done.stdout and "Fix:" in done.stdout and record["killed"] < record["mutants"]
     assert trials["add.s32: operands swapped"]["reason"] == "the operation commutes"
-    _, _, trials = score(cli, tmp_path, write(SUM.replace("VALUES", "[-1, 2]")))
+    _, _, trials = score(cli, tmp_path, write(SUM.replace("VALUES", "[-1, 2]")), "--only=max", "--only=add")
     assert trials[name]["killers"] == ["case"]
 
 
 @pytest.mark.toolchain
 def test_a_mutant_that_does_not_assemble_is_not_killed(cli, write, tmp_path):
-    _, record, trials = score(cli, tmp_path, write(SUM.replace("VALUES", "[-1, 2]")))
+    _, record, trials = score(cli, tmp_path, write(SUM.replace("VALUES", "[-1, 2]")), "--only=max", "--only=add")
     assert trials["add.s32: operator, to or.s32"]["fate"] == "unassembled"
     assert record["killed"] == sum(trial["fate"] == "killed" for trial in trials.values())
 
