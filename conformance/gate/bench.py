@@ -3,6 +3,7 @@ pytest-xdist workers ask, so there is one pool of processes and no case runs twi
 
 from __future__ import annotations
 
+import re
 import threading
 import time
 from collections.abc import Generator, Sequence
@@ -47,7 +48,8 @@ class Bench:
             check_writable(self.choices.json, self.choices.html)
             self.lineup = line_up(self.choices.request, shared_runner())
         except LanediffError as problem:
-            self.problem = problem
+            fix = re.sub(r"`--(backend|ptxas|nvrtc|device)\b", r"`--lanediff-\1", problem.fix)
+            self.problem = type(problem)(problem.message, fix, problem.where)
         else:
             self.run.toolchains, self.run.fault = self.lineup.by_label, self.choices.request.fault
             self.run.notes = list(self.lineup.notes)
@@ -113,7 +115,8 @@ class Bench:
                 for ref in refs[:size]:
                     alike.setdefault(tuple(x for x in by_label.values() if x in specs[ref]), []).append(ref)
                 for chosen, group in alike.items():
-                    yield from judge_all(Batch(tuple(group), chosen, settings.repeat, settings.timeout), pool)
+                    batch = Batch(tuple(group), chosen, settings.repeat, settings.timeout, settings.strict)
+                    yield from judge_all(batch, pool)
                 refs, size = refs[size:], 2 * size
 
     def finish(self) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from lanediff.reference.language.errors import LanediffError, Unavailable
@@ -36,5 +37,5 @@ def reply_over(channel: Any, message: bytes, open_bench: Callable[[], Bench], ga
         answer = open_bench().answer(*question)
     except Exception as problem:
         answer = as_error(problem)
-    if not channel.isclosed():
+    with suppress(OSError):  # the worker has gone, as after Ctrl-C
         channel.send(pickle.dumps((question, answer)))

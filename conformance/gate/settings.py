@@ -63,6 +63,7 @@ def read_choices(config: pytest.Config) -> Choices:
         repeat=_number(config, "repeat", 1, 1, 1_000_000),
         timeout=_number(config, "timeout", DEFAULT_TIMEOUT, 0.1, 1e6),
         expectations=load_expectations([Path(path) for path in option(config, "expectations")], strict),
+        strict=option(config, "strict"),
     )
     json, html = (
         config.invocation_params.dir / x if (x := option(config, name)) else None for name in ("json", "html")

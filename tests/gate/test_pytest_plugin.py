@@ -175,6 +175,7 @@ def test_unsupported_skips_unless_the_backend_compared_nothing(project, run):
     [
         ("--lanediff-backend=mock_backends:broken", "*the licence server is down*"),
         ("--lanediff-repeat=0", "Fix: give a whole number from 1 *"),
+        ("--lanediff-ptxas=./absent", "Fix: give `--lanediff-ptxas` the path*"),
     ],
 )
 def test_cases_that_cannot_start_fail_and_other_tests_still_run(project, run, option, said):
