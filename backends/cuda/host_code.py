@@ -13,7 +13,7 @@ _OPAQUE = re.compile(
 )
 _BOUNDARY = re.compile(r"[;{}]|\b(?:public|private|protected)\s*:")
 _BRACKET = re.compile(r"[;(){}]")
-_CONTINUATION = re.compile(r"\s*(?:[,{.()]|catch\b)")  # after a `}` that does not end the declaration
+_CONTINUATION = re.compile(r"\s*(?:[,;{.()]|catch\b)")  # after a `}` that does not end the declaration
 
 
 def _spaces(text: str) -> str:

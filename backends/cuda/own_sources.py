@@ -32,8 +32,8 @@ SOURCE_FIXES = {
     r'source file "(cuda_|cuda/|cub/|crt/|cooperative_groups)': "check its name, or install NVIDIA's headers: "
     '`pip install "cuda-toolkit[cudart,cccl,crt]"`.',
     "source file": f"add the header's folder to `include`. If only host code needs it, {_HIDE}",
-    r'namespace "std" has no member|JIT mode': f"in device code use `cuda::std`, from <cuda/std/...>. If this is "
-    f"host code, {_HIDE}",
+    '"std" has no member|qualified name is not allowed|JIT mode': "in device code use `cuda::std`, from "
+    f"<cuda/std/...>. If this is host code, {_HIDE}",
     "is undefined": "declare it, set it in `define`, or if it is a function that the kernel calls, mark it "
     f"`__device__`. If this is host code, {_HIDE}",
 }

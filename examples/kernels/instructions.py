@@ -56,7 +56,8 @@ class Instruction:
         return clamped(a + b, self.kind)
 
     def sub(self, a, b, *_):
-        return clamped(a - b, self.kind)
+        # After a subtraction, the carry that an addition sees means "no borrow".
+        return a - b + (a >= b) if "cc" in self.words else clamped(a - b, self.kind)
 
     def mul(self, a, b, *_):
         return a * b >> self.bits * ("hi" in self.words)

@@ -75,6 +75,7 @@ matrix:
     # The carry comes in from d + d (or c - d), and the one that goes out joins the result.
     - {name: carry, of: [u32, u32, u32, u32], first: "add.cc.u32 d32, d32, d32", with: "r32, a32, b32; addc.u32 r32, r32, 0", forms: [addc.cc.u32]}
     - {name: borrow, of: [u64, u64, u64, u64], first: "sub.cc.u64 d64, c64, d64", with: "r64, a64, b64; subc.u64 r64, r64, 0", forms: [subc.cc.u64]}
+    - {name: no-borrow, of: [u32, u32], with: "r32, a32, b32; addc.u32 r32, r32, 0", forms: [sub.cc.u32]}
     - name: multiply-carry
       of: [u32, u32, u32, u32]
       first: add.cc.u32 d32, d32, d32

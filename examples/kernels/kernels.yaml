@@ -33,7 +33,7 @@ lanes: 500
 args:
   values: {type: i32, random: 4, range: [-1000, 1000], count: 500}
   partial: {type: i32, count: 8}
-  total: {type: i32, count: 1}
+  total: {type: i32, value: [0]}
   n: {type: i32, value: 500}
 model: models.py:last_block
 compare: {total: exact}  # order picks the block that adds, but cannot change the sum

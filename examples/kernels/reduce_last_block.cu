@@ -16,10 +16,8 @@ __global__ void reduce_last_block(const int* values, int* partial, int* total, i
         is_last = atomicInc(&finished, gridDim.x - 1) == gridDim.x - 1;
     }
     __syncthreads();
-    if (is_last && tid == 0) {
+    if (is_last) {
         __threadfence();
-        int sum = 0;
-        for (int block = 0; block < gridDim.x; ++block) sum += partial[block];
-        *total = sum;
+        for (int block = tid; block < gridDim.x; block += BLOCK) atomicAdd(total, partial[block]);
     }
 }

@@ -110,6 +110,13 @@ def _meetings(frame: Frame, part: Part, cells: Array, name: str) -> tuple[Array,
     return met | (region.atomic_users[name][cells] != stamps), mixed
 
 
+def _leave_marks(frame: Frame, port: Port, part: Part, cells: Array, mark: Any) -> None:
+    """One lane's mark stands for the cell, so the strongest goes last."""
+    ranking = np.argsort(mark) if mark is not None and mark.ndim else slice(None)
+    ranked = Part(part.region, None, part.lanes[ranking], part.offset, None)
+    port.write_marks(frame, ranked, cells[ranking], pick(mark, ranking))
+
+
 def decode_atomic(code: Instruction, program: Program) -> Step:
     form, returns = Form(code.form), code.opcode == "atom"
     name, kind = form.need(*ASSOCIATIVE, *SEQUENTIAL), form.type
@@ -137,10 +144,7 @@ def decode_atomic(code: Instruction, program: Program) -> Step:
         met, mixed = _meetings(frame, part, cells[:, 0], operation)
         before = port.read_marks(frame, part, cells)
         after = marks.merge(marks.merge(before, mark), marks.where(mixed if commutes else met, marks.ORDERED))
-        # One lane's mark stands for the cell, so the strongest goes last.
-        strongest = np.argsort(after) if after is not None and after.ndim else slice(None)
-        ranked = Part(part.region, None, part.lanes[strongest], part.offset, None)
-        port.write_marks(frame, ranked, cells[strongest], pick(after, strongest))
+        _leave_marks(frame, port, part, cells, after)
         return old, marks.merge(before, marks.where(met, marks.ORDERED))
 
     def step(frame: Frame) -> None:

@@ -146,7 +146,8 @@ def _extend(form: Form) -> Semantics:
 @instruction("fns", "b32")
 def _find_nth(form: Form) -> Semantics:
     def compute(mask: Any, base: Any, offset: Any) -> Any:
-        found, remaining = np.uint32(0xFFFFFFFF), np.maximum(abs(offset.astype(np.int64)), 1)
+        found: Any = np.uint32(0xFFFFFFFF)
+        remaining = np.maximum(abs(offset.astype(np.int64)), 1)
         for distance in range(32):
             position = (base + distance * np.sign(offset)).astype(np.uint32)
             is_set = mask >> position & 1

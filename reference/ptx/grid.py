@@ -58,8 +58,7 @@ class Grid:
             raise InputError(message, "make `workgroup` smaller, or raise `__launch_bounds__`.")
         self.slots = -(-self.group_size // WARP) * WARP
         self.random = np.random.default_rng(seed)
-        barriers = {form for form in program.forms if form.startswith("bar")}
-        self.clocks = Clocks(self.slots, math.prod(groups), bool(barriers), any(".warp" in form for form in barriers))
+        self.clocks = Clocks(self.slots, math.prod(groups), program.forms)
         self.memory, self.regions = AddressSpace(), dict[str, Region]()
         self.sites: dict[Instruction, int] = {}
         self._bind(args)

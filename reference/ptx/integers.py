@@ -31,16 +31,18 @@ def _high_product(kind: str, a: Any, b: Any) -> Any:
 
 
 def _with_carry(form: Form, operands: int, terms: Any, subtract: bool = False) -> Semantics:
-    """`terms` gives the two values to add or subtract."""
+    """`terms` gives the two values to add or subtract.
+
+    A subtraction adds the complement, so its flag means "no borrow". NVIDIA's 128-bit division relies on that.
+    """
     kind, reads, writes = form.type, form.opcode.endswith("c"), bool(form.take("cc"))
 
     def compute(*values: Any) -> Any:
         a, b = map(_unsigned, terms(*values[:operands]))
-        carry = values[-1].astype(a.dtype) if reads else a.dtype.type(0)
-        partial = a - b if subtract else a + b
-        total = partial - carry if subtract else partial + carry
-        out = (a < b) | (partial < carry) if subtract else (partial < a) | (total < partial)
-        return (total.view(dtype(kind)), out.astype(np.uint32)) if writes else total.view(dtype(kind))
+        partial = a + (~b if subtract else b)
+        total = partial + (values[-1].astype(a.dtype) if reads else a.dtype.type(subtract))
+        carry = (partial < a) | (total < partial)
+        return (total.view(dtype(kind)), carry.astype(np.uint32)) if writes else total.view(dtype(kind))
 
     if not reads and not writes:
         return uniform(kind, operands, lambda *values: (np.subtract if subtract else np.add)(*terms(*values)))

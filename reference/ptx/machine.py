@@ -112,25 +112,27 @@ class Machine:
 
     def _run_block(self, number: int, lanes: Array) -> None:
         block, frame = self.program.blocks[number], Frame(self, lanes)
-        code = block.end
+        code = block.end  # the instruction in hand, for the handler to name
         try:
             if block.steps is None:
                 decoded: list[tuple[Instruction, Step]] = []
                 for code in block.body:
                     decoded.append((code, decode(code, self.program)))
                 block.steps = decoded
-            for code, step in block.steps:  # noqa: B007  (the handler names it)
+            for code, step in block.steps:  # noqa: B007
                 step(frame)
             frame.save(block.saved)
             code = block.end
             self._leave(number, block, frame)
         except Unknown as lacking:
             assert code
-            what = f"`{' '.join(str(lacking).split())}`" if lacking.args else f"`{code.form}`"
-            fix = "run the case on a GPU against a `program`, a `model` or `expect`, or avoid the instruction."
-            raise Unsupported(*self.reporter.at(code, f"the PTX interpreter does not have {what}", fix).args) from None
+            raise self._unsupported(code, " ".join(str(lacking).split()) or code.form) from None
         if block.yields:
             self._choose_queue(switch=True)
+
+    def _unsupported(self, code: Instruction, what: str) -> Unsupported:
+        fix = "run the case on a GPU against a `program`, a `model` or `expect`, or avoid the instruction."
+        return Unsupported(*self.reporter.at(code, f"the PTX interpreter does not have `{what}`", fix).args)
 
     def _leave(self, number: int, block: Block, frame: Frame) -> None:
         code, lanes = block.end, frame.lanes

@@ -15,6 +15,7 @@ from .forms import Form, Unknown
 from .hazards import Hazard
 from .link import Program
 from .memory import SPACE_NAMES, AddressSpace, Region
+from .ordering import RELEASING
 from .registers import Frame, pick, reader
 from .syntax import Address, Immediate, Instruction, Name, Operand
 
@@ -57,7 +58,7 @@ class Port:
         self.code, self.size = code, size
         self.space = SPACE_NAMES.get(form.take(*SPACE_NAMES), "")
         self.strength = form.take("volatile", "relaxed", "acquire", "release", "acq_rel")
-        self.releases = self.strength in ("release", "acq_rel") or (self.strength, form.opcode) == ("volatile", "st")
+        self.releases = bool(RELEASING.match(code.form))
         form.skip(HINTS)
         base: Operand = Name(address.base) if address.base else Immediate(0)
         self.symbol = address.base if address.base in program.variables else ""

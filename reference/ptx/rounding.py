@@ -14,7 +14,7 @@ import numpy as np
 
 MODES = ("rn", "rz", "rm", "rp")
 TO_ODD = "odd"  # toward zero, with the last bit set if anything was lost: safe to round again to fewer bits
-CANONICAL_NANS = {2: np.uint16(0x7FFF).view(np.float16), 4: np.uint32(0x7FFFFFFF).view(np.float32)}
+CANONICAL_NANS: dict[int, Any] = {2: np.uint16(0x7FFF).view(np.float16), 4: np.uint32(0x7FFFFFFF).view(np.float32)}
 
 
 def exact_sum(a: Any, b: Any) -> tuple[Any, Any]:
