@@ -9,9 +9,9 @@ from fractions import Fraction
 
 from . import nodes as n
 from .errors import suggest
-from .ops import ATOMICS, FIXED_OPERANDS, SIGNATURES, Family, Op
+from .ops import ATOMICS, FIXED_OPERANDS, SIGNATURES, WARP_OPS, Family, Op
 from .scope import Scope
-from .types import BOOL, F32, I32, TYPES, U32, Type
+from .types import BOOL, F32, I32, MAX_NUMBER_LENGTH, TYPES, U32, Type
 
 OPERATORS: dict[type[ast.AST], Op] = {
     ast.Add: Op.ADD, ast.Sub: Op.SUB, ast.Mult: Op.MUL, ast.Div: Op.DIV, ast.Mod: Op.REM,
@@ -78,8 +78,10 @@ class Expressions:
                 raise self.error(node, "this number is too large for any float", "write `inf` if you mean infinity.")
             case ast.Constant(value=float(value)):
                 # Python has already rounded it to f64, and rounding that to f32 would round twice.
-                line = self.unit.source.text.split("\n")[node.lineno - 1].encode()
-                return value and Fraction(line[node.col_offset : node.end_col_offset].decode().replace("_", ""))
+                digits = self.unit.source.encoded_lines[node.lineno - 1][node.col_offset : node.end_col_offset]
+                if len(digits) > MAX_NUMBER_LENGTH:
+                    raise self.error(node, f"this number has over {MAX_NUMBER_LENGTH:,} digits", "round it.")
+                return value and Fraction(digits.decode().replace("_", ""))
         return None
 
     def _literals(self, node: ast.expr) -> list[Number] | None:
@@ -207,8 +209,12 @@ class Expressions:
 
     def _comparison(self, node: ast.Compare) -> n.Expr:
         values = self.alike([node.left, *node.comparators], None, "the other side of the comparison")
-        if has_effects(values[1:-1]):
-            raise self.error(node, "the middle of this comparison has effects", "assign it to a variable first.")
+        # A middle operand is evaluated again, by the lanes that passed the comparison before it.
+        repeated = n.walk(values[1:-1])
+        self.unit.size += len(repeated)
+        if has_effects(values[1:-1]) or any(isinstance(x, n.Apply) and x.op in WARP_OPS for x in repeated):
+            message = "the middle of this comparison has an atomic, a warp operation or a helper"
+            raise self.error(node, message, "assign it to a variable first.")
         links: list[n.Expr] = []
         for operator, left, right in zip(node.ops, values, values[1:], strict=False):
             op = self.operator(node, operator)

@@ -36,7 +36,10 @@ def parse(source: Source | str) -> dict[str, n.Kernel]:
         _check_parameters(top, node)
         functions[node.name] = node
     helpers = {name: node for name, node in functions.items() if not node.decorator_list}
-    kernels = {name: _kernel(Unit(source, helpers), node) for name, node in functions.items() if name not in helpers}
+    kernels, unit = {}, top
+    for name in (name for name in functions if name not in helpers):
+        unit = Unit(source, helpers, size=unit.size)
+        kernels[name] = _kernel(unit, functions[name])
     if not kernels:
         raise InputError("the program has no kernel", "put `@kernel(workgroup=128)` above its `def`.", source.where(1))
     return kernels

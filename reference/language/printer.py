@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from . import nodes as n
 from .expressions import FALSE, TRUE
@@ -48,6 +49,16 @@ def _natural_type(node: n.Const) -> Type:
     if node.type.is_integer:
         return I32 if node.type.from_bits(node.bits) < 0 else U32
     return F32 if node.type.is_float else BOOL
+
+
+def _apart_from_variables(call: n.Call, buffers: list[str]) -> tuple[n.Block, list[str]]:
+    """A helper's body names buffers as the kernel does, and one of its own variables may have such a name."""
+    variables = {*call.params, *(node.name for node in n.walk(call.body) if isinstance(node, n.Assign | n.For))}
+    if variables.isdisjoint(buffers):
+        return call.body, buffers
+    suffix = "_" * max(map(len, variables))
+    body = n.rewrite(call.body, lambda x: replace(x, buffer=x.buffer + suffix) if hasattr(x, "buffer") else None)
+    return body, [name + suffix for name in buffers]
 
 
 class _Printer:
@@ -160,7 +171,8 @@ class _Printer:
         used = (getattr(inner, "buffer", "") for inner in n.walk(node.body))
         buffers = [name for name in dict.fromkeys(used) if name]
         params = [f"{name}: {arg.type}" for name, arg in zip(node.params, node.args, strict=True)]
-        rest = "\n".join([f"({', '.join(params + buffers)}):", *self.block(node.body)])
+        body, inner_names = _apart_from_variables(node, buffers)
+        rest = "\n".join([f"({', '.join(params + inner_names)}):", *self.block(body)])
         name = node.name
         while name in self.taken or self.helpers.setdefault(name, f"def {name}{rest}") != f"def {name}{rest}":
             name += "_"

@@ -13,7 +13,7 @@ from .source import Source
 from .types import TYPES, Type
 
 MAX_DEPTH = 100
-MAX_NODES = 100_000  # after helpers are inlined
+MAX_NODES = 100_000  # in all the kernels of a program, after helpers are inlined
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Unit:
         if self.depth > MAX_DEPTH:
             raise self.error(node, f"the program nests more than {MAX_DEPTH} deep", "assign parts of it to variables.")
         if self.size > MAX_NODES:
-            raise self.error(node, f"the kernel has more than {MAX_NODES:,} nodes", "use a loop, or split the case.")
+            raise self.error(node, f"the program has more than {MAX_NODES:,} nodes", "use a loop, or split the case.")
         yield
         self.depth -= 1
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 
 @dataclass(frozen=True)
@@ -10,6 +11,11 @@ class Source:
     text: str = ""
     file: str = "<program>"
     origins: tuple[int, ...] = ()  # for each line of `text`, its line in `file`; empty when they are the same
+
+    @cached_property
+    def encoded_lines(self) -> list[bytes]:
+        """`ast` counts columns in bytes."""
+        return self.text.encode().split(b"\n")
 
     def where(self, line: int) -> str:
         if self.origins:

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from . import nodes as n
 from .expressions import FALSE, TRUE, Expressions, has_effects
+from .ops import ATOMICS
 from .scope import Memory, Scope
 from .types import BOOL, Type
 
@@ -80,12 +81,23 @@ class Statements:
 
     def _update(self, node: ast.AugAssign) -> list[n.Stmt]:
         target, hoisted = node.target, list[n.Stmt]()
-        if isinstance(target, ast.Subscript) and has_effects([self.values.integer(target.slice, "an index")]):
+        if isinstance(target, ast.Subscript) and self._index_may_change(target, node):
             names = (f"index_{number}" for number in itertools.count(len(self.scope.types)))
             index = ast.copy_location(ast.Name(next(name for name in names if name not in self.unit.source.text)), node)
             hoisted.append(self._assign(index, target.slice))
             target = ast.copy_location(ast.Subscript(target.value, index), node)
         return [*hoisted, self._assign(target, ast.copy_location(ast.BinOp(target, node.op, node.value), node))]
+
+    def _index_may_change(self, target: ast.Subscript, node: ast.AugAssign) -> bool:
+        """An update uses its index twice, once on each side of its value."""
+        index = self.values.integer(target.slice, "an index")
+        loads = any(isinstance(part, n.Load) for part in n.walk([index]))
+        called = (
+            part.func.id
+            for part in ast.walk(node.value)
+            if isinstance(part, ast.Call) and isinstance(part.func, ast.Name)
+        )
+        return has_effects([index]) or (loads and any(name in self.unit.helpers or name in ATOMICS for name in called))
 
     def _declare_shared(self, node: ast.stmt, name: str, args: list[ast.expr]) -> None:
         count = constant(args[1]) if len(args) == 2 else None

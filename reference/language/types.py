@@ -12,6 +12,7 @@ import numpy as np
 import numpy.typing as npt
 
 Array: TypeAlias = npt.NDArray[Any]
+MAX_NUMBER_LENGTH = 1200  # an exact decimal f64 has up to 1,100 digits
 
 
 class Type(StrEnum):
