@@ -65,6 +65,8 @@ def _tolerated(check: Check, expected: Array, actual: Array, index: Array) -> An
     if rule.is_tolerance:
         a, b = rank(kind, expected), rank(kind, actual)
         apart = np.maximum(a, b) - np.minimum(a, b)
+        if kind.is_float:
+            apart -= np.signbit(expected) != np.signbit(actual)  # the two zeros are one value
         error = abs(expected.astype(np.float64) - actual) if kind.is_float else apart
         near = (apart <= rule.ulp) | (error <= rule.atol + rule.rtol * abs(expected.astype(np.float64)))
         allowed |= near & np.isfinite(expected) & np.isfinite(actual)

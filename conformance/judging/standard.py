@@ -45,18 +45,23 @@ class Standard:
         yield from ((span.buffer, at, span.elements) for at, (_, span) in enumerate(plan.spans()))
         yield from ((name, None, slice(0, None)) for name in plan.buffers)
 
+    def _bounds(self, prediction: Prediction, name: str, read: int | None) -> tuple[Array, Array] | None:
+        if not prediction.bounds or name in prediction.inexact or self.case.rules.get(name) == EXACT:
+            return None
+        return _at(prediction.bounds[0], name, read), _at(prediction.bounds[1], name, read)
+
     def reference_checks(self, prediction: Prediction | None) -> Iterator[Check]:
         """A replay leaves nothing to order, so against one only a tolerance loosens the comparison."""
         for name, read, elements in self._places() if prediction and not self.case.checks_only else ():
             assert prediction
             rule, reach = self.case.rules.get(name), prediction.order.reach.get(name)
-            if prediction.log and rule and not rule.is_tolerance:
+            if prediction.log and rule and not rule.is_tolerance and name not in prediction.inexact:
                 rule = None
             if rule and rule.check and (reach is not None or name in prediction.inexact or self.self_referential):
                 reach, rule = np.ones(len(self.case.subject.buffers[name].data), bool), None
             if rule and rule.unordered and read is not None:
                 continue
-            expected, bounds = _at(prediction.expected, name, read), _bounds(prediction, name, read)
+            expected, bounds = _at(prediction.expected, name, read), self._bounds(prediction, name, read)
             skip = None if reach is None or rule else reach[elements]
             yield Check(
                 name, self.case.subject.buffers[name].type, expected, elements.start, read, rule or EXACT, bounds, skip
@@ -66,7 +71,7 @@ class Standard:
         spans = self.case.subject.spans()
         for answer in self.case.answers:
             kind, rule = self.case.subject.buffers[answer.buffer].type, self.case.rules.get(answer.buffer, EXACT)
-            bounds = _bounds(self.prediction, answer.buffer, answer.read) if self.prediction else None
+            bounds = self._bounds(self.prediction, answer.buffer, answer.read) if self.prediction else None
             first = answer.start - (0 if answer.read is None else spans[answer.read][1].start)
             part = slice(first, first + len(answer.data))
             rule = replace(rule, unordered=1) if rule.unordered and len(answer.data) % rule.unordered else rule
@@ -135,12 +140,6 @@ def _at(snapshot: Snapshot, name: str, read: int | None) -> Array:
     return snapshot.buffers[name] if read is None else snapshot.reads[read]
 
 
-def _bounds(prediction: Prediction, name: str, read: int | None) -> tuple[Array, Array] | None:
-    if not prediction.bounds or name in prediction.inexact:
-        return None
-    return _at(prediction.bounds[0], name, read), _at(prediction.bounds[1], name, read)
-
-
 def _with_data(case: Case, data: Mapping[str, Array]) -> Case:
     def changed(plan: Plan | None) -> Plan | None:
         return plan and replace(
@@ -158,12 +157,15 @@ def establish(case: Case, runner: Runner, spec: BackendSpec, timeout: float) -> 
         case = _with_data(standard.case, flipped)
         standard = (
             _predicted(case, runner, spec, timeout)
-            if case.subject.spans()
+            if case.subject.spans() or any(rule.unordered for rule in case.rules.values())
             else Standard(case, standard.prediction, standard.self_referential)
         )
     prediction, case = standard.prediction, standard.case
-    if not case.subject.writable:
-        raise InvalidProgram("the case writes no buffer, so there is nothing to compare", "add an Out or InOut buffer.")
+    if not any(len(case.subject.buffers[name].data) for name in case.subject.writable):
+        raise InvalidProgram(
+            "the case can write no word, so there is nothing to compare",
+            "add an Out or InOut buffer that is not empty.",
+        )
     if prediction and not standard.self_referential:
         _check_reference(standard, prediction)
     # An approximate value that reaches an atomic would be replayed as a slightly different one.
@@ -178,17 +180,21 @@ def _unmistakable_poison(standard: Standard) -> dict[str, Array]:
     written = standard.prediction.written if standard.prediction else {}
     for check in standard.checks if any(buffer.blank for buffer in standard.case.subject.buffers.values()) else ():
         buffer = standard.case.subject.buffers[check.buffer]
-        if buffer.blank and check.read is None and not check.rule.unordered:
+        if buffer.blank:
             passing = (
                 np.array(written[check.buffer][check.elements])
                 if check.buffer in written
                 else np.ones(len(check.expected), bool)
             )
-            if found := compare(replace(check, skip=None), buffer.data[check.elements]):
+            if found := compare(
+                replace(check, skip=None, rule=replace(check.rule, unordered=0)), buffer.data[check.elements]
+            ):
                 passing[found.wrong] = False
             if passing.any():
                 data = flipped.setdefault(check.buffer, buffer.data.copy())
-                data.view(buffer.type.raw)[check.elements][passing] = ~buffer.data.view(buffer.type.raw)[0]
+                # In an unordered buffer the answer may land anywhere.
+                where = slice(None) if check.rule.unordered else np.flatnonzero(passing) + check.start
+                data.view(buffer.type.raw)[where] = ~buffer.data.view(buffer.type.raw)[0]
     return flipped
 
 
@@ -205,10 +211,14 @@ def _predicted(case: Case, runner: Runner, spec: BackendSpec, timeout: float) ->
     elif prediction and prediction.order.logged & inexact:
         ordered = set(prediction.order.reach)
     for name in case.subject.buffers if not case.checks_only else ():
-        if name in inexact and name not in case.rules:
+        rule = case.rules.get(name)
+        # Sorting parts each value from its own error bound.
+        sorted_exactly = rule and rule.unordered and not rule.is_tolerance
+        if (name in inexact and not rule) or (sorted_exactly and (name in inexact or _has_slack(prediction, name))):
             message = f"`{name}` depends on approximate or fusable float arithmetic, so its last bits may vary"
+            wanted = (f"unordered: {rule.unordered}, " if rule else "") + "rtol: 1e-5"
             raise InvalidProgram(
-                message, f"declare a tolerance, as in `compare: {{{name}: {{rtol: 1e-5}}}}`.", case.where
+                message, f"declare a tolerance, as in `compare: {{{name}: {{{wanted}}}}}`.", case.where
             )
         if name in ordered and name not in case.rules:
             fix = f"declare `compare: {{{name}: exact}}` if it cannot vary, or `unordered`, a tolerance or a function."
@@ -216,6 +226,11 @@ def _predicted(case: Case, runner: Runner, spec: BackendSpec, timeout: float) ->
                 f"the order of atomics reaches `{name}`, and this kernel's order cannot be logged", fix, case.where
             )
     return Standard(case, prediction, self_referential=bool(prediction and not case.plan))
+
+
+def _has_slack(prediction: Prediction | None, name: str) -> bool:
+    bounds = prediction.bounds if prediction else None
+    return bool(bounds and (bounds[0].buffers[name] < bounds[1].buffers[name]).any())
 
 
 def _interpret(case: Case, runner: Runner, spec: BackendSpec, timeout: float) -> Outcome | None:

@@ -140,7 +140,7 @@ class Lanes(ABC):
         if split.any():
             row = split.argmax()
             here, away = (self.tile.name(lanes[row, pick(arrived[row])]) for pick in (np.argmax, np.argmin))
-            cause = self.parted_at(lanes[row, arrived[row].argmin()])
+            cause = self.parted_at(lanes[row, arrived[row].argmin()]) or node.line
             message = f"{here} reaches {what} and {away}, of the same {unit}, does not"
             error = self.tile.invalid(
                 node, message, f"move it out of the branch, loop or early exit that splits the {unit}."

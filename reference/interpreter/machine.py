@@ -137,6 +137,7 @@ class Machine(Lanes):
             self._block(node.body)
             self.active, exits.continued = either(self.active, exits.continued), NOBODY
         self.active = entered if self.jumps == jumps or not jumping else both(EVERYONE, finished | exits.broken)
+        self._departures = {line: gone for line, gone in self._departures.items() if not (gone & self.active).any()}
         self._exits = enclosing
         self._forks.pop()
 

@@ -54,6 +54,14 @@ class _SoloMachine(Machine):
         super().barrier(node)
         self.isolate()
 
+    def call(self, node: n.Call) -> Any:
+        """Every lane that entered a helper comes back from it, even if a barrier in it left the soloist alone."""
+        passed = int(self.tile.barriers[0])
+        result = super().call(node)
+        if self.tile.barriers[0] != passed:
+            self.isolate()
+        return result
+
 
 def run_alone(plan: Plan, soloist: Soloist) -> None:
     """Raises InvalidProgram if the soloist never finishes."""
