@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache, partial
 
 from lanediff.reference.language.nodes import Kernel
@@ -12,7 +13,7 @@ from lanediff.reference.language.source import Source
 
 from . import criteria
 from .case import Answer, Case
-from .fields import Field
+from .fields import Field, Spending
 from .own import read_own_kernel
 from .steps import Arguments, Steps
 
@@ -41,6 +42,7 @@ def check_keys(document: Field) -> dict[str, Field]:
 
 def with_let(document: Field) -> Field:
     """Each value of `let` can use those before it."""
+    document = document.within(replace(document.context, spent=Spending()))
     let = document.mapping().get("let")
     for name, value in let.mapping().items() if let else ():
         document = document.within(document.context.binding(name, value.within(document.context).native()))

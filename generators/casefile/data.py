@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -91,14 +92,15 @@ def _boundary(spec: Spec, kind: Type, count: Count) -> Array:
     operands = spec["of"].integer(1, 4) if "of" in spec else 1
     place = spec["boundary"].integer(0, operands - 1)
     choice = np.arange(BOUNDARY_COUNT**operands) // BOUNDARY_COUNT**place % BOUNDARY_COUNT
-    return np.array(boundary_bits(kind), kind.raw).take(choice).view(kind.storage)
+    patterns: Array = np.array(boundary_bits(kind), kind.raw).take(choice)
+    return patterns.view(kind.storage)
 
 
 def _file(spec: Spec, kind: Type, count: Count) -> Array:
     field = spec["file"]
     try:
         array = np.lib.format.open_memmap(field.path(), mode="r")
-    except (OSError, ValueError, EOFError) as problem:
+    except (OSError, ValueError, EOFError, OverflowError, TypeError, SyntaxError, TokenError) as problem:
         raise field.error(
             f"cannot read `{field.text()}`: {problem}", "save an array of numbers with `numpy.save`."
         ) from None

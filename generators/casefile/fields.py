@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,9 +14,20 @@ from lanediff.reference.language.source import Source
 from lanediff.reference.language.types import TYPES, Type
 
 from . import numbers
-from .tree import Tree, read_text
+from .tree import MAX_NESTING, Tree, read_text
 
 T = TypeVar("T")
+MAX_EXPANDED = 64 << 20  # characters that a case, or the matrices of a file, may expand to
+VALUE_SIZE = 32  # what each value counts as, besides its text
+MAX_TOTAL_SECONDS = 30
+
+
+@dataclass
+class Spending:
+    """A template has its own limits, but aliases and matrices can repeat it."""
+
+    size: int = 0
+    seconds: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -24,6 +36,7 @@ class Context:
     folder: Path
     names: Mapping[str, Any] = field(default_factory=dict)
     templated: bool = True
+    spent: Spending = field(default_factory=Spending)
 
     def binding(self, name: str, value: Any) -> Context:
         return replace(self, names={**self.names, name: value})
@@ -31,14 +44,6 @@ class Context:
 
 def _is_template(text: str) -> bool:
     return "{{" in text or "{%" in text or "{#" in text
-
-
-def _tree_of(value: Any, line: int) -> Tree:
-    if isinstance(value, dict):
-        return Tree({key: _tree_of(item, line) for key, item in value.items()}, line, key_line=line)
-    if isinstance(value, list):
-        return Tree([_tree_of(item, line) for item in value], line, key_line=line)
-    return Tree(str(value), line, '"' if isinstance(value, str) else "", key_line=line)
 
 
 class Field:
@@ -69,8 +74,29 @@ class Field:
             return self._raw
         from .templates import render_value  # Jinja is slow to import, and many files never need it
 
+        started = time.thread_time()
         value = render_value(text, context.names, str(context.folder), context.file, self._first_line)
-        return _tree_of(value, self._raw.line)
+        context.spent.seconds += time.thread_time() - started
+        return self._tree_of(value, 0)
+
+    def _tree_of(self, value: Any, depth: int) -> Tree:
+        line = self._raw.line
+        self._spend(len(value) if isinstance(value, str) else 0)
+        if depth > MAX_NESTING:
+            raise self.error(f"values nest more than {MAX_NESTING} deep", "flatten them.")
+        if isinstance(value, dict):
+            self._spend(sum(map(len, value)))
+            return Tree({key: self._tree_of(item, depth + 1) for key, item in value.items()}, line, key_line=line)
+        if isinstance(value, list):
+            return Tree([self._tree_of(item, depth + 1) for item in value], line, key_line=line)
+        return Tree(str(value), line, '"' if isinstance(value, str) else "", key_line=line)
+
+    def _spend(self, characters: int) -> None:
+        spent = self.context.spent
+        spent.size += VALUE_SIZE + characters
+        if spent.size > MAX_EXPANDED or spent.seconds > MAX_TOTAL_SECONDS:
+            message = f"the values and templates here come to over {MAX_EXPANDED:,} characters or {MAX_TOTAL_SECONDS} s"
+            raise self.error(message, "make data with `fill`, `random` or a Python function, or split the file.")
 
     def _child(self, tree: Tree, name: str) -> Field:
         # What a template produced is data, and is never rendered again.
@@ -141,6 +167,7 @@ class Field:
 
     def native(self) -> Any:
         """As plain Python values."""
+        self._spend(0)
         if self.is_list:
             return [item.native() for item in self.items()]
         if self.is_mapping:
@@ -159,6 +186,8 @@ class Field:
             raise self.error(f"`{name}` is outside the case file's folder", "move it beside the case file.")
         if not exists:
             raise self.error(f"there is no file `{name}`", "give its path relative to the case file.")
+        if not path.is_file() and not path.is_dir():
+            raise self.error(f"`{name}` is not a regular file", "save its contents to one.")
         return path
 
     def shown_path(self) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import os
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
@@ -78,7 +79,7 @@ def read_host(field: Field, other_keys: tuple[str, ...] = ()) -> Host:
     spec = field.mapping((*HOST_KEYS, *other_keys), ["python"]) if field.is_mapping else {"python": field}
     file, _, name = spec["python"].text().rpartition(":")
     path = (field.context.folder / file).resolve() if file.endswith(".py") and "\0" not in file else None
-    if not path or not path.is_relative_to(field.context.folder.resolve()) or not path.is_file():
+    if not path or not path.is_relative_to(field.context.folder.resolve()) or not os.path.isfile(path):
         fix = "write `file.py:function`, for a file in the case file's folder."
         raise spec["python"].error(f"`{spec['python'].text()}` does not name a Python file beside the case", fix)
     shown = str(Path(field.context.file).parent / file)

@@ -53,8 +53,9 @@ class CaseRef:
 @lru_cache(maxsize=64)
 def _expand(file: CaseFile, text: str) -> dict[str, Field]:
     cases: dict[str, Field] = {}
+    top = Context(file.shown, file.path.parent)
     for tree in read_documents(text, file.shown):
-        document = Field(tree, Context(file.shown, file.path.parent))
+        document = Field(tree, top)
         spec, before = check_keys(document), len(cases)
         axes = list(spec["matrix"].mapping().items()) if "matrix" in spec else []
         if len(axes) > MAX_AXES or _least_size(axes) + before > MAX_CASES:

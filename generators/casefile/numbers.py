@@ -6,14 +6,13 @@ import re
 from fractions import Fraction
 from typing import Any
 
-from lanediff.reference.language.types import BOOL, Type
+from lanediff.reference.language.types import BOOL, MAX_NUMBER_LENGTH, Type
 
 _DIGITS = r"[0-9]+(?:_[0-9]+)*"
 _PATTERN = re.compile(r"[-+]?0(x(_?[0-9a-f])+|b(_?[01])+|o(_?[0-7])+)")
 _WHOLE = re.compile(rf"[-+]?{_DIGITS}")
 _REAL = re.compile(rf"[-+]?({_DIGITS}\.?(?:{_DIGITS})?|\.{_DIGITS})(e[-+]?[0-9]{{1,4}})?")
 _SPECIAL = re.compile(r"([-+]?)\.?(inf|infinity|nan)")
-MAX_NUMBER_LENGTH = 1200  # an exact decimal f64 has up to 1,100 digits
 
 
 class BadNumber(ValueError):

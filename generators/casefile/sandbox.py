@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
+import os
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import jinja2
 from jinja2 import nodes
+from jinja2.ext import Extension
+from jinja2.lexer import Token, TokenStream
+from jinja2.loaders import split_template_path
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
+
+from .tree import read_text
 
 MAX_RENDERED = 1 << 20  # characters of output, and the size of any one value
 MAX_SECONDS = 2.0  # of processor time
 MAX_WORK = 32 << 20  # the sizes of all values built, added up
 MAX_INTEGER_BITS = 4096
+MAX_TOKENS = 50_000  # within tags, since compiling a template cannot be interrupted
 LINE_MARK = "\x1e"  # with a number and another mark after it, ends a line that came from that line of the template
 
 FILTERS = (
@@ -48,10 +56,17 @@ class Allowance:
 ALLOWANCE: ContextVar[Allowance] = ContextVar("allowance")
 
 
+def _check_bits(bits: int) -> None:
+    if bits > MAX_INTEGER_BITS:
+        raise LimitPassed(f"the template builds a number of more than {MAX_INTEGER_BITS} bits")
+
+
 def _size(value: Any) -> int:
     total, pending = 0, [value]
     while pending and total <= MAX_RENDERED:
         item = pending.pop()
+        if isinstance(item, int):
+            _check_bits(item.bit_length())
         total += len(item) if isinstance(item, str | range) else 1
         if isinstance(item, list | tuple | dict):
             total += len(item)
@@ -73,7 +88,7 @@ def _format_size(template: Any, *values: Any) -> int:
         return 0
     return (
         MAX_RENDERED + 1
-        if re.search(r"%[^a-zA-Z%]*(\*|\d{4})|\)[^a-zA-Z%]*\d{4}", template)
+        if re.search(r"%[^a-zA-Z%]*(\*|\d{4})|\)[^a-zA-Z%)]*\d{4}", template)
         else template.count("%") * _size(values)
     )
 
@@ -87,7 +102,7 @@ GROWTH: dict[str, Callable[..., int]] = {
     "*": lambda a, b: 0 if isinstance(a, int | float) and isinstance(b, int | float) else _weight(a) * _weight(b),
     "%": _format_size,
     "format": lambda template, *values, **named: _format_size(str(template), values, named),
-    "indent": lambda s, width=4, *rest, **named: (str(s).count("\n") + 1) * _weight(width),
+    "indent": lambda s, width=4, *rest, **named: (len(str(s).splitlines()) + 1) * _weight(width),
     "join": lambda items, d="", *rest, **named: len(items) * len(str(d)),
     "replace": lambda s, old, new, *rest, **named: str(s).count(str(old)) * len(str(new)),
     "sum": lambda items, attribute=None, start=0: 0 if isinstance(start, int | float) else len(items) * _size(items),
@@ -103,6 +118,30 @@ def _metered(name: str) -> Callable[..., Any]:
         return _paid(list(_each_paid(result)) if isinstance(result, Iterator) else result)
 
     return call
+
+
+def _metered_test(name: str) -> Callable[..., Any]:
+    def call(value: Any, *args: Any, **named: Any) -> Any:
+        # These three apply `%`, which formats a string.
+        ALLOWANCE.get().spend(_format_size(value, args, named) if name in ("odd", "even", "divisibleby") else 0)
+        return _PLAIN.call_test(name, value, args, named)
+
+    return call
+
+
+class _TokenCount(Extension):
+    def filter_stream(self, stream: TokenStream) -> Iterator[Token]:
+        for count, token in enumerate(stream):
+            if count > MAX_TOKENS:
+                raise LimitPassed(f"the template has more than {MAX_TOKENS:,} tokens")
+            if isinstance(token.value, int):
+                _check_bits(token.value.bit_length())
+            yield token
+
+
+def _marked(text: str, line: int) -> str:
+    ALLOWANCE.get().spend(len(text) + text.count("\n") * len(str(line)))
+    return text.replace("\n", f"{LINE_MARK}{line}{LINE_MARK}\n")
 
 
 _PLAIN = ImmutableSandboxedEnvironment()
@@ -121,6 +160,11 @@ class _Meter(NodeTransformer):
         if isinstance(node, nodes.TemplateData) and marking:
             *lines, last = node.data.split("\n")
             node.data = "".join(f"{x}{LINE_MARK}{node.lineno + at}{LINE_MARK}\n" for at, x in enumerate(lines)) + last
+        if isinstance(node, nodes.Include | nodes.FilterBlock | nodes.CallBlock) and marking:
+            mark = nodes.Filter(None, "marked", [nodes.Const(node.lineno)], [], None, None)
+            return nodes.FilterBlock([node], mark, lineno=node.lineno).set_lineno(node.lineno)
+        if isinstance(node, nodes.Include | nodes.Import | nodes.FromImport):
+            node.template = _filtered(node.template, "paid")
         if isinstance(node, nodes.For):
             node.iter = _filtered(node.iter, "each_paid")
         if isinstance(node, nodes.Output):
@@ -143,15 +187,18 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
     def __init__(self, folder: str) -> None:
         super().__init__(
-            loader=_Loader(folder, encoding="utf-8-sig"),
+            loader=_Loader(folder),
             undefined=jinja2.StrictUndefined,
             trim_blocks=True,
             lstrip_blocks=True,
             keep_trailing_newline=True,
             optimized=False,
+            extensions=[_TokenCount],
         )
         self.globals = {"range": self.globals["range"], "dict": dict}
         self.filters = {name: _metered(name) for name in FILTERS.split()}
+        self.tests = {name: _metered_test(name) for name in self.tests}
+        self.filters["marked"] = _marked
         self.filters["paid"] = jinja2.pass_context(lambda context, value: _paid(value))
         self.filters["each_paid"] = jinja2.pass_context(lambda context, items: _each_paid(items))
 
@@ -173,8 +220,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         if isinstance(left, int) and isinstance(right, int) and operator in ("*", "**"):
             bits = left.bit_length() + right.bit_length() if operator == "*" else (left.bit_length() - 1) * right
-            if bits > MAX_INTEGER_BITS:
-                raise LimitPassed(f"the template builds a number of more than {MAX_INTEGER_BITS} bits")
+            _check_bits(bits)
         if operator in GROWTH:
             ALLOWANCE.get().spend(GROWTH[operator](left, right))
         return _paid(super().call_binop(context, operator, left, right))
@@ -182,6 +228,12 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
 class _Loader(jinja2.FileSystemLoader):
     """Included and imported templates are metered too."""
+
+    def get_source(self, environment: jinja2.Environment, template: str) -> tuple[str, str, Callable[[], bool]]:
+        path = Path(self.searchpath[0], *split_template_path(template))
+        if not os.path.isfile(path):
+            raise jinja2.TemplateNotFound(template)
+        return read_text(path, template), template, lambda: True
 
     def load(self, environment: jinja2.Environment, name: str, globals: Any = None) -> jinja2.Template:
         assert isinstance(environment, Sandbox)

@@ -26,6 +26,11 @@ STEP_KEYS = {
 }
 
 
+def _check_bytes(total: int, field: Field, what: str) -> None:
+    if total > p.MAX_BUFFER_BYTES:
+        raise field.error(f"the {what} come to over {p.MAX_BUFFER_BYTES:,} bytes", "make them smaller.")
+
+
 class Arguments:
     """The named buffers and scalars of a case. Each is built when first used, by the type that use gives it."""
 
@@ -47,6 +52,15 @@ class Arguments:
         fix = f"add `{name}:` under `args`" + (f"; {hint}" if hint.startswith("did") else ".")
         return (user or self.case).error(f"nothing in `args` is called `{name}`", fix)
 
+    def check_counts(self, sizes: Mapping[str, int]) -> None:
+        """Refuses buffers that state too large a `count` before any is built. `sizes` has the known element sizes."""
+        total = 0
+        for name, field in self.fields.items():
+            if count := field.is_mapping and field.mapping().get("count"):
+                size = sizes.get(name, 1)
+                total += count.integer(0, p.MAX_BUFFER_BYTES // size) * size
+                _check_bytes(total, field, "buffers")
+
     def buffer(self, name: str, kind: Type | None = None, user: Field | None = None) -> p.Buffer:
         if name not in self.buffers:
             if name not in self.fields and name not in self.generated:
@@ -59,8 +73,7 @@ class Arguments:
                 self.buffers[name] = read_buffer(field, kind)
             else:
                 self.buffers[name] = p.Buffer(kind, elements_from(self.generated[name], kind, field, f"`{name}`"))
-            if sum(buffer.data.nbytes for buffer in self.buffers.values()) > p.MAX_BUFFER_BYTES:
-                raise field.error(f"the buffers come to over {p.MAX_BUFFER_BYTES:,} bytes", "make them smaller.")
+            _check_bytes(sum(buffer.data.nbytes for buffer in self.buffers.values()), field, "buffers")
         if kind and self.buffers[name].type is not kind:
             message = f"`{name}` holds {self.buffers[name].type} for one kernel and {kind} for another"
             raise (user or self.case).error(message, "declare it alike in both, and cast or bitcast its elements.")
@@ -82,7 +95,10 @@ class Arguments:
     def check_all_used(self, params: list[str]) -> None:
         for name, field in self.fields.items():
             if name not in self.buffers and name not in self.scalars:
-                raise field.key_error(f"no kernel takes `{name}`", suggest(name, params))
+                overridden = "every launch gives that parameter another value, so remove this one."
+                raise field.key_error(
+                    f"no kernel takes `{name}`", overridden if name in params else suggest(name, params)
+                )
 
 
 def read_groups(step: Field, spec: Mapping[str, Field], kernel: p.AnyKernel) -> Dim3:
@@ -101,7 +117,8 @@ def read_groups(step: Field, spec: Mapping[str, Field], kernel: p.AnyKernel) -> 
 
 class Steps:
     def __init__(self, kernels: Mapping[str, p.AnyKernel], arguments: Arguments) -> None:
-        self.kernels, self.arguments = kernels, arguments
+        self.kernels, self.arguments, self.uploaded = kernels, arguments, 0
+        arguments.check_counts({param.name: param.type.size for x in kernels.values() for param in x.params})
         self.answers: dict[int, tuple[Field, str, int, Any]] = {}  # by the id of the span that they are for
 
     def single(self, case: Field, spec: Mapping[str, Field]) -> p.Plan:
@@ -124,7 +141,9 @@ class Steps:
         plan = p.Plan(self.arguments.buffers, self._steps(steps, "")[0])
         if not self._launches:
             raise steps.error("no step launches a kernel", "add `- launch: name`.")
-        known = [(at, self.answers.get(id(span))) for at, (_, span) in enumerate(plan.spans())]
+        spans = [span for _, span in plan.spans()]
+        _check_bytes(sum(span.count * plan.buffers[span.buffer].type.size for span in spans), steps, "reads")
+        known = [(at, self.answers.get(id(span))) for at, span in enumerate(spans)]
         return plan, [Answer(*x[1:], "`expect`", x[0].where, at) for at, x in known if x]
 
     def _parts(self, steps: Field, path: str) -> list[tuple[str, str, Field, dict[str, Field]]]:
@@ -188,6 +207,8 @@ class Steps:
     def _upload(self, name: str, field: Field) -> p.Upload:
         buffer = self.arguments.buffer(name, user=field)
         start, data = read_data(field, buffer.type, len(buffer.data))
+        self.uploaded += data.nbytes
+        _check_bytes(self.uploaded, field, "uploads")
         return p.Upload(name, data, start)
 
     def _read(self, field: Field) -> p.Read:

@@ -82,6 +82,8 @@ def _located(file: str, first_line: int, names: Mapping[str, Any]) -> Iterator[N
         message, fix = getattr(problem, "message", None) or str(problem), "correct the template."
         if isinstance(problem, jinja2.TemplateNotFound):
             message, fix = f"there is no template `{problem.name}`", "put it in the case file's folder."
+        elif isinstance(problem, jinja2.TemplateSyntaxError) and problem.name:
+            message += f" ({problem.name}:{problem.lineno})"
         elif missing := re.fullmatch(r"'(.*)' is undefined", message):
             fix = suggest(missing[1], names) if names else "add it to `matrix` or `let`."
         elif isinstance(problem, LimitPassed | OverflowError | RecursionError):
@@ -100,7 +102,12 @@ def _text(template: jinja2.Template, names: Mapping[str, Any]) -> str:
 def render_value(text: str, names: Mapping[str, Any], folder: str, file: str, line: int) -> Any:
     with _located(file, line, names):
         template, is_expression = _compiled(text, folder, False)
-        return _defined(template.make_module(dict(names)).result) if is_expression else _text(template, names)  # type: ignore[attr-defined]
+        if not is_expression:
+            return _text(template, names)
+        try:
+            return _defined(template.make_module(dict(names)).result)  # type: ignore[attr-defined]
+        except Exception:
+            template.environment.handle_exception()  # as `render` does, to give the traceback the template's lines
 
 
 def _defined(value: Any) -> Any:

@@ -47,6 +47,7 @@ def read_text(path: Path, shown: str) -> str:
 
 def read_documents(text: str, file: str) -> list[Tree]:
     """The documents that are not empty."""
+    text = text.replace("\xa0", " ")  # text copied from a web page has no-break spaces
     # YAML takes no tab for a block's margin, though an editor puts them in a program.
     text = _PROGRAM_BLOCK.sub(lambda block: block[1] + textwrap.indent(textwrap.dedent(block[2]), "  "), text)
     builder = _Builder(yaml.parse(text, _Loader), file)
@@ -58,12 +59,8 @@ def read_documents(text: str, file: str) -> list[Tree]:
         mark = problem.context_mark if "expected ':'" in str(problem.problem) else problem.problem_mark
         line = mark.line + 1 if mark else 1
         shown = (text.split("\n")[line - 1 :] or [""])[0]
-        fix = "check the indentation (spaces, not tabs), and quote a value that holds `:`, `#` or brackets."
-        raise InputError(
-            f"this is not valid YAML: {problem.problem}",
-            _QUOTE if "{{" in shown or "{%" in shown else fix,
-            f"{file}:{line}",
-        ) from None
+        fix = next(fix for sign, fix in _SYNTAX_FIXES.items() if sign in shown)
+        raise InputError(f"this is not valid YAML: {problem.problem}", fix, f"{file}:{line}") from None
     except yaml.reader.ReaderError as problem:
         line = text.count("\n", 0, text.find(chr(problem.character))) + 1
         raise InputError("the file holds a control character", "remove it; save as UTF-8.", f"{file}:{line}") from None
@@ -71,6 +68,14 @@ def read_documents(text: str, file: str) -> list[Tree]:
 
 
 _QUOTE = 'put quotes around a value that holds a template, as in `lanes: "{{ n }}"`.'
+# By what the line holds.
+_SYNTAX_FIXES = {
+    "```": "remove the Markdown fence, here and at the end.",
+    "{{": _QUOTE,
+    "{%": _QUOTE,
+    "[" * MAX_NESTING: f"nest values at most {MAX_NESTING} deep.",
+    "": "check the indentation (spaces, not tabs), and quote a value that holds `:`, `#` or brackets.",
+}
 
 
 class _Builder:
