@@ -29,8 +29,8 @@ ENTRY_FIXES = {
     "non-__global__": "name a `__global__` function, or write one that calls this.",
 }
 SOURCE_FIXES = {
-    r'source file "(cuda_|cuda/|cub/|crt/|cooperative_groups)': "check its name, or install NVIDIA's headers: "
-    '`pip install "cuda-toolkit[cudart,cccl,crt]"`.',
+    r'source file "(cuda_|cuda/|cub/|crt/|cooperative_groups)': "check its name. If NVIDIA's headers are missing, "
+    'set CUDA_HOME to a toolkit, or run `pip install "cuda-toolkit[cudart,cccl,crt]"`.',
     "source file": f"add the header's folder to `include`. If only host code needs it, {_HIDE}",
     '"std" has no member|qualified name is not allowed|JIT mode': "in device code use `cuda::std`, from "
     f"<cuda/std/...>. If this is host code, {_HIDE}",
