@@ -82,6 +82,14 @@ def _failure_lines(failure: Failure) -> Iterator[Text]:
         yield _blame_line(failure.blame)
 
 
+def _typed(character: str) -> str:
+    """As a shell reads it back. One that cannot be shown stands between single quotes, so they close around it."""
+    if character.isprintable():
+        return character
+    raw = character.encode(errors="surrogateescape" if "\udc80" <= character <= "\udcff" else "surrogatepass")
+    return "'$'" + "".join(f"\\x{byte:02x}" for byte in raw) + "''"
+
+
 def result_lines(result: Result) -> Iterator[Text]:
     status = "UNEXPECTED" if result.surprise else result.status.upper()
     yield line((status, STYLES[outcome_of(result)]), " ", (result.id, "bold"), f" on {result.backend}")
@@ -96,7 +104,7 @@ def result_lines(result: Result) -> Iterator[Text]:
     )
     yield line(("Fix: ", "bold green"), (stale if result.surprise else "") + (failure.fix if failure else ""), indent=2)
     if failure and failure.command:
-        yield line(("Repeat: ", "bold"), failure.command, indent=2)
+        yield line(("Repeat: ", "bold"), "".join(map(_typed, failure.command)), indent=2)
 
 
 def describe_result(result: Result) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -14,11 +15,15 @@ from .bindings import INSTALL, cuda_module, stamped_version
 
 EMPTY_KERNEL = ptx_header("sm_75") + ".visible .entry empty() { ret; }\n"
 REJECTED = "if the PTX is valid this is the assembler's bug: `lanediff reduce` shrinks the case for a report."
+_LEVEL = re.compile(r"(?:-O|--opt-level=)([0-9])")
 
 
 class Assembler:
     def __init__(self, arch: str, level: int, ptxas: str = "", flags: Sequence[str] = ()) -> None:
-        self.arch, self.ptxas, self.flags = arch, ptxas, [*flags, f"-O{level}"]
+        # Given two levels, ptxas and nvJitLink choose differently. A user's replaces ours, but blame needs -O0 to stay.
+        asked = [found[1] for found in map(_LEVEL.fullmatch, flags) if found and level]
+        self.flags = [*(flag for flag in flags if not _LEVEL.fullmatch(flag)), f"-O{asked[-1] if asked else level}"]
+        self.arch, self.ptxas, self.level = arch, ptxas, f"-O{level}"
         self.name = "ptxas" if ptxas else "nvJitLink"
 
     def describe(self) -> dict[str, str]:
@@ -36,7 +41,8 @@ class Assembler:
 
     def _link(self, ptx: str) -> bytes:
         library = cuda_module("bindings.nvjitlink")
-        options = [f"-arch={self.arch}", "-no-cache", self.flags[-1], *(f"-Xptxas={flag}" for flag in self.flags[:-1])]
+        extra = [f"-Xptxas={flag}" for flag in self.flags if flag != self.level]  # it has no -O1 of its own
+        options = [f"-arch={self.arch}", "-no-cache", self.level, *extra]
         try:
             handle = library.create(len(options), options)
         except library.nvJitLinkError as problem:

@@ -41,7 +41,8 @@ class Context:
 
 @cache
 def _context(driver: Driver) -> Context:
-    return Context(driver)
+    with driver.starting():
+        return Context(driver)
 
 
 def current_context(driver: Driver) -> Context:

@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from lanediff.reference.language.errors import Crash, LanediffError, NoGpu, Unavailable
+from lanediff.reference.language.errors import Crash, NoGpu, Unavailable
 
 from .bindings import cuda_module
 
@@ -31,17 +31,20 @@ COSTS: dict[str, tuple[str, int, int | None]] = {
     "cuLaunchKernel": ("kernel_launches", 1, None),
 }
 HARNESS_COUNTERS = {"upload_bytes": "harness_bytes", "readback_bytes": "harness_bytes", "sync_points": "harness_waits"}
-_BAD_ACCESS = "the kernel used an address outside its memory: run the case on `--backend cpu`, which names the access."
+_LOCATE = "`--backend cpu` names the line. If the case passes there, the toolchain or the GPU is at fault."
+_BAD_ACCESS = f"the kernel used an address outside its memory: {_LOCATE}"
 FIXES = {
     "CUDA_ERROR_OUT_OF_MEMORY": "free device memory, lower `--jobs`, or choose another GPU with `--device`.",
+    "CUDA_ERROR_DEVICE_UNAVAILABLE": "if the GPU is in exclusive mode, free it and pass `--jobs 1`.",
     "CUDA_ERROR_ILLEGAL_ADDRESS": _BAD_ACCESS,
     "CUDA_ERROR_MISALIGNED_ADDRESS": _BAD_ACCESS,
-    "CUDA_ERROR_LAUNCH_FAILED": "the kernel trapped: run the case on `--backend cpu`, which names the line.",
-    "CUDA_ERROR_ASSERT": "an assertion in the kernel failed: run the case on `--backend cpu`, which names the line.",
+    "CUDA_ERROR_LAUNCH_FAILED": f"the kernel trapped: {_LOCATE}",
+    "CUDA_ERROR_ASSERT": f"an assertion in the kernel failed: {_LOCATE}",
     "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES": "use a smaller workgroup, or fewer registers.",
     "CUDA_ERROR_UNSUPPORTED_PTX_VERSION": "upgrade the driver, or lower the `.version` of the PTX.",
 }
 ON_CPU = "or pass `--backend cpu` to run on the PTX interpreter."
+NO_DEVICE = "the NVIDIA driver shows no device", f"check `nvidia-smi` and CUDA_VISIBLE_DEVICES, {ON_CPU}"
 
 
 class Driver:
@@ -52,7 +55,9 @@ class Driver:
         self._renamed: dict[str, str] = {}
         with self.starting():
             self.call("cuInit", 0)
-            if index >= (count := self.call("cuDeviceGetCount")):
+            if not (count := self.call("cuDeviceGetCount")):
+                raise NoGpu(*NO_DEVICE)
+            if index >= count:
                 raise Unavailable(
                     f"there is no device {index}: the driver shows {count}", "`lanediff doctor` lists them."
                 )
@@ -64,10 +69,16 @@ class Driver:
             self.arch = "sm_" + "".join(str(self.call("cuDeviceGetAttribute", x, self.device)) for x in attributes)
 
     def call(self, name: str, *args: Any, scalar_bytes: int = 0) -> Any:
-        status, *results = getattr(self.api, name)(*args)
+        try:
+            status, *results = getattr(self.api, name)(*args)
+        except RuntimeError as problem:  # the library lacks the function
+            message = f"the CUDA driver does not work: {str(problem).splitlines()[0]}"
+            raise Unavailable(message, "reinstall the driver; docs/toolchains.md lists the calls it needs.") from None
         if int(status):
             fix = FIXES.get(status.name, "run it again alone; if it still fails, check the GPU with `nvidia-smi`.")
-            raise Crash(f"{name} failed with {status.name}", fix)
+            # A full GPU says nothing about the case or the toolchain.
+            kind = Unavailable if status.name == "CUDA_ERROR_OUT_OF_MEMORY" else Crash
+            raise kind(f"{name} failed with {status.name}", fix)
         if name in COSTS:
             counter, amount, position = COSTS[name]
             self.telemetry[self._renamed.get(counter, counter)] += amount if position is None else args[position]
@@ -87,9 +98,8 @@ class Driver:
     def starting(self) -> Iterator[None]:
         try:
             yield
-        except (Crash, RuntimeError) as problem:
-            fix = problem.fix if isinstance(problem, LanediffError) else "reinstall the NVIDIA driver."
-            raise Unavailable(f"the CUDA driver does not work: {str(problem).splitlines()[0]}", fix) from None
+        except Crash as problem:
+            raise Unavailable(f"the CUDA driver does not work: {problem.message}", problem.fix) from None
 
     def require(self, version: int) -> None:
         if self.version < version:
@@ -125,7 +135,7 @@ def _start() -> int:
             f"the CUDA driver cannot be loaded: {problem}", f"reinstall the NVIDIA driver, {ON_CPU}"
         ) from None
     if status in (no_device, stub):
-        raise NoGpu("the NVIDIA driver shows no device", f"check `nvidia-smi` and CUDA_VISIBLE_DEVICES, {ON_CPU}")
+        raise NoGpu(*NO_DEVICE)
     if status:
         fix = f"check `nvidia-smi`; after a driver upgrade, reboot; {ON_CPU}"
         raise Unavailable(f"the CUDA driver does not start: cuInit gave error {status}", fix)

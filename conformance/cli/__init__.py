@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import signal
 import sys
+import time
 
 import typer
 
@@ -38,10 +39,29 @@ COMMANDS = {
 for name, command in COMMANDS.items():
     app.command(name)(command)  # type: ignore[type-var]
 
+INTERRUPTED = 130  # what Typer makes of Ctrl-C
+GRACE_SECONDS = 2
+
+
+def _catch_signals() -> None:
+    """CI systems cancel a job with SIGTERM, which should keep its results as Ctrl-C does."""
+    deaf_until = 0.0
+
+    def interrupt(*_: object) -> None:
+        nonlocal deaf_until
+        # `timeout` and other wrappers deliver a signal twice, and the second must not stop the reports.
+        if time.monotonic() >= deaf_until:
+            deaf_until = time.monotonic() + GRACE_SECONDS
+            raise KeyboardInterrupt
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, interrupt)
+
 
 def main() -> None:
-    # CI systems cancel a job with SIGTERM, which should keep its results as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _catch_signals()
+    sys.stdout, sys.stderr = (x or open(os.devnull, "w") for x in (sys.stdout, sys.stderr))  # noqa: SIM115
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         code = app(standalone_mode=False)
@@ -49,10 +69,10 @@ def main() -> None:
         show(error_lines(getattr(error, "located", error.message), error.fix), stderr=True)
         code = 2
     except (typer.Abort, KeyboardInterrupt):
-        code = 130
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        code = 0
+        code = INTERRUPTED
+    except OSError as error:
+        show(error_lines(str(error), "check the path, the free space, and the limits that `ulimit -a` shows."), True)
+        code = 2
     except Exception as error:
         # Typer's usage errors have no public base class that all its releases share.
         if not hasattr(error, "format_message"):
@@ -60,4 +80,6 @@ def main() -> None:
         if sys.argv[1:]:
             show(error_lines(error.format_message(), "`lanediff COMMAND --help` lists the options."), stderr=True)
         code = 2
-    sys.exit(2 if code == 130 else code)
+    if code == INTERRUPTED:
+        show(error_lines("lanediff was interrupted", "run it again to the end."), stderr=True)
+    sys.exit(2 if code == INTERRUPTED else code)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import platform
+import sys
 from importlib.metadata import version
 from typing import Annotated
 
@@ -14,7 +15,7 @@ from lanediff.backends.emit.targets import DEFAULT_TARGET, ptx_header
 from lanediff.backends.lowering import Lowerer
 from lanediff.backends.spec import CUDA_BACKENDS, BackendSpec
 from lanediff.generators.casefile.selection import select, select_one
-from lanediff.reference.language.errors import LanediffError, NoGpu
+from lanediff.reference.language.errors import InputError, LanediffError, NoGpu
 from lanediff.reports.terminal import line
 from lanediff.reports.text import visible
 
@@ -22,13 +23,17 @@ from ..running.batches import suites_folder
 from ..running.runner import shared_runner
 from ..running.session import in_shard
 from . import options as o
-from .console import show
+from .console import show, writing_to
+
+NO_CODE = ("cuda", "auto", "reference")
 
 
 def list_cases(selectors: o.Selectors = None, shard: o.Shard = "1/1") -> None:
     """Print the ids of cases, one a line."""
-    for ref in in_shard(select(selectors or [], suites_folder()), o.read_shard(shard)):
-        print(visible(ref.id).replace("\n", "\\n"))
+    refs = in_shard(select(selectors or [], suites_folder()), o.read_shard(shard))
+    with writing_to(sys.stdout):
+        for ref in refs:
+            print(visible(ref.id).replace("\n", "\\n"))
 
 
 def show_case(
@@ -41,17 +46,23 @@ def show_case(
     """Print a case's program after templating, its PTX or its CUDA C++."""
     ref = select_one(selectors, suites_folder())
     ptx_header(target)
-    if not (ptx or cuda or backend):
-        print(visible(ref.source()).rstrip())
-        return
-    plan = ref.build().subject
-    if backend or (ptx and not plan.programs):
+    if ptx + cuda + bool(backend) > 1:
+        raise InputError("`--ptx`, `--cuda` and `--backend` each choose what to print", "give only one.")
+    if backend in NO_CODE:
+        raise InputError(f"`{backend}` has no code of its own", "use `--ptx` or `--cuda`, or name one backend.")
+    plan = ref.build().subject if ptx or cuda or backend else None
+    if not plan:
+        text = ref.source()
+    elif backend or (ptx and not plan.programs):
+        if target != DEFAULT_TARGET:
+            raise InputError("`--target` applies only to `--ptx` of a `program`", "leave it out.")
         text = shared_runner().code(BackendSpec(backend or "cpu"), plan)
     elif plan.programs:
         text = "\n".join(map(Lowerer(BackendSpec("nvrtc" if cuda else "cpu"), target).code, plan.programs))
     else:
         text = plan.kernels[0].source.text
-    print(visible(text).rstrip())
+    with writing_to(sys.stdout):
+        print(visible(text).rstrip())
 
 
 def doctor() -> None:
@@ -63,14 +74,14 @@ def doctor() -> None:
     for index in itertools.count():
         try:
             found = runner.toolchain(BackendSpec("ptx-jit", device=index))
-        except LanediffError as problem:
-            broken = not index and not isinstance(problem, NoGpu)
+        except LanediffError:
             break
         show([line((f"device {index}".ljust(11), "bold"), f"{found.device}, {found.arch}, {found.uuid}")])
     for name in (*CUDA_BACKENDS, "cpu", "nvrtc-cpu", *installed_plugins()):
         try:
             show([line((name.ljust(11), "bold"), str(runner.toolchain(BackendSpec(name))))])
         except LanediffError as problem:
+            broken |= name in CUDA_BACKENDS and not isinstance(problem, NoGpu)
             show(
                 [
                     line((name.ljust(11), "bold"), (problem.message, "yellow")),

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 from rich.console import Console
 from rich.text import Text
@@ -21,10 +22,28 @@ from ..running.backends import Lineup
 QUIET_SECONDS = 10  # between progress lines in a log
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # Rich would exit with 1
+
+
+@contextmanager
+def writing_to(stream: TextIO) -> Iterator[None]:
+    """A reader that goes away, as `head` does, changes neither the reports nor the exit code."""
+    try:
+        yield
+        stream.flush()
+    except OSError as problem:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if not isinstance(problem, BrokenPipeError):
+            raise InputError(f"cannot write the output: {problem.strerror}", "redirect it elsewhere.") from None
+
+
 def show(lines: Iterable[Text], stderr: bool = False) -> None:
-    console = Console(stderr=stderr, soft_wrap=True, highlight=False)
-    for text in lines:
-        console.print(text)
+    console = _Console(stderr=stderr, soft_wrap=True, highlight=False)
+    with writing_to(sys.stderr if stderr else sys.stdout):
+        for text in lines:
+            console.print(text)
 
 
 def announce(lineup: Lineup) -> None:
@@ -40,17 +59,22 @@ def progress() -> Iterator[Callable[[str], None]]:
         nonlocal last
         if time.monotonic() - last > (0.1 if live else QUIET_SECONDS):
             last = time.monotonic()
-            print(f"\r{text}\x1b[K" if live else f"{text}\n", end="", file=sys.stderr, flush=True)
+            with writing_to(sys.stderr):
+                sys.stderr.write(f"\r{text}\x1b[K" if live else f"{text}\n")
 
     try:
         yield update
     finally:
-        print("\r\x1b[K" * live, end="", file=sys.stderr, flush=True)
+        with writing_to(sys.stderr):
+            sys.stderr.write("\r\x1b[K" * live)
 
 
 def check_writable(*paths: Path | None) -> None:
     """Before a long run, not after it."""
+    places = [os.path.realpath(path) for path in paths if path]
     for path in filter(None, paths):
+        if places.count(os.path.realpath(path)) > 1:
+            raise InputError(f"two reports would be written to {path}", "give each its own file.")
         existing = next(folder for folder in (path, *path.absolute().parents) if os.path.exists(folder))
         if existing.is_dir() == (existing == path) or not os.access(existing, os.W_OK):
             raise InputError(f"cannot write {path}", "give the path of a file, in a folder that you can write to.")

@@ -52,7 +52,7 @@ def run(
     earlier = (
         load_expectations([write_expectations], True) if write_expectations and write_expectations.exists() else []
     )
-    settings = Settings(repeat, timeout, o.read_shard(shard), known)
+    settings = Settings(repeat, timeout, o.read_shard(shard), known, strict)
     request = Request(
         backend or ["cuda"], ptxas or (), nvrtc or (), ptxas_flags or (), nvrtc_flags or (), device, fault
     )

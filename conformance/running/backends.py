@@ -60,6 +60,11 @@ def line_up(request: Request, runner: Runner, gpu_backends: Sequence[str] = CUDA
     names = list(dict.fromkeys(name for asked in request.backends for name in aliases.get(asked, [asked])))
     if (request.ptxas or request.ptxas_flags) and not set(names) & set(ASSEMBLED):
         raise InputError("no backend of this run uses the ptxas options", "add `--backend ptx-O3`.")
+    if (request.nvrtc or request.nvrtc_flags) and not any(name.startswith("nvrtc") for name in names):
+        if len(request.nvrtc) > 1:
+            raise InputError("no backend of this run compares several NVRTCs", "add `--backend nvrtc` or `nvrtc-cpu`.")
+        nvrtc = runner.toolchain(_variants("nvrtc-cpu", request)[0])
+        notes.append(f"only own kernels go through {nvrtc.compiler} {nvrtc.version} {nvrtc.flags}".rstrip())
     specs = list(dict.fromkeys(spec for name in names for spec in _variants(name, request)))
     toolchains = {
         x: Toolchain(device="reference interpreter") if x.name == "reference" else runner.toolchain(x) for x in specs

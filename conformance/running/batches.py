@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import hashlib
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lanediff.backends.spec import BackendSpec
+from lanediff.generators.casefile.case import Case
 from lanediff.generators.casefile.matrix import CaseRef
-from lanediff.reference.language.errors import Crash
-from lanediff.reports.records import Result
+from lanediff.reference.language.errors import Crash, Unavailable
+from lanediff.reports.records import Result, Status
 
 from ..judging.features import Feature, features_of
 from ..judging.results import refusal, results_for
@@ -45,9 +47,32 @@ class Batch:
     specs: tuple[BackendSpec, ...]
     repeat: int = 1
     timeout: float = DEFAULT_TIMEOUT
+    strict: bool = False
+
+    def with_command(self, result: Result) -> Result:
+        """Gives a failure the command that repeats it, with every setting that it may depend on."""
+        if result.failure:
+            selector = next(ref.selector for ref in self.refs if ref.id == result.id)
+            options = next(spec.options() for spec in self.specs if spec.label == result.backend)
+            options += ["--repeat", str(self.repeat)] * (self.repeat > 1) + ["--strict"] * self.strict
+            options += ["--timeout", f"{self.timeout:g}"] * (self.timeout != DEFAULT_TIMEOUT)
+            words = [*options, "--", *selector] if any(x.startswith("-") for x in selector) else [*selector, *options]
+            result.failure.command = shlex.join(["lanediff", "run", *words])
+        return result
+
+
+def _unjudged(case_id: str, spec: BackendSpec, problem: Exception, case: Case | None = None) -> Judged:
+    result = refusal(case_id, (), spec, as_error(problem), case)
+    if isinstance(problem, Unavailable):  # nothing was tested, which is neither a failure nor a pass
+        result.status, result.required = Status.UNSUPPORTED, True
+    return result, frozenset()
 
 
 def judge_batch(batch: Batch) -> Iterator[Judged]:
+    return ((batch.with_command(result), features) for result, features in _establish_and_judge(batch))
+
+
+def _establish_and_judge(batch: Batch) -> Iterator[Judged]:
     ready: list[Standard] = []
     for ref in batch.refs:
         case = None
@@ -55,9 +80,7 @@ def judge_batch(batch: Batch) -> Iterator[Judged]:
             case = ref.build()
             ready.append(establish(case, shared_runner(), batch.specs[0], batch.timeout))
         except Exception as problem:
-            yield from (
-                (refusal(ref.id, ref.selector, spec, as_error(problem), case), frozenset()) for spec in batch.specs
-            )
+            yield from (_unjudged(ref.id, spec, problem, case) for spec in batch.specs)
         if (
             sum(buffer.data.nbytes for x in ready for buffer in x.case.subject.buffers.values()) * batch.repeat
             > BATCH_BYTES
@@ -81,8 +104,7 @@ def _judge(batch: Batch, standards: list[Standard]) -> Iterator[Judged]:
                 if len(group) > 1:
                     groups += [[standard] for standard in pending.values()]
                 else:
-                    case = group[0].case
-                    yield refusal(case.id, case.selector, spec, as_error(problem), case), frozenset()
+                    yield _unjudged(group[0].case.id, spec, problem, group[0].case)
 
 
 def _recover(batch: Batch, seen: list[Judged], how: str) -> tuple[list[Judged], list[Batch]]:
@@ -92,7 +114,7 @@ def _recover(batch: Batch, seen: list[Judged], how: str) -> tuple[list[Judged], 
     if len(batch.refs) * len(batch.specs) > 1:
         return [], [replace(batch, refs=(ref,), specs=(spec,)) for ref, spec in left]
     error = Crash(f"the worker {how} while judging this case", "run it with `--jobs 1`, and watch the host's memory.")
-    return [(refusal(ref.id, ref.selector, spec, error), frozenset()) for ref, spec in left], []
+    return [(batch.with_command(refusal(ref.id, (), spec, error)), frozenset()) for ref, spec in left], []
 
 
 def judge_all(everything: Batch, pool: Pool) -> Iterator[Judged]:

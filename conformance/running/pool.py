@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
-from .worker import Died, Worker
+from .worker import Died, Worker, take
 
 Task = TypeVar("Task")
 Event = TypeVar("Event")
@@ -69,7 +69,7 @@ class Pool:
             for thread in threads:
                 thread.start()
             while running:
-                message = events.get()
+                message = take(events)
                 if len(message) == 2:
                     raise message[1]
                 running -= not message

@@ -76,7 +76,7 @@ class Runner:
                 worker.stream(function, spec, *args, patience=STARTUP_TIMEOUT) if worker else function(spec, *args)
             )
         except (Died, Overdue) as problem:
-            message = f"the process for `{spec.label}` {problem or 'hung'} as it started"
+            message = f"the process for `{spec.label}` {str(problem) or 'hung'} as it started"
             raise Unavailable(message, "check the driver and the toolchain with `lanediff doctor`.") from None
         return answer
 
@@ -103,7 +103,10 @@ class Runner:
         return self._ask(self._worker(spec, kernels), _code, spec, kernels)
 
     def run(self, spec: BackendSpec, attempts: Sequence[Attempt], timeout: float) -> list[Ending]:
-        """One ending for each attempt. A failure costs only the attempt that caused it."""
+        """One ending for each attempt. A failure costs only the attempt that caused it.
+
+        Raises Unavailable if the backend cannot run them at all, which says nothing about any of them.
+        """
         plans = {id(plan): plan for plan, _ in attempts}
         faulty = {key: _faulty(plan, spec) for key, plan in plans.items()}
         return self._run_all(spec, [(faulty[id(plan)], seed) for plan, seed in attempts], timeout)
@@ -151,6 +154,10 @@ class Runner:
         except Overdue:
             fix = "raise `--timeout` if it is only slow; otherwise `lanediff reduce` shrinks the case for a report."
             error = Timeout(f"the {'kernel' if compiled else 'compiler'} did not finish within {timeout:g} s", fix)
+        except Unavailable:
+            if worker and compiled:
+                worker.stop()  # it is halfway through a plan
+            raise
         except Exception as problem:
             error = as_error(problem)
         if worker and isinstance(error, Crash) and (compiled or "CUDA_ERROR" in error.message):

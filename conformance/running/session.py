@@ -25,6 +25,7 @@ class Settings:
     timeout: float = DEFAULT_TIMEOUT
     shard: tuple[int, int] = (1, 1)
     expectations: Sequence[Expectation] = ()
+    strict: bool = False
 
 
 def now() -> str:
@@ -49,7 +50,8 @@ def run_cases(
     run.notes = lineup.notes + unmatched(settings.expectations, ids)
     features = {}
     try:
-        everything = Batch(tuple(in_shard(refs, settings.shard)), lineup.specs, settings.repeat, settings.timeout)
+        mine = tuple(in_shard(refs, settings.shard))
+        everything = Batch(mine, lineup.specs, settings.repeat, settings.timeout, settings.strict)
         for result, used in judge_all(everything, pool):
             hold(result, run.toolchains[result.backend], settings.expectations)
             features[result.id] = used

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import math
 import os
 import pickle
 import queue
@@ -10,6 +11,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -26,6 +28,7 @@ _START = (
     "from lanediff.running.worker import serve; serve()"
 )
 _ITEM, _DONE, _ERROR, _GONE = range(4)
+WAKE_SECONDS = 0.2
 
 
 class Died(Exception):
@@ -38,6 +41,16 @@ class Overdue(Exception):
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def take(inbox: queue.SimpleQueue[T], patience: float = math.inf) -> T:
+    """Wakes now and then, since a signal that another thread received does not end the main thread's wait."""
+    deadline = time.monotonic() + patience
+    while True:
+        with suppress(queue.Empty):
+            return inbox.get(timeout=WAKE_SECONDS)
+        if time.monotonic() > deadline:
+            raise Overdue
 
 
 def _pump(source: IO[bytes], inbox: queue.SimpleQueue[Any]) -> None:
@@ -87,7 +100,7 @@ class Worker:
             _send(sys.path, process.stdin)
         return process
 
-    def stream(self, function: Callable[..., Iterator[T]], *args: Any, patience: float | None = None) -> Iterator[T]:
+    def stream(self, function: Callable[..., Iterator[T]], *args: Any, patience: float = math.inf) -> Iterator[T]:
         """What the function yields there. `patience` is how long to wait for each item."""
         if self.process and self.process.poll() is not None:
             self.stop()
@@ -97,10 +110,7 @@ class Worker:
             with suppress(OSError, ValueError):
                 _send((function, args), process.stdin)
             while True:
-                try:
-                    kind, payload = self._inbox.get(timeout=patience)
-                except queue.Empty:
-                    raise Overdue from None
+                kind, payload = take(self._inbox, patience)
                 if kind == _ITEM:
                     yield payload
                     continue
