@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from functools import lru_cache
 
+from lanediff.reference.language.errors import InputError
+
 from .cpu import CpuEngine
 from .engine import Engine
 from .spec import CUDA_BACKENDS, BackendSpec
@@ -23,4 +25,6 @@ def engine_for(spec: BackendSpec) -> Engine:
         return CudaEngine(spec)
     from .plugins import PluginEngine
 
+    if spec.device:
+        raise InputError(f"`--device` chooses a CUDA device, which `{spec.name}` does not use", "leave it out.")
     return PluginEngine(spec.name, BUILT_IN)

@@ -19,7 +19,7 @@ from lanediff.generators.casefile.selection import select, select_one
 from lanediff.generators.casefile.tree import read_text
 from lanediff.reference.interpreter.oracle import predict
 from lanediff.reference.language import plan as p
-from lanediff.reference.language.errors import Crash, InputError, InvalidProgram, LanediffError, Unsupported
+from lanediff.reference.language.errors import Crash, InputError, InvalidProgram, LanediffError, Unsupported, suggest
 from lanediff.reference.language.nodes import Param, Role
 from lanediff.reference.language.parser import WORKGROUP_FIX, dim3, is_workgroup, parse_kernel
 from lanediff.reference.language.source import Source
@@ -40,6 +40,7 @@ from .running.runner import DEFAULT_TIMEOUT, shared_runner
 from .running.session import Settings, run_cases
 from .running.worker import usable_cores
 
+RULE_KEYS = ("ulp", "rtol", "atol", "unordered")
 Grid = int | Sequence[int]  # a number of lanes, or the workgroups in x, y and z
 
 
@@ -172,6 +173,8 @@ class Runnable:
             answers.append(Answer(name, 0, _elements(name, values, plan.buffers[name].type), "`expect`"))
             if len(answers[-1].data) != len(plan.buffers[name].data):
                 raise InputError(f"`expect` and `{name}` differ in length", "give a value for each element.")
+        for key in {key for rule in (compare or {}).values() for key in rule} - {*RULE_KEYS}:
+            raise InputError(f"`{key}` is not a way to compare", suggest(key, RULE_KEYS))
         rules = {name: Rule(**rule) for name, rule in (compare or {}).items()}
         program, own = (plan, None) if plan.programs else (None, plan)
         _assert_on(Case(self.kernel.name, program, own, tuple(answers), rules), [self.spec])

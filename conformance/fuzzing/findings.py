@@ -74,7 +74,8 @@ def assign_causes(found: Sequence[Found]) -> None:
             failure.cause = f"not reduced ({_stage(item)})"
             continue
         near = (x for x in reduced if x.traits <= item.traits and _stage(x) == _stage(item))
-        traits = next(x.traits for x in near if len(x.traits) >= 2 or x.traits == item.traits)
+        least = 2 if item.finding.result.status is Status.DIVERGED else 1  # a width alone is no cause
+        traits = next(x.traits for x in near if len(x.traits) >= least or x.traits == item.traits)
         parts, widths = (
             ", ".join(sorted(x.lstrip("~") for x in traits if (x[0] == "~") == want)) for want in (False, True)
         )

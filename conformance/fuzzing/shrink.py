@@ -15,7 +15,7 @@ from lanediff.reference.language.nodes import Kernel
 from lanediff.reference.language.plan import Buffer, Launch
 from lanediff.reports.records import FAILING, Status
 
-from ..judging.blame import LADDERS
+from ..judging.blame import DISPUTED, LADDERS
 from ..judging.results import obstacle
 from ..judging.standard import Standard, establish
 from ..judging.verdict import Judge, Verdict
@@ -51,8 +51,11 @@ def shrink(judge: Judge, program: Program, seconds: float = REDUCE_SECONDS) -> P
     control = next((rung for rung in reversed(rungs) if rung.verdict(original).status is Status.PASS), None)
     judge = replace(judge, timeout=min(judge.timeout, HANG_TIMEOUT))
 
+    disputed = DISPUTED in original.edges  # if not, a step must not slip into it
+
     def first_failing(candidates: Sequence[Program]) -> int | None:
         valid = {at: x for at, candidate in enumerate(candidates) if (x := standard_of(judge, candidate))}
+        valid = {at: x for at, x in valid.items() if disputed or DISPUTED not in x.edges}
         # A crash takes its whole module with it, so those are tried one at a time.
         together = (verdicts[0] for verdicts in judge.verdicts(list(valid.values())))
         verdicts = map(judge.verdict, valid.values()) if manner[1] else together

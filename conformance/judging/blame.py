@@ -5,12 +5,16 @@ from __future__ import annotations
 from dataclasses import replace
 
 from lanediff.reference.language.errors import LanediffError
+from lanediff.reference.language.support import Edge
 from lanediff.reports.records import FAILING, Blame, Status
 
 from .standard import Standard
 from .verdict import Judge
 
 STEADY_RERUNS = 3
+# The hardware wraps, but the ISA is silent and LLVM takes the result as undefined.
+DISPUTED = Edge.ABS_OF_LOWEST
+DISPUTED_NOTE = f"this case takes the {DISPUTED}, which NVIDIA may hold to be undefined: try it without that value."
 _PTX = [("cpu", "emitter"), ("ptx-O0", "assembler or hardware")]
 # For each backend: the simpler ones to try, each with the stage at fault if it is the first to fail; then the stage
 # at fault if none does.

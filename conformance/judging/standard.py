@@ -120,10 +120,18 @@ class Standard:
             {name: outcome.changed.get(name, buffer.data) for name, buffer in buffers.items()}, outcome.reads
         )
 
+    def _inputs(self) -> set[str]:
+        """An own kernel does not say which buffers it only reads, so they are known by staying as they were."""
+        if not (self.prediction and self.self_referential):
+            return set()
+        final, buffers = self.prediction.expected.buffers, self.case.subject.buffers
+        judged = {*self.case.rules, *(answer.buffer for answer in self.case.answers)}
+        return {name for name, buffer in buffers.items() if final[name] is buffer.data and not buffer.blank} - judged
+
     def coverage(self, independent_only: bool) -> tuple[int, int]:
         """The words that are compared, and the writable words that are not."""
         plan, compared, total = self.case.subject, 0, 0
-        places = [(name, None, len(plan.buffers[name].data), 0) for name in plan.writable]
+        places = [(name, None, len(plan.buffers[name].data), 0) for name in plan.writable - self._inputs()]
         for name, read, count, first in [
             *places,
             *((x.buffer, at, x.count, x.start) for at, (_, x) in enumerate(plan.spans())),

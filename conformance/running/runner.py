@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, replace
 from functools import cache
@@ -121,8 +122,9 @@ class Runner:
             if not error:
                 break
             if not compiled and len(plans) > 1:
-                half = next(at for at, (plan, _) in enumerate(rest) if plan is plans[len(plans) // 2])
-                return endings + self._run_all(spec, rest[:half], timeout) + self._run_all(spec, rest[half:], timeout)
+                # Not by halves: each crash costs a new process and context, which is far more than small modules do.
+                alone = (list(same) for _, same in itertools.groupby(rest, key=lambda attempt: id(attempt[0])))
+                return endings + [ending for same in alone for ending in self._run_all(spec, same, timeout)]
             if compiled and pooling:
                 pooling = False  # any of the pooled launches may be the culprit
                 continue

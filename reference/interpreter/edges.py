@@ -32,6 +32,8 @@ def edges_of(node: n.Apply, result: Any, operands: list[Any]) -> dict[Edge, Any]
     found: dict[Edge, Any] = {}
     if kind.is_signed and op in _OVERFLOWS:
         found[Edge.SIGNED_OVERFLOW] = _OVERFLOWS[op](kind, result, *operands)
+    if op is Op.ABS and kind.is_signed and kind.bits >= 32:
+        found[Edge.ABS_OF_LOWEST] = last == kind.lowest
     if kind.is_integer and op in (Op.DIV, Op.REM):
         found[Edge.DIVISION_BY_ZERO] = last == 0
     if op in (Op.SHL, Op.SHR):

@@ -16,6 +16,7 @@ class Edge(StrEnum):
     """Inputs for which this language defines a result and many others do not."""
 
     SIGNED_OVERFLOW = "signed overflow"
+    ABS_OF_LOWEST = "abs of the lowest 32- or 64-bit integer"
     DIVISION_BY_ZERO = "integer division by zero"
     WIDE_SHIFT = "a shift by the width or more"
     FLOAT_TO_INTEGER_RANGE = "a float cast to an integer that cannot hold it"

@@ -63,7 +63,16 @@ def _computation(code: Instruction, program: Program) -> Step:
         for write, value in zip(writers, result if several else [result], strict=False):
             write(frame, value, mark)
 
-    return step
+    if several or meaning.unspecified or len(readers) != 2:
+        return step
+    (first, second), [write], compute = readers, writers, meaning.compute
+
+    def binary_step(frame: Frame) -> None:
+        """The same, for most instructions on most runs."""
+        (a, a_mark), (b, b_mark) = first(frame), second(frame)
+        write(frame, compute(a, b), own_mark) if a_mark is None and b_mark is None else step(frame)
+
+    return binary_step
 
 
 def _inherited(meaning: Semantics, values: tuple[Any, ...], marked: tuple[Any, ...]) -> Any:

@@ -18,7 +18,7 @@ from .link import COLLECTIVE, Block
 from .meetings import Meeting
 from .ordering import WARP
 from .registers import Frame, RegisterFile, Step, reader
-from .syntax import Instruction
+from .syntax import Immediate, Instruction
 
 COHORTS = 3  # where order can show, warps are dealt into this many groups, which take turns at random
 Queue = dict[int, list[Array]]  # lanes, by the block that they will run next
@@ -39,7 +39,8 @@ class Machine:
         self.registers = RegisterFile(self.size, self.program.widths, uninitialised)
         self.steered: Array | None = None  # for each lane, the flags of the values that it has branched on
         self._meetings: dict[str, Meeting] = {}
-        cohorts = COHORTS if any(block.yields for block in self.program.blocks) else 1
+        # Where each lane runs one atomic once, shuffling the lanes within it already gives every order.
+        cohorts = COHORTS if self.program.retries or sum(block.yields for block in self.program.blocks) > 1 else 1
         self._queues: list[Queue] = [{} for _ in range(cohorts)]
         self._cohort = self.random.integers(cohorts, size=self.size // WARP).repeat(WARP) if cohorts > 1 else None
         self._current = 0
@@ -138,6 +139,9 @@ class Machine:
         code, lanes = block.end, frame.lanes
         if code is None:
             self._send(number + 1, lanes)
+        elif code.form == "bar.sync" and frame.selection is None and code.operands == (Immediate(0),):
+            self.pass_barrier(np.arange(self.size // self.slots))  # all are here, so nobody waits
+            self._deal(number + 1, lanes)
         elif code.opcode in COLLECTIVE:
             if code.form not in self._meetings:
                 self._meetings[code.form] = Meeting(self, code)

@@ -13,11 +13,11 @@ def first_finding(*selectors, fault, backend="cpu"):
     [
         ("remainder-unsigned", "ops/widened", "`%` on signed integers (emitter)"),
         ("loop-loses-trip", "control/loops", "nested loops (emitter)"),
-        ("atomic-returns-new", "atomics", "the value that an atomic returns (emitter)"),
+        ("atomic-returns-new", "atomics/single_writer atomics/reduce", "the value that an atomic returns (emitter)"),
     ],
 )
 def test_one_broken_operation_reads_as_one_finding_that_names_it(fault, selector, title):
-    findings, failure = first_finding(selector, fault=fault)
+    findings, failure = first_finding(*selector.split(), fault=fault)
     assert (len(findings), failure.cause) == (1, title)
     assert len(findings[0]) > 1 and failure.blame.steady and fault not in failure.message + failure.fix
 
