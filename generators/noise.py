@@ -13,8 +13,8 @@ def _mixed(x: Array) -> Array:
     """SplitMix64's finaliser."""
     x = (x ^ x >> 30) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ x >> 27) * np.uint64(0x94D049BB133111EB)
-    x ^= x >> 31
-    return x
+    mixed: Array = x ^ x >> 31
+    return mixed
 
 
 def random_words(seed: int, start: int, stop: int) -> Array:

@@ -57,7 +57,7 @@ class Diff:
 
 @dataclass
 class Blame:
-    stage: str  # emitter, front end, optimiser, assembler or hardware, driver, kernel, backend
+    stage: str  # emitter, front end, optimiser, assembler or hardware, driver, flags, kernel, backend
     tool: str  # with its version
     steady: bool
     evidence: dict[str, str] = field(default_factory=dict)  # each rerun, and its status

@@ -13,9 +13,9 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from lanediff.generators.casefile.selection import select_one
-from lanediff.reference.language.errors import InputError
+from lanediff.reference.language.errors import InputError, LanediffError
 from lanediff.reports.records import Campaign
-from lanediff.reports.terminal import campaign_lines, finding_lines, line
+from lanediff.reports.terminal import campaign_lines, error_lines, finding_lines, line
 
 from ..judging.verdict import Judge
 from ..running.backends import Request, line_up
@@ -109,8 +109,9 @@ def fuzz(
                 execute,
                 report,
             )
-        finally:
-            code = save_reports(record, json, html)
+        except LanediffError as error:
+            show(error_lines(error.located, error.fix), stderr=True)
+    code = save_reports(record, json, html)
     show(campaign_lines(record))
     raise Exit(code)
 

@@ -9,6 +9,7 @@ from importlib.resources import files
 import jinja2
 import numpy as np
 
+from lanediff.backends.cuda.assemblers import Assembler
 from lanediff.backends.emit.cuda import COMPILE_FLAGS
 from lanediff.backends.emit.ptx import entry_name
 from lanediff.backends.emit.targets import DEFAULT_TARGET
@@ -55,6 +56,7 @@ def reproducer_files(
         for x in verdict.mismatches
         for at in x.wrong[:WORDS_CHECKED].tolist()
     ]
+    *ptxas_flags, level = Assembler(DEFAULT_TARGET, 3, flags=spec.ptxas_flags).flags
     facts = {
         "entry": entry_name(kernel) + "_kernel" * through_cuda,
         "groups": launch.groups,
@@ -64,7 +66,8 @@ def reproducer_files(
         "arch": toolchain.arch or DEFAULT_TARGET,
         "through_cuda": through_cuda,
         "through_driver": spec.name == "ptx-jit",
-        "ptxas_flags": shlex.join(spec.ptxas_flags),
+        "ptxas_flags": shlex.join(ptxas_flags),
+        "level": level.removeprefix("-O"),
         "nvcc_flags": shlex.join((*COMPILE_FLAGS, *spec.nvrtc_flags)),
         "toolchain": toolchain,
         "result": result,

@@ -15,7 +15,7 @@ from lanediff.reference.language.nodes import Kernel
 from lanediff.reference.language.plan import Buffer, Launch
 from lanediff.reports.records import FAILING, Status
 
-from ..judging.blame import DISPUTED, LADDERS
+from ..judging.blame import DISPUTED, simpler_judges, status_on
 from ..judging.results import obstacle
 from ..judging.standard import Standard, establish
 from ..judging.verdict import Judge, Verdict
@@ -44,11 +44,7 @@ def shrink(judge: Judge, program: Program, seconds: float = REDUCE_SECONDS) -> P
     original = standard_of(judge, program)
     if not original or (manner := _manner(judge.verdict(original)))[0] not in FAILING:
         return program
-    rungs = [
-        replace(judge, spec=replace(judge.spec, name=name, tag=""))
-        for name, _ in LADDERS.get(judge.spec.name, ([], ""))[0]
-    ]
-    control = next((rung for rung in reversed(rungs) if rung.verdict(original).status is Status.PASS), None)
+    control = next((x for x, _ in reversed(simpler_judges(judge)) if status_on(x, original) is Status.PASS), None)
     judge = replace(judge, timeout=min(judge.timeout, HANG_TIMEOUT))
 
     disputed = DISPUTED in original.edges  # if not, a step must not slip into it

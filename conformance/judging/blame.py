@@ -34,29 +34,40 @@ ADVICE = {
     "optimiser": f"{{tool}} miscompiles this: it is right at -O0. Try another release; {_REPORT}.",
     "assembler or hardware": "it is wrong even at -O0. Try another `--device` and another `--ptxas` to tell which.",
     "driver": f"the driver's compiler ({{tool}}) gets this wrong. Ship a cubin or change the driver; {_REPORT}.",
+    "flags": "it is right without `{tool}`. If that is not meant to change results, report it to NVIDIA.",
     "backend": "the backend ({tool}) differs from the language; correct it, or narrow its `support`.",
 }
 
 
+def simpler_judges(judge: Judge) -> list[tuple[Judge, str]]:
+    rungs = LADDERS.get(judge.spec.name, ([], ""))[0]
+    return [(replace(judge, spec=replace(judge.spec, name=name, tag="")), stage) for name, stage in rungs]
+
+
+def status_on(judge: Judge, standard: Standard) -> Status | None:
+    """None if that backend cannot start."""
+    try:
+        return judge.verdict(standard).status
+    except LanediffError:
+        return None
+
+
 def assign_blame(judge: Judge, standard: Standard) -> Blame:
-    spec = judge.spec
-    rungs, stage = LADDERS.get(spec.name, ([], "backend"))
-    evidence = {}
-    for name, culprit in rungs:
-        try:
-            status = replace(judge, spec=replace(spec, name=name, tag="")).verdict(standard).status
-        except LanediffError:
-            continue
-        evidence[name] = str(status)
+    spec, evidence = judge.spec, {}
+    stage, flags = LADDERS.get(spec.name, ([], "backend"))[1], " ".join(spec.ptxas_flags + spec.nvrtc_flags)
+    for simpler, culprit in simpler_judges(judge):
+        if status := status_on(simpler, standard):
+            evidence[simpler.spec.name] = str(status)
         if status in FAILING:
             stage = culprit
             break
+    plain = replace(judge, spec=replace(spec, ptxas_flags=(), nvrtc_flags=()))
+    if flags and status_on(plain, standard) is Status.PASS:
+        stage, evidence["without the flags"] = "flags", str(Status.PASS)
     reruns = [verdict.status for verdict in next(judge.verdicts([standard], range(1, STEADY_RERUNS + 1)))]
     steady = Status.PASS not in reruns
     evidence[spec.label] = str(reruns[0] if steady else Status.FLAKY)
-    if stage == "emitter":
-        return Blame(
-            "kernel" if standard.case.own else stage, "" if standard.case.own else "lanediff", steady, evidence
-        )
+    stage = "kernel" if stage == "emitter" and standard.case.own else stage
     toolchain = judge.runner.toolchain(spec)
-    return Blame(stage, f"{toolchain.compiler} {toolchain.version}".strip() or spec.name, steady, evidence)
+    compiler = f"{toolchain.compiler} {toolchain.version}".strip() or spec.name
+    return Blame(stage, {"kernel": "", "emitter": "lanediff", "flags": flags}.get(stage, compiler), steady, evidence)

@@ -24,8 +24,10 @@ BUFFERS_SHOWN = 4
 MAX_CODE = 1 << 17  # characters of PTX kept with a failure
 
 
-def command_for(selector: Sequence[str], spec: BackendSpec) -> str:
-    return shlex.join(["lanediff", "run", *selector, *spec.options()]) if selector else ""
+def command_for(selector: Sequence[str], spec: BackendSpec, settings: Sequence[str] = ()) -> str:
+    options = [*spec.options(), *settings]
+    words = [*options, "--", *selector] if any(x.startswith("-") for x in selector) else [*selector, *options]
+    return shlex.join(["lanediff", "run", *words]) if selector else ""
 
 
 def source_of(case: Case, own: bool) -> str:

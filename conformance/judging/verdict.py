@@ -51,6 +51,9 @@ BUDGET_FIXES = {
 }
 
 
+LOWERING_FIX = "the program is valid, so look for a guard, barrier, atomic or rounding that was lost in lowering it."
+
+
 class OverBudget(LanediffError):
     """The values may be right, but the cost is not."""
 
@@ -156,7 +159,7 @@ class Judge:
 
 def accidents(outcome: Outcome, own: bool) -> list[LanediffError]:
     """In an own kernel a hazard is the case's fault. In a program that the reference passed, it is the lowering's."""
-    errors = [InvalidProgram(*hazard.args) if own else hazard for hazard in outcome.hazards]
+    errors = [InvalidProgram(*x.args) if own else LanediffError(x.message, LOWERING_FIX) for x in outcome.hazards]
     for name, index in outcome.overruns:
         fix = "a lane that a guard should turn away is storing: check the branch around the store."
         errors.append(LanediffError(f"a store to {name}[{index}] landed in the guard words outside the buffer", fix))

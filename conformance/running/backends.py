@@ -72,6 +72,17 @@ def line_up(request: Request, runner: Runner, gpu_backends: Sequence[str] = CUDA
     return Lineup(_tagged(toolchains), notes)
 
 
+def own_kernel_compiler(lineup: Lineup, runner: Runner) -> list[str]:
+    """A note on the NVRTC that compiles .cu files, where nothing else in the lineup names it."""
+    first = lineup.specs[0]
+    if first.nvrtc or first.nvrtc_flags or any(spec.name.startswith("nvrtc") for spec in lineup.specs):
+        return []
+    try:
+        return [f".cu files go through NVRTC {runner.toolchain(BackendSpec('nvrtc-cpu')).version}"]
+    except Unavailable:
+        return []
+
+
 def _variants(name: str, request: Request) -> list[BackendSpec]:
     assemblers = [_program(path) for path in request.ptxas] or [""]
     libraries = [os.path.abspath(path) for path in request.nvrtc] or [""]

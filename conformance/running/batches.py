@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,6 +13,7 @@ from lanediff.generators.casefile.matrix import CaseRef
 from lanediff.reference.language.errors import Crash, Unavailable
 from lanediff.reports.records import Result, Status
 
+from ..judging.explain import command_for
 from ..judging.features import Feature, features_of
 from ..judging.results import refusal, results_for
 from ..judging.standard import Standard, establish
@@ -53,11 +53,10 @@ class Batch:
         """Gives a failure the command that repeats it, with every setting that it may depend on."""
         if result.failure:
             selector = next(ref.selector for ref in self.refs if ref.id == result.id)
-            options = next(spec.options() for spec in self.specs if spec.label == result.backend)
-            options += ["--repeat", str(self.repeat)] * (self.repeat > 1) + ["--strict"] * self.strict
-            options += ["--timeout", f"{self.timeout:g}"] * (self.timeout != DEFAULT_TIMEOUT)
-            words = [*options, "--", *selector] if any(x.startswith("-") for x in selector) else [*selector, *options]
-            result.failure.command = shlex.join(["lanediff", "run", *words])
+            spec = next(spec for spec in self.specs if spec.label == result.backend)
+            settings = ["--repeat", str(self.repeat)] * (self.repeat > 1) + ["--strict"] * self.strict
+            settings += ["--timeout", f"{self.timeout:g}"] * (self.timeout != DEFAULT_TIMEOUT)
+            result.failure.command = command_for(selector, spec, settings)
         return result
 
 

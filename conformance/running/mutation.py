@@ -143,9 +143,10 @@ def score_cases(
             (x for x in reached if isinstance(x, Mutant) and x.name.startswith(extent.only)),
             key=lambda x: _scrambled(x.name),
         )
+        changes: list[Change] = [*(name for name in faults if name in reached), *mutants[: extent.mutants]]
         hunts = [
             Hunt(change, tuple(sorted(reached[change], key=lambda x: _scrambled(x[0].id))), spec, extent.exhaustive)
-            for change in [*(name for name in faults if name in reached), *mutants[: extent.mutants]]
+            for change in changes
         ]
         for done, trial in enumerate(pool.stream(_hunt, hunts, _lost), 1):
             score.trials.append(trial)

@@ -112,9 +112,11 @@ class Runner:
         faulty = {key: _faulty(plan, spec) for key, plan in plans.items()}
         return self._run_all(spec, [(faulty[id(plan)], seed) for plan, seed in attempts], timeout)
 
-    def _run_all(self, spec: BackendSpec, attempts: Sequence[Attempt], timeout: float) -> list[Ending]:
+    def _run_all(
+        self, spec: BackendSpec, attempts: Sequence[Attempt], timeout: float, pooling: bool = True
+    ) -> list[Ending]:
         endings: list[Ending] = []
-        pooling = len(attempts) > 1 and spec.name in CUDA_BACKENDS
+        pooling &= len(attempts) > 1 and spec.name in CUDA_BACKENDS
         while rest := attempts[len(endings) :]:
             outcomes, compiled, error = self._run_batch(spec, rest, timeout, pooling)
             endings += outcomes
@@ -126,14 +128,25 @@ class Runner:
                 alone = (list(same) for _, same in itertools.groupby(rest, key=lambda attempt: id(attempt[0])))
                 return endings + [ending for same in alone for ending in self._run_all(spec, same, timeout)]
             if compiled and pooling:
-                pooling = False  # any of the pooled launches may be the culprit
-                continue
+                return endings + self._find_culprit(spec, rest, timeout, error)
             if isinstance(error, Timeout) and spec.mutation is None:
                 # A busy machine can make anything late, so it counts only if it is late again on its own.
                 outcomes, compiled, error = self._run_batch(spec, [attempts[len(endings)]], timeout, pooling=False)
                 endings += outcomes
             if error:
                 endings += [error] * (1 if compiled or len(plans) > 1 else len(attempts) - len(endings))
+        return endings
+
+    def _find_culprit(
+        self, spec: BackendSpec, attempts: Sequence[Attempt], timeout: float, error: LanediffError
+    ) -> list[Ending]:
+        """Any of the pooled launches may have caused it. A fault of the device that does not recur still counts."""
+        endings = self._run_all(spec, attempts, timeout, pooling=False)
+        if "CUDA_ERROR" in error.message and all(isinstance(ending, Outcome) for ending in endings):
+            message = f"{error.message} in one of {len(attempts)} launches that ran together, and in none of them alone"
+            endings[0] = Crash(
+                message, "run again with `--repeat`; if it stays elusive, check the GPU with `nvidia-smi`."
+            )
         return endings
 
     def _run_batch(

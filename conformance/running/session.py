@@ -12,11 +12,11 @@ from lanediff.generators.casefile.matrix import CaseRef
 from lanediff.reports.records import Result, Run
 
 from ..judging.causes import assign_causes
-from .backends import Lineup
+from .backends import Lineup, own_kernel_compiler
 from .batches import Batch, judge_all, shard_of
 from .expectations import Expectation, hold, unmatched
 from .pool import Pool
-from .runner import DEFAULT_TIMEOUT
+from .runner import DEFAULT_TIMEOUT, shared_runner
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,8 @@ def run_cases(
             on_result(result)
     except KeyboardInterrupt:
         run.complete = False
+    if any(result.required for result in run.results):
+        run.notes += own_kernel_compiler(lineup, shared_runner())
     places = {key: at for at, key in enumerate([*ids, *run.toolchains])}
     run.results.sort(key=lambda result: (places[result.id], places[result.backend]))
     assign_causes(run.results, features)

@@ -32,7 +32,7 @@ def size_of(program: Program) -> tuple[int, ...]:
             data += (
                 sum(plainness(param.type, x) for x in raw.tolist())
                 if len(raw) <= FEW_LANES
-                else 999 * np.count_nonzero(raw)
+                else 999 * int(np.count_nonzero(raw))
             )
     weight = sum(
         3 if isinstance(node, n.Apply | n.Atomic | n.Stmt) else 1 if isinstance(node, n.Const) else 2 for node in nodes

@@ -43,7 +43,7 @@ def _notable(kind: Type, subnormals: bool) -> Array:
 def input_data(choices: Choices, kind: Type, count: int, subnormals: bool = True) -> Array:
     words = random_words(choices.below(1 << 31), 0, count)
     if kind is BOOL:
-        return (words & 1).astype(np.uint8)
+        return np.asarray(words & 1, np.uint8)
     mixed = words * np.uint64(0x9E3779B97F4A7C15)
     if kind.is_float:
         ordinary = np.ldexp(mixed.view(np.int64) * 2.0**-63, (words >> 8 & 15).astype(np.int32) - 4).astype(kind.dtype)

@@ -60,7 +60,7 @@ class Races(Observer):
         stamps = self._stamps if len(access.lanes) == tile.size else self._stamps[access.lanes]
         passed = int(tile.barriers[0]) if self._in_step else tile.barriers[tile.group[access.lanes]]
         when = passed << self._ordering.epoch_shift | min(access.node.line, MAX_SITE)
-        if race := shadows[name].access(access.kind, access.index, stamps | when):
+        if race := shadows[name].access(access.kind, access.index, stamps | np.uint64(when)):
             raise _describe(race, access)
 
 

@@ -198,7 +198,7 @@ class Lanes(ABC):
             fix = f"guard it with `if i < len({node.buffer})`: lanes are rounded up to whole workgroups."
             raise tile.invalid(node, message, fix)
         if memory.shared and tile.groups > 1:
-            index += self._gather(memory.starts, lanes)
+            index += memory.starts if self.active is EVERYONE else memory.starts[lanes]
         access = Access(kind, node, memory, index, lanes, tile)
         for observer in self.conditions.observers:
             observer.access(access)

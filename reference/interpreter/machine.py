@@ -14,6 +14,7 @@ from .lanes import EVERYONE, NOBODY, Conditions, Lanes, both, either, without
 from .state import Memory, Tile
 
 TRIP_STEPS, MEMORY_STEPS = 8, 15
+ONE = np.array(1, np.uint64)
 LONG_RUN = 40  # a tile has run for long once it has used one part in this many of the step limit
 
 
@@ -192,7 +193,7 @@ class Machine(Lanes):
     def barrier(self, node: n.Barrier) -> None:
         tile = self.tile
         if self.active is EVERYONE:
-            tile.barriers += np.uint64(1)
+            tile.barriers += ONE
         else:
             arrived = self.active.reshape(tile.groups, -1)
             self.require_together(node, "this barrier", "workgroup", arrived, tile.lanes.reshape(arrived.shape))

@@ -87,3 +87,10 @@ def test_real_miscompiles_are_blamed_on_the_optimiser_with_its_version(examples)
         ("optimiser", f"nvJitLink {version}", True)
     }
     assert lanediff.run(examples / "miscompiles.yaml", backend="ptx-O0").exit_code == 0
+
+
+@pytest.mark.toolchain
+def test_a_difference_that_a_flag_causes_is_blamed_on_the_flag(cli, write):
+    path = case(write, "out[i] = x / 2.0", "f32", "{fill: 2e-38, count: 128}", "f32")
+    done = cli("run", path, "--backend", "nvrtc-cpu", "--nvrtc-flag=--ftz=true")
+    assert done.returncode == 1 and "Blame: flags (--ftz=true), steady" in done.stdout
