@@ -6,7 +6,9 @@ BIN := .venv/bin
 run: .venv/.run
 	$(BIN)/lanediff run atomics --backend auto
 
+# The tests start many processes, which would each compile the sources where Python may not cache them.
 test: .venv/.dev
+	$(BIN)/python -m compileall -q backends conformance generators reference reports
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -q
 
 # mypy cannot follow the package mapping of an editable install, so it checks an installed copy.

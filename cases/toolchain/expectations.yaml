@@ -1,5 +1,156 @@
+# Toolchain bugs, for exactly the versions on which they were seen. A ptx-jit version is the driver's.
 format: 1
 known:
+  - id: toolchain/nvidia/saturating-sum-reassociated
+    reason: A saturating sum is merged with the arithmetic that feeds it
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: 917f04eeb2bc
+  - id: toolchain/nvidia/saturating-sum-of-products
+    reason: A saturating sum is merged with the arithmetic that feeds it
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: 1dae1c57c9ba
+  - id: toolchain/nvidia/saturating-sum-of-ctz
+    reason: A saturating sum is merged with the arithmetic that feeds it
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: a2fdd52ad05b
+  - id: toolchain/nvidia/saturating-sum-in-loop
+    reason: A saturating sum is merged with the arithmetic that feeds it
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: 65fd29463cb5
+  - id: toolchain/nvidia/negation-lost-in-min
+    reason: A negation is lost when two `min` become one three-way instruction
+    backend: [nvrtc, ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    digest: 74ec7cfa2aa3
+  - id: toolchain/nvidia/mulhi-loop-loses-trips
+    reason: An unrolled loop adds a loop-invariant `mulhi` too few times
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    digest: 51d3e8028c59
+  - id: toolchain/nvidia/mulhi-minus-64-bit
+    reason: A widened `mulhi` less a 64-bit value has a wrong high word
+    backend: [nvrtc, ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: 0c5f60a67ab3
+  - id: toolchain/nvidia/negated-abs-in-branch
+    reason: A comparison of `-abs(x)` takes the wrong side
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: 9c0c515569cb
+  - id: toolchain/nvidia/unsigned-test-under-signed
+    reason: An unsigned comparison that always holds is false under a signed test of the same value
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    digest: 74ec7cfa2aa3
+  - id: toolchain/nvidia/float-cast-in-both-branches
+    reason: A cast to u16 that both sides of a branch make keeps stale high bits
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    status: flaky  # the wrong bits are whatever the register held
+  - id: toolchain/nvidia/negation-shift-increment
+    reason: The shift of a negated value is rounded the wrong way
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    digest: 746dfd62dd00
+  - id: toolchain/nvidia/ceil-lost-in-casts
+    reason: "`ceil` is lost in a chain of casts"
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: 627359f9bcfa
+  - id: toolchain/nvidia/abs-compared-with-negative
+    reason: "`abs` of a NaN is taken to be above a negative literal"
+    backend: [nvrtc, ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: ca7c9c4cd56e
+  - id: toolchain/nvidia/halves-subtracted
+    reason: "`(a >> 32) - (a << 32)` loses its negation"
+    backend: [nvrtc, ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    digest: 408deb97b20f
+  - id: toolchain/nvidia/remainder-of-abs
+    reason: "`abs` of the lowest integer is taken to be positive"
+    backend: [nvrtc, ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    digest: 545be7c04c04
+  - id: toolchain/nvidia/negated-or-after-empty-loop
+    reason: A negation is lost after a loop of no trips
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    digest: f3523d59ec32
+  - id: toolchain/nvidia/crash-on-empty-branches
+    reason: The assembler crashes on two empty uniform branches
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    status: crashed
+  - id: toolchain/nvidia/short-negation-widened
+    reason: NVRTC writes 16-bit instructions whose extra high bits the assembler keeps
+    backend: nvrtc
+    arch: sm_90
+    version: 13.0.88
+    digest: 6832176f3bfc
+  - id: toolchain/nvidia/short-product-high-bits
+    reason: NVRTC writes 16-bit instructions whose extra high bits the assembler keeps
+    backend: nvrtc
+    arch: sm_90
+    version: 13.0.88
+    digest: a8a84b969bd6
+  - id: toolchain/nvidia/abs-of-lowest
+    reason: "`abs` of the lowest integer is taken to be positive"
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    digest: 068900f89bb9
+  - id: toolchain/nvidia/square-of-shifted
+    reason: The low bits of a square are folded to 0
+    backend: ptx-O3
+    arch: sm_90
+    version: 13.5.79
+    digest: e803a8b8acf0
+  - id: ops/folding/integers[shape=magnitude_is_positive,type=i32]
+    reason: "`abs` of the lowest integer is taken to be positive"
+    backend: [nvrtc, ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    digest: 51fff23ce45c
+  - id: ops/folding/integers[shape=magnitude_is_positive,type=i64]
+    reason: "`abs` of the lowest integer is taken to be positive"
+    backend: [nvrtc, ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: [c90789831ade, ce0f07100e71]
+  - id: ops/folding/integers[shape=negated_quotient,type=i16]
+    reason: NVRTC writes 16-bit instructions whose extra high bits the assembler keeps
+    backend: nvrtc
+    arch: sm_90
+    version: 13.0.88
+    digest: 6bab36618669
+  - id: ops/widened[op=neg,type=i16]
+    reason: NVRTC writes 16-bit instructions whose extra high bits the assembler keeps
+    backend: nvrtc
+    arch: sm_90
+    version: 13.0.88
+    digest: 30a15bf94cbe
   - id:
       - ops/boundaries[op=floor,type=f32,source=literal_a]
       - ops/boundaries[op=floor,type=f64,source=literal_a]

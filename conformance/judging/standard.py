@@ -129,7 +129,7 @@ class Standard:
         return {name for name, buffer in buffers.items() if final[name] is buffer.data and not buffer.blank} - judged
 
     def coverage(self, independent_only: bool) -> tuple[int, int]:
-        """The words that are compared, and the writable words that are not."""
+        """The words compared in any pass, and the writable words that the unlogged pass skips."""
         plan, compared, total = self.case.subject, 0, 0
         places = [(name, None, len(plan.buffers[name].data), 0) for name in plan.writable - self._inputs()]
         for name, read, count, first in [
@@ -141,7 +141,7 @@ class Standard:
                 if (check.buffer, check.read) == (name, read) and (check.origin or not independent_only):
                     covered[check.start - first :][: len(check.expected)] |= True if check.skip is None else ~check.skip
             compared, total = compared + int(np.count_nonzero(covered)), total + count
-        return compared, total - compared
+        return total if self.logged and not independent_only else compared, total - compared
 
 
 def _at(snapshot: Snapshot, name: str, read: int | None) -> Array:

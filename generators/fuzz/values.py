@@ -49,4 +49,5 @@ def input_data(choices: Choices, kind: Type, count: int, subnormals: bool = True
         ordinary = np.ldexp(mixed.view(np.int64) * 2.0**-63, (words >> 8 & 15).astype(np.int32) - 4).astype(kind.dtype)
     else:
         ordinary = (mixed >> 64 - kind.bits).astype(kind.dtype)
-    return np.where(words >> 63, ordinary, _notable(kind, subnormals)[words & 2 * BOUNDARY_COUNT - 1])
+    notable: Array = _notable(kind, subnormals)[words & 2 * BOUNDARY_COUNT - 1]
+    return np.asarray(np.where(words >> 63, ordinary, notable))

@@ -13,7 +13,11 @@ def first_finding(*selectors, fault, backend="cpu"):
     [
         ("remainder-unsigned", "ops/widened", "`%` on signed integers (emitter)"),
         ("loop-loses-trip", "control/loops", "nested loops (emitter)"),
-        ("atomic-returns-new", "atomics/single_writer atomics/reduce", "the value that an atomic returns (emitter)"),
+        (
+            "atomic-returns-new",
+            "atomics/single_writer atomics/reduce atomics/overlap control/branches",
+            "the value that an atomic returns (emitter)",
+        ),
     ],
 )
 def test_one_broken_operation_reads_as_one_finding_that_names_it(fault, selector, title):

@@ -190,7 +190,7 @@ LEGAL = {
 def test_legal_orders_pass_and_the_words_skipped_are_counted(body, skipped):
     standard = standard_of(plan_of(body, 4, 2, a=zeros(2), out=blank(8)))
     assert statuses(standard, ModelDevice(), 8) == {"pass"}
-    assert standard.coverage(False) == (10 - skipped, skipped)
+    assert standard.coverage(False) == (10, skipped)  # the logged pass compares them all
 
 
 @pytest.mark.parametrize(
