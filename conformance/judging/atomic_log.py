@@ -37,7 +37,12 @@ class LoggedPlan:
 
     def log(self, outcome: Outcome) -> Log:
         lanes, values = (self._final(outcome, name)[: self.records(outcome)] for name in self.names[1:])
-        return Log(self.logged, lanes, values.astype(np.uint64))
+        return Log(self.logged, lanes, values)
+
+
+def first_capacity(steps: int) -> int:
+    """A device may retry more often than the reference, which took this many steps."""
+    return steps + min(steps, 1 << 20) + 1024
 
 
 def with_log(plan: Plan, logged: frozenset[str], capacity: int) -> LoggedPlan:

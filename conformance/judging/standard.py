@@ -21,7 +21,7 @@ from lanediff.reference.language.support import Edge
 from lanediff.reference.language.types import Array
 
 from ..running.runner import Runner
-from .atomic_log import LoggedPlan, with_log
+from .atomic_log import LoggedPlan, first_capacity, with_log
 from .compare import EXACT, Check, Mismatch, compare, poison
 
 
@@ -178,7 +178,7 @@ def establish(case: Case, runner: Runner, spec: BackendSpec, timeout: float) -> 
         _check_reference(standard, prediction)
     # An approximate value that reaches an atomic would be replayed as a slightly different one.
     if prediction and prediction.order.logged and not case.own and not prediction.order.logged & prediction.inexact:
-        standard.logged = with_log(case.subject, prediction.order.logged, 2 * prediction.order.steps + 1024)
+        standard.logged = with_log(case.subject, prediction.order.logged, first_capacity(prediction.order.steps))
     return standard
 
 

@@ -28,55 +28,76 @@ class Break:
 
 
 def find_break(steps: Steps) -> Break | None:
-    count = len(steps.chain)
-    _, heads = np.unique(steps.chain, return_index=True)
-    chain, value = np.concatenate([steps.chain] * 2), np.concatenate([steps.old, steps.new])
-    node = _number(np.append(chain, steps.chain[heads]), np.append(value, steps.start[heads]))
-    source, target, roots = node[:count], node[count : 2 * count], node[2 * count :]
-    nodes = int(node.max()) + 1
+    source, target, roots = _number(steps)
+    nodes = int(max(source.max(), target.max(), roots.max())) + 1
     moves = source != target
-    leaving = np.bincount(source[moves], minlength=nodes)
-    arriving = np.bincount(np.append(target[moves], roots), minlength=nodes)
+    arriving = _tally(target[moves], nodes)
+    arriving[roots] += 1
     # A value must arise as often as it is replaced. That leaves one value of each chain over, which is its last.
-    if (overdrawn := np.flatnonzero(moves & (leaving > arriving)[source])).size:
+    if (overdrawn := np.flatnonzero(moves & (_tally(source[moves], nodes) > arriving)[source])).size:
         rivals = overdrawn[source[overdrawn] == source[overdrawn[0]]]
         return Break("repeated", int(rivals[0]), int(rivals[1])) if len(rivals) > 1 else Break("unwritten", rivals[0])
-    component = _components(nodes, source[moves], target[moves])
-    if (stranded := np.flatnonzero(~np.isin(component[source], component[roots]))).size:
+    component = _components(nodes, source, target)
+    rooted, recurring = np.zeros((2, nodes), bool)
+    rooted[component[roots]] = recurring[component[arriving > 1]] = True
+    if (stranded := np.flatnonzero(~rooted[component[source]])).size:
         return Break("unwritten", int(stranded[0]))
     # Where no value recurs there is only one trail, so each lane's own order can be held to it.
-    simple = ~np.isin(component, component[arriving > 1])
-    ranked = moves & simple[source]
-    depth = _depths(nodes, source[ranked], target[ranked])
-    order = np.lexsort((steps.lane, steps.chain))
+    held = np.flatnonzero(~recurring[component[source]])
+    order = held[np.lexsort((steps.lane[held], steps.chain[held]))]
     first, then = order[:-1], order[1:]
     same = (steps.lane[first] == steps.lane[then]) & (steps.chain[first] == steps.chain[then])
-    backward = np.flatnonzero(same & simple[source[first]] & (depth[source[then]] < depth[target[first]]))
+    if not same.any():
+        return None
+    ranked = held[moves[held]]
+    depth = _depths(nodes, source[ranked], target[ranked])
+    backward = np.flatnonzero(same & (depth[source[then]] < depth[target[first]]))
     return Break("reordered", int(first[backward[0]]), int(then[backward[0]])) if backward.size else None
 
 
-def _number(chain: Array, value: Array) -> Array:
-    """A small integer for each distinct pair."""
-    order = np.lexsort((value, chain))
-    chain, value = chain[order], value[order]
-    numbers = np.empty(len(order), np.intp)
-    numbers[order] = np.cumsum(np.append(False, (chain[1:] != chain[:-1]) | (value[1:] != value[:-1])))
-    return numbers
+def _tally(items: Array, kinds: int) -> Array:
+    counts = np.zeros(kinds, np.int32)
+    np.add.at(counts, items, np.int32(1))
+    return counts
+
+
+def _number(steps: Steps) -> list[Array]:
+    """A small integer for each value of each chain: those of the old values, the new ones, and each chain's first."""
+    heads = np.full(int(steps.chain.max()) + 1, -1, np.int32)
+    heads[steps.chain] = np.arange(len(steps.chain), dtype=np.int32)
+    heads = heads[heads >= 0]
+    numbers = _ranks(np.concatenate([steps.old, steps.new, steps.start[heads]]))
+    if len(heads) > 1:
+        chains = np.concatenate([steps.chain, steps.chain, steps.chain[heads]])
+        numbers = _ranks(chains.astype(np.int64) << 32 | numbers)
+    return np.split(numbers, [len(steps.old), 2 * len(steps.old)])
+
+
+def _ranks(values: Array) -> Array:
+    """As the inverse that `np.unique` gives, in a third of the memory."""
+    order = values.argsort()
+    values, ranks = values[order], np.zeros(len(order), np.int32)
+    ranks[order[1:]] = np.cumsum(values[1:] != values[:-1], dtype=np.int32)
+    return ranks
 
 
 def _components(nodes: int, source: Array, target: Array) -> Array:
-    label = np.arange(nodes)
-    while (apart := label[source] != label[target]).any():
-        a, b = label[source[apart]], label[target[apart]]
-        np.minimum.at(label, np.maximum(a, b), np.minimum(a, b))
-        while not np.array_equal(jumped := label[label], label):
-            label = jumped
+    label = np.arange(nodes, dtype=np.int32)
+    while (apart := source != target).any():
+        source, target = source[apart], target[apart]
+        joined = np.maximum(source, target)
+        np.minimum.at(label, joined, np.minimum(source, target))
+        while not np.array_equal(jumped := label[parents := label[joined]], parents):
+            label[joined] = jumped
+        source, target = label[source], label[target]
+    while not np.array_equal(jumped := label[label], label):
+        label = jumped
     return label
 
 
 def _depths(nodes: int, source: Array, target: Array) -> Array:
     """How far each node is along its path, by pointer doubling."""
-    parent, depth = np.arange(nodes), np.zeros(nodes, np.intp)
+    parent, depth = np.arange(nodes, dtype=np.int32), np.zeros(nodes, np.int32)
     parent[target], depth[target] = source, 1
     while (gain := depth[parent]).any():
         depth, parent = depth + gain, parent[parent]

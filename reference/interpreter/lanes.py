@@ -86,6 +86,7 @@ class Lanes(ABC):
     def release(self) -> None:
         """The readers refer to this object, which would keep a tile's values alive until a collection."""
         self._readers.clear()
+        self.tile.ids.clear()
 
     def first(self, mask: Any) -> str:
         return self.tile.name(np.argmax(mask))

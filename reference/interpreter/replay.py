@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -45,7 +45,7 @@ class Log:
 
     logged: frozenset[str]
     lanes: Array
-    values: Array  # bit patterns, as u64
+    values: Array  # bit patterns
 
 
 @dataclass
@@ -65,8 +65,8 @@ class Replay(Observer):
             message = f"the log of atomics names lane {log.lanes.max()} of {lanes}"
             raise ImpossibleLog(message, "the log is filled by `atomic_add` and plain stores: test those alone.")
         self._values = log.values[np.argsort(log.lanes, kind="stable")]
-        counts = np.bincount(log.lanes, minlength=lanes)
-        self._end = np.cumsum(counts)
+        counts = np.bincount(log.lanes, minlength=lanes).astype(np.int32)
+        self._end = np.cumsum(counts, dtype=np.int32)
         self._next = self._end - counts
         self._histories: dict[Memory, _History] = {}
 
@@ -90,7 +90,7 @@ class Replay(Observer):
         memory, index, kind = access.memory, access.index, access.memory.type
         if memory.key not in self.logged:
             return in_lane_order(access, op, operands, used)
-        lanes = access.lanes + access.tile.first_lane
+        lanes = (access.lanes + access.tile.first_lane).astype(np.int32)
         slots = self._next[lanes]
         if (short := np.flatnonzero(slots >= self._end[lanes])).size:
             message = f"lane {lanes[short[0]]} skipped an `{op}` that the values before it call for"
@@ -101,7 +101,7 @@ class Replay(Observer):
         history = self._history(memory, index)
         before, after = _bits(kind, old), _bits(kind, new)
         history.steps.append((history.chain[index], history.start[index], before, after, lanes))
-        history.accesses.append(access)
+        history.accesses.append(replace(access, index=index.astype(np.int32), lanes=lanes))
         # Along any trail the differences telescope to the last value, so the trail itself need not be found.
         np.add.at(memory.data.view(kind.raw), index, after - before)
         return old
@@ -117,7 +117,7 @@ class Replay(Observer):
     def _history(self, memory: Memory, index: Array) -> _History:
         if memory not in self._histories:
             cells = len(memory.data)
-            self._histories[memory] = _History(np.zeros(cells, np.int64), np.zeros(cells, memory.type.raw))
+            self._histories[memory] = _History(np.zeros(cells, np.int32), np.zeros(cells, memory.type.raw))
         history = self._histories[memory]
         fresh = index[history.chain[index] == 0]
         history.chain[fresh] = history.chains + 1 + np.arange(len(fresh))
@@ -129,6 +129,7 @@ class Replay(Observer):
         for memory in [memory for memory in self._histories if memory.shared or not only_shared]:
             history = self._histories.pop(memory)
             steps = Steps(*map(np.concatenate, zip(*history.steps, strict=True)))
+            history.steps.clear()
             if found := find_break(steps):
                 raise _describe(found, steps, history.accesses)
 

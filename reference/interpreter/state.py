@@ -45,7 +45,7 @@ class Tile:
         self.size, self.first_lane = groups * self.group_size, first_group * self.group_size
         self.barriers = np.zeros(groups, np.uint64)  # passed by each workgroup
         self.lanes, self.group, self.local = _numbering(groups, self.group_size)
-        self._ids: dict[tuple[str, int], Any] = {}
+        self.ids: dict[tuple[str, int], Any] = {}
 
     @staticmethod
     def cover(launch: Launch) -> list[tuple[int, int]]:
@@ -57,9 +57,9 @@ class Tile:
         return [(first, min(step, total - first)) for first in range(0, total, step)]
 
     def id(self, name: str, axis: int) -> Any:
-        if (name, axis) not in self._ids:
-            self._ids[name, axis] = self._id(name, axis)
-        return self._ids[name, axis]
+        if (name, axis) not in self.ids:
+            self.ids[name, axis] = self._id(name, axis)
+        return self.ids[name, axis]
 
     def _id(self, name: str, axis: int) -> Any:
         workgroup, grid = self.kernel.workgroup, self.launch.groups
