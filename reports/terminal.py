@@ -58,7 +58,7 @@ def diff_lines(diff: Diff) -> Iterator[Text]:
         )
     yield from columns(rows if any(row[-1] for row in rows[1:]) else [row[:-1] for row in rows], indent=4)
     more = diff.differing - min(len(diff.words), WORDS_SHOWN)
-    lanes = f"{diff.lane_map.wrong:,} of {counted(diff.lane_map.lanes, 'lane')} wrong" if diff.lane_map else ""
+    lanes = f"{diff.lane_map.wrong:,} of {diff.lane_map.lanes:,} lanes wrong" if diff.lane_map else ""
     if summary := "; ".join(filter(None, (f"and {more:,} more" if more else "", lanes, diff.pattern))):
         yield line((summary, "dim"), indent=4)
 

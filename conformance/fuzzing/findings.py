@@ -18,6 +18,7 @@ from lanediff.reference.language.source import Source
 from lanediff.reference.language.types import Array
 from lanediff.reports.records import Finding, Result, Status
 
+from ..judging.blame import REPORT
 from ..judging.features import name_of
 from ..judging.results import result_of
 from ..judging.standard import Standard, establish
@@ -105,6 +106,8 @@ def document(judge: Judge, program: Program, stem: str, folder: str, verdict: Ve
     extra = reproducer_files(judge, standard, result, verdicts[0], toolchain)
     files |= {f"{stem}/{name}": content.encode() for name, content in extra.items()}
     reproducer = os.path.join(folder, stem, "run.sh") if extra else ""
+    if result.failure and extra:
+        result.failure.fix = result.failure.fix.replace(REPORT, "send NVIDIA the reproducer")
     finding = Finding(0, result, program.statements, program.statements, case_file=path, reproducer=reproducer)
     return Found(finding, files, traits_of(program.kernel))
 

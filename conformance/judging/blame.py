@@ -26,14 +26,14 @@ LADDERS: dict[str, tuple[list[tuple[str, str]], str]] = {
     "nvrtc-cpu": (_PTX[:1], "front end"),
     "nvrtc": ([*_PTX[:1], ("nvrtc-cpu", "front end"), ("nvrtc-O0", "assembler or hardware")], "optimiser"),
 }
-_REPORT = "`lanediff reduce` shrinks it and writes a reproducer for NVIDIA"
+REPORT = "`lanediff reduce` shrinks it and writes a reproducer for NVIDIA"
 ADVICE = {
     "emitter": "the lowering is wrong before any compiler sees it; `lanediff show ID --ptx` prints it.",
     "kernel": "the kernel itself computes this, even on the PTX interpreter; correct it, or what it is compared with.",
-    "front end": f"{{tool}} wrote wrong PTX for valid C++. {_REPORT}.",
-    "optimiser": f"{{tool}} miscompiles this: it is right at -O0. Try another release; {_REPORT}.",
+    "front end": f"{{tool}} wrote wrong PTX for valid C++. {REPORT}.",
+    "optimiser": f"{{tool}} miscompiles this: it is right at -O0. Try another release; {REPORT}.",
     "assembler or hardware": "it is wrong even at -O0. Try another `--device` and another `--ptxas` to tell which.",
-    "driver": f"the driver's compiler ({{tool}}) gets this wrong. Ship a cubin or change the driver; {_REPORT}.",
+    "driver": f"the driver's compiler ({{tool}}) gets this wrong. Ship a cubin or change the driver; {REPORT}.",
     "flags": "it is right without `{tool}`. If that is not meant to change results, report it to NVIDIA.",
     "backend": "the backend ({tool}) differs from the language; correct it, or narrow its `support`.",
 }

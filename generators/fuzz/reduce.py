@@ -5,6 +5,8 @@ from __future__ import annotations
 import itertools
 import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +21,7 @@ from .program import Program
 
 # Given some candidates, the position of the first that is valid and fails as the original did.
 FirstFailing = Callable[[Sequence[Program]], int | None]
+PLAIN_NAMES = {"xs": ("xs", "ys", "zs", "ws"), "out": ("out",)}
 STEP_LIMITS = (4_000, 20_000, 100_000, 500_000)
 CANDIDATES_AT_ONCE = 4  # compiled as one module; more would be wasted whenever an early one is taken
 
@@ -60,12 +63,31 @@ def reduce(program: Program, first_failing: FirstFailing, seconds: float) -> Pro
                 itertools.islice(_candidates(best, edits(best), position, tried, steps), CANDIDATES_AT_ONCE)
             ):
                 if time.monotonic() > deadline:
-                    return best
+                    return plainly_named(best)
                 found = first_failing([candidate for _, candidate in batch])
                 tried.update(_identity(candidate) for _, candidate in batch[:found])
                 # After a success the list of edits is new, but those before this position have mostly been tried.
                 position, best = (batch[-1][0] + 1, best) if found is None else batch[found]
-    return best
+    return plainly_named(best)
+
+
+def plainly_named(program: Program) -> Program:
+    """Buffers that the reducer added have numbered names. Names are only labels in generated code."""
+    kernel = program.kernel
+    taken = {*kernel.declared, *(getattr(node, "name", "") for node in kernel.nodes)}
+    names: dict[str, str] = {}
+    for stem, choices in PLAIN_NAMES.items():
+        added = [x.name for x in kernel.params if x.name.rstrip("0123456789") == stem and x.role is not n.Role.SCALAR]
+        free = [name for name in choices if name not in taken - {*added}]
+        names.update(zip(added, free, strict=False) if len(added) <= len(free) else ())
+
+    def renamed(node: Any) -> Any:
+        return replace(node, buffer=names[node.buffer]) if getattr(node, "buffer", "") in names else None
+
+    params = tuple(replace(param, name=names.get(param.name, param.name)) for param in kernel.params)
+    args = {names.get(name, name): value for name, value in program.args.items()}
+    rules = {names.get(name, name): rule for name, rule in program.rules.items() if name in program.args}
+    return Program(replace(kernel, params=params, body=n.rewrite(kernel.body, renamed)), program.groups, args, rules)
 
 
 def _ends_within(program: Program, steps: int) -> bool:

@@ -1,9 +1,13 @@
+import re
+from pathlib import Path
+
 import pytest
 
 import lanediff
 from lanediff.generators.casefile.selection import select
 from lanediff.reports.terminal import describe_result
 from lanediff.running.batches import suites_folder
+from lanediff.running.expectations import load_expectations
 
 SUITES = sorted(path.name for path in suites_folder().iterdir() if any(path.glob("*.yaml")))
 
@@ -42,3 +46,12 @@ def test_the_examples_do_what_their_comments_say(examples):
     assert (racy.id, racy.status, run.exit_code) == ("racy/missing-barrier", "invalid", 2)
     assert all(text in racy.failure.message for text in ("racy.yaml:7", "racy.yaml:8", "lane 0", "lane 63"))
     assert "barrier()" in racy.failure.fix
+
+
+def test_every_toolchain_case_is_on_its_page_and_every_known_bug_names_a_case():
+    page = (Path(__file__).parents[2] / "docs" / "toolchain-bugs.md").read_text()
+    ids, known = [ref.id for ref in select([], suites_folder())], load_expectations([], strict=False)
+    listed = [f"toolchain/nvidia/{name}" for name in re.findall(r"^\| `([\w-]+)` \|", page, re.M)]
+    assert listed == [case_id for case_id in ids if case_id.startswith("toolchain/")]
+    assert {*listed} <= {entry.id for entry in known} <= {*ids}
+    assert all(entry.scope.get("version") for entry in known)
