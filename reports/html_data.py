@@ -169,10 +169,12 @@ def _listing(text: str, marked: list[int]) -> dict[str, Any] | None:
 
 
 def _facts(result: Result, program: Finding | None) -> dict[str, str]:
+    is_sequence = result.telemetry.get("kernel_launches", 0) + result.telemetry.get("sync_points", 0) > 1
     facts = {
         "Order-dependent": counted(result.words_skipped, "word") if result.words_skipped else "",
         "Orders seen": f"{result.orders:,}" if result.orders else "",
-        **{name: f"{value:,}" for name, value in result.telemetry.items()},
+        # Only a sequence, which reads back or launches again, has costs of its own.
+        **{name: f"{value:,}" for name, value in result.telemetry.items() if is_sequence},
     }
     if program:
         reduction = f"reduced from {program.original_statements:,} in {duration(program.reduce_seconds)}"

@@ -28,6 +28,7 @@ function findingCard(rows, open) {
   const members = rows.map((row) => results[row]);
   const [first, ...others] = members;
   const backends = [...new Set(members.map((member) => member.backend))].join(", ");
+  const suspected = first.outcome === "failed" && first.cause && !first.cause.startsWith(first.id);
   const summary = element(
     "summary",
     resultBadge(first),
@@ -36,12 +37,13 @@ function findingCard(rows, open) {
       element("b", prose(first.headline || first.id)),
       element("span.muted", element("code", first.id), ` on ${first.backend}`),
       first.outcome === "known" && element("span.reason", prose(first.known)),
+      suspected && element("span.reason", "Likely cause: ", prose(first.cause)),
     ),
     element("span.reach", element("b", counted(members.length, "result")), element("span.muted", backends)),
   );
   const body = () => {
     const details = detailsOf(first);
-    const title = [first.outcome === "known" ? "Same reason " : "Same cause ", element("small", first.cause)];
+    const title = first.outcome === "known" ? "Same reason" : "Same cause";
     if (others.length) details.append(panel(title, paged(others, resultRow, "result", MEMBERS_A_PAGE, ROWS_A_PAGE)));
     return details;
   };
