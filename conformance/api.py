@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +21,7 @@ from lanediff.generators.casefile.tree import read_text
 from lanediff.reference.interpreter.oracle import predict
 from lanediff.reference.language import plan as p
 from lanediff.reference.language.errors import Crash, InputError, InvalidProgram, LanediffError, Unsupported, suggest
-from lanediff.reference.language.nodes import Param, Role
+from lanediff.reference.language.nodes import Dim3, Param, Role
 from lanediff.reference.language.parser import WORKGROUP_FIX, dim3, is_workgroup, parse_kernel
 from lanediff.reference.language.source import Source
 from lanediff.reference.language.types import ALL_TYPES, BOOL, Array, Type
@@ -41,6 +42,7 @@ from .running.session import Settings, run_cases
 from .running.worker import usable_cores
 
 RULE_KEYS = ("ulp", "rtol", "atol", "unordered")
+REFUSALS = {Status.INVALID: InvalidProgram, Status.UNSUPPORTED: Unsupported}
 Grid = int | Sequence[int]  # a number of lanes, or the workgroups in x, y and z
 
 
@@ -94,14 +96,13 @@ def _assert_on(case: Case, specs: Sequence[BackendSpec]) -> None:
     standard = establish(case, shared_runner(), specs[0], DEFAULT_TIMEOUT)
     for spec in specs:
         [result] = results_for(Judge(shared_runner(), spec, DEFAULT_TIMEOUT), [standard])
-        if result.failure and (
-            refusal := {Status.INVALID: InvalidProgram, Status.UNSUPPORTED: Unsupported}.get(result.status)
-        ):
-            raise refusal(result.failure.message, result.failure.fix)
-        if result.failure:
-            error = Divergence(describe_result(result))
-            error.result = result
-            raise error
+        if not result.failure:
+            continue
+        if result.status in REFUSALS:
+            raise REFUSALS[result.status](result.failure.message, result.failure.fix)
+        error = Divergence(describe_result(result))
+        error.result = result
+        raise error
 
 
 def assert_equal(
@@ -186,12 +187,20 @@ class Runnable:
         if args.keys() != {param.name for param in kernel.params}:
             names = ", ".join(param.name for param in kernel.params)
             raise InputError(f"`{kernel.name}` takes {names}", "pass each of them, by name.")
-        groups = dim3(list(grid)) if isinstance(grid, Sequence) else p.groups_for(int(grid), kernel)
-        if min(groups) < 1 or np.prod(groups, dtype=object) * kernel.group_size > p.MAX_LANES:
-            raise InputError(f"a launch has from 1 to {p.MAX_LANES:,} lanes", "change the first argument.")
-        return p.single_launch(
-            kernel, groups, {param.name: _argument(param, args[param.name]) for param in kernel.params}
-        )
+        values = {param.name: _argument(param, args[param.name]) for param in kernel.params}
+        return p.single_launch(kernel, _groups(grid, kernel), values)
+
+
+def _groups(grid: Grid, kernel: p.AnyKernel) -> Dim3:
+    sizes = np.ravel(grid).tolist()
+    if not 1 <= len(sizes) <= 3 or not all(isinstance(size, int) for size in sizes):
+        raise InputError(f"`{grid}` is not a grid", "pass a whole number of lanes, or workgroups as `(x, y, z)`.")
+    groups = dim3(sizes) if np.ndim(grid) else p.groups_for(sizes[0], kernel)
+    if min(groups) < 1 or math.prod(groups) * kernel.group_size > p.MAX_LANES:
+        raise InputError(f"a launch has from 1 to {p.MAX_LANES:,} lanes", "change the first argument.")
+    if any(size > limit for size, limit in zip(groups, p.MAX_GROUPS, strict=True)):
+        raise InputError(f"a launch has at most {p.MAX_GROUPS} workgroups", "put the largest extent in x.")
+    return groups
 
 
 def _parameter(name: str, value: Any) -> Param:
@@ -203,12 +212,11 @@ def _parameter(name: str, value: Any) -> Param:
 
 def _argument(param: Param, value: Any) -> Any:
     kind = param.type
-    if isinstance(value, Out) != (param.role is Role.OUT) or (
-        isinstance(value, Out) and np.dtype(value.dtype) != kind.dtype
-    ):
+    is_out = isinstance(value, Out)
+    if is_out != (param.role is Role.OUT) or (is_out and (np.dtype(value.dtype) != kind.dtype or value.count < 0)):
         wanted = f"`Out(np.{kind.dtype}, count)`" if param.role is Role.OUT else "its values"
         raise InputError(f"`{param.name}` is {param.role} of {kind}", f"pass {wanted}.")
-    if isinstance(value, Out):
+    if is_out:
         return p.Buffer(kind, poison(kind, value.count), blank=True)
     elements = _elements(param.name, value, kind)
     if param.role is Role.SCALAR and np.ndim(value):

@@ -122,7 +122,7 @@ def expressions(
     return print_expression(maker.operand(_type(kind), depth, literal=False))
 
 
-def inputs_of(case: Case, **chosen: st.SearchStrategy[Any] | None) -> st.SearchStrategy[Case]:
+def inputs_of(case: Case, /, **chosen: st.SearchStrategy[Any] | None) -> st.SearchStrategy[Case]:
     """A case on other inputs, without its `expect` but with its `model`.
 
     With no names, every buffer that has data is drawn anew. Otherwise only the named buffers and scalars are, each

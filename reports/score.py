@@ -12,14 +12,23 @@ from .terminal import columns, error_lines, line, result_lines
 from .text import counted
 
 REFUSALS_SHOWN = 3
+UNSCORED = (Fate.EQUIVALENT, Fate.UNASSEMBLED, Fate.UNREACHED)
 
 
 def _detail(trial: Trial) -> str:
     if trial.killers:
         return trial.killers[0] + (f" and {len(trial.killers) - 1:,} more" if len(trial.killers) > 1 else "")
-    return trial.reason or (
-        f"passed {counted(trial.tried, 'case')}" if trial.tried else "no passing case uses what it breaks"
-    )
+    if trial.reason:
+        return trial.reason
+    return f"passed {counted(trial.tried, 'case')}" if trial.tried else "no passing case uses what it breaks"
+
+
+def _tally(title: str, trials: list[Trial]) -> Text:
+    fates = Counter(trial.fate for trial in trials)
+    killed, live = fates[Fate.KILLED], fates[Fate.KILLED] + fates[Fate.SURVIVED]
+    share = f" ({killed * 1000 // live / 10}%)" if live else ""  # rounded down, so that 100% means all
+    rest = "".join(f", {fates[fate]:,} {fate}" for fate in UNSCORED if fates[fate])
+    return line((f"{title}: {killed:,} of {live:,} killed{share}", "bold red" if killed < live else "green"), rest)
 
 
 def score_lines(score: Score, verbose: bool) -> Iterator[Text]:
@@ -35,18 +44,8 @@ def score_lines(score: Score, verbose: bool) -> Iterator[Text]:
     yield Text()
     if idle := sum(result.status is not Status.PASS for result in score.results):
         yield line((f"{counted(idle, 'case')} did not pass with nothing injected, and so killed nothing.", "yellow"))
-    for named, title in ((True, "named faults"), (False, "mechanical mutants")):
-        fates = Counter(trial.fate for trial in score.trials if trial.named is named)
-        live = fates[Fate.KILLED] + fates[Fate.SURVIVED]
-        share = f" ({fates[Fate.KILLED] * 1000 // live / 10}%)" if live else ""
-        rest = "".join(f", {fates[fate]:,} {fate}" for fate in list(Fate)[2:] if fates[fate])
-        yield line(
-            (
-                f"{title}: {fates[Fate.KILLED]:,} of {live:,} killed{share}",
-                "bold red" if fates[Fate.SURVIVED] else "green",
-            ),
-            rest,
-        )
+    yield _tally("named faults", [trial for trial in score.trials if trial.named])
+    yield _tally("mechanical mutants", [trial for trial in score.trials if not trial.named])
     if score.killed < score.mutants:
         yield line(("Fix: ", "bold green"), "for each survivor, add a case whose output depends on what it changes.")
     if not score.complete:

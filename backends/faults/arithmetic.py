@@ -52,11 +52,9 @@ def _(node: Any, kernel: n.Kernel) -> Any:
 @fault("high-word-lost")
 def _(node: Any, kernel: n.Kernel) -> Any:
     """a cast from u64 to f32 loses the high word"""
-    return (
-        cast(F32, cast(U32, node.args[0]))
-        if _is(node, Op.CAST) and (node.args[0].type, node.type) == (U64, F32)
-        else None
-    )
+    if _is(node, Op.CAST) and (node.args[0].type, node.type) == (U64, F32):
+        return cast(F32, cast(U32, node.args[0]))
+    return None
 
 
 @fault("remainder-unsigned")
@@ -114,11 +112,8 @@ def _(node: Any, kernel: n.Kernel) -> Any:
         fits = apply(Op.LT, x, const(x.type, float(node.type.highest + 1)))
         return _where(fits, cast(node.type, x), n.Const(node.type, 1 << node.type.bits - 1))
 
-    return (
-        once(node.args, unsaturated)
-        if _is(node, Op.CAST) and node.args[0].type.is_float and node.type.is_integer
-        else None
-    )
+    float_to_integer = _is(node, Op.CAST) and node.args[0].type.is_float and node.type.is_integer
+    return once(node.args, unsaturated) if float_to_integer else None
 
 
 @fault("nan-test-folded")
@@ -130,9 +125,9 @@ def _(node: Any, kernel: n.Kernel) -> Any:
 @fault("fma-zero-folded")
 def _(node: Any, kernel: n.Kernel) -> Any:
     """fma(0, b, c) is folded to c, even where b is infinite or NaN"""
-    return (
-        once(node.args, lambda a, b, c: _where(_is_zero(a), c, apply(Op.FMA, a, b, c))) if _is(node, Op.FMA) else None
-    )
+    if _is(node, Op.FMA):
+        return once(node.args, lambda a, b, c: _where(_is_zero(a), c, apply(Op.FMA, a, b, c)))
+    return None
 
 
 @fault("fma-rounded-twice")

@@ -16,6 +16,7 @@ from lanediff.generators.casefile.selection import select_one
 from lanediff.reference.language.errors import InputError, LanediffError
 from lanediff.reports.records import Campaign
 from lanediff.reports.terminal import campaign_lines, error_lines, finding_lines, line
+from lanediff.reports.text import counted
 
 from ..judging.verdict import Judge
 from ..running.backends import Request, line_up
@@ -68,9 +69,8 @@ def fuzz(
     check_writable(json, html, out / "finding.yaml")
     if "reference" in (backend or ()):
         raise InputError("the reference cannot differ from itself", "fuzz `--backend cpu` or a GPU backend.")
-    vocabulary = Vocabulary().without(
-        name.strip() for names in exclude or () for name in names.split(",") if name.strip()
-    )
+    excluded = [name.strip() for names in exclude or () for name in names.split(",")]
+    vocabulary = Vocabulary().without(filter(None, excluded))
     request = Request(
         backend or [DEFAULT_BACKEND], ptxas or (), nvrtc or (), ptxas_flags or (), nvrtc_flags or (), device, fault
     )
@@ -82,33 +82,24 @@ def fuzz(
             client = stack.enter_context(cluster.connect(scheduler))
             (lineup, supports), execute = cluster.cluster_lineup(client, request), cluster.on_cluster(client)
         else:
-            lineup, execute = (
-                line_up(request, shared_runner()),
-                on_pool(stack.enter_context(Pool(jobs or usable_cores()))),
-            )
+            lineup = line_up(request, shared_runner())
+            execute = on_pool(stack.enter_context(Pool(jobs or usable_cores())))
             supports = [shared_runner().support(spec) for spec in lineup.specs]
         for support in supports:
             vocabulary = vocabulary.within(support)
-        record = Campaign(
-            secrets.randbelow(10**9) if seed is None else seed, toolchains=lineup.by_label, fault=fault, started=now()
-        )
+        seed = secrets.randbelow(10**9) if seed is None else seed
+        record = Campaign(seed, toolchains=lineup.by_label, fault=fault, started=now())
         announce(lineup)
         show([line(f"seed {record.seed}; findings go to {out}")])
         update = stack.enter_context(progress())
 
         def report() -> None:
-            update(
-                f"{time.monotonic() - started:.0f} s, {record.programs:,} programs, {len(record.findings):,} findings"
-            )
+            elapsed = time.monotonic() - started
+            update(f"{elapsed:.0f} s, {record.programs:,} programs, {len(record.findings):,} findings")
 
+        settings = Task(seed, range(0), lineup.specs, vocabulary, str(out), timeout)
         try:
-            run_campaign(
-                record,
-                Task(record.seed, range(0), lineup.specs, vocabulary, str(out), timeout),
-                limits,
-                execute,
-                report,
-            )
+            run_campaign(record, settings, limits, execute, report)
         except LanediffError as error:
             show(error_lines(error.located, error.fix), stderr=True)
     code = save_reports(record, json, html)
@@ -130,6 +121,8 @@ def reduce(
     device: o.Device = 0,
 ) -> None:
     """Shrink a failing case, and write it as a case file and a standalone reproducer."""
+    from lanediff.generators.fuzz.export import case_files
+
     from ..fuzzing.findings import assign_causes, document, save
     from ..fuzzing.shrink import failing_launch, shrink
 
@@ -142,13 +135,19 @@ def reduce(
     announce(lineup)
     judge = Judge(shared_runner(), lineup.specs[0], timeout)
     program = failing_launch(judge, case)
-    stem = "reduced-" + hashlib.sha256(repr((case.id, lineup.specs[0])).encode()).hexdigest()[:8]
+    # Cases of one id, from two folders or before and after an edit, must not overwrite each other's findings.
+    identity = (case.id, judge.spec, case_files(program, ""))
+    stem = "reduced-" + hashlib.sha256(repr(identity).encode()).hexdigest()[:8]
     found = document(judge, shrink(judge, program, seconds), stem, str(out))
     if not found:
-        raise InputError(
-            "the failure came and went while it was being reduced", "try again, or keep the case as it is."
-        )
+        fix = "try again, or keep the case as it is."
+        raise InputError("the failure came and went while it was being reduced", fix)
     found.finding.reduced = True
     assign_causes([found])
     save(found.files, out)
-    show([line(f"{program.statements} statements became {found.finding.statements}"), *finding_lines(found.finding)])
+    show(
+        [
+            line(f"{counted(program.statements, 'statement')} became {found.finding.statements}"),
+            *finding_lines(found.finding),
+        ]
+    )

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from lanediff.backends.spec import BackendSpec
 from lanediff.reference.language.errors import Crash
 from lanediff.reports.records import Campaign
 
@@ -48,30 +49,40 @@ def run_campaign(
     """Fills in `record`, even if it is interrupted. `first` holds the settings of every task."""
     started, found, waiting = time.monotonic(), dict[int, Found](), deque[Task]()
 
+    def elapsed() -> float:
+        return time.monotonic() - started
+
     def tasks() -> Iterator[Task]:
-        number = 0
-        while number < limits.programs and time.monotonic() - started < limits.seconds and len(found) < limits.findings:
+        dealt = 0
+        while dealt < limits.programs and elapsed() < limits.seconds and len(found) < limits.findings:
             if waiting:
                 yield waiting.popleft()
             else:
-                yield replace(
-                    first, numbers=range(number, number := int(min(number + PROGRAMS_A_TASK, limits.programs)))
-                )
+                numbers = range(dealt, int(min(dealt + PROGRAMS_A_TASK, limits.programs)))
+                dealt = numbers.stop
+                yield replace(first, numbers=numbers)
+
+    def keep(item: Found, spec: BackendSpec) -> None:
+        number = item.finding.program
+        earlier = found.get(number)
+        # A task that runs again, because its worker died, must not undo a reduction.
+        if not (item.finding.reduced if earlier else len(found) < limits.findings):
+            return
+        save(item.files, Path(first.folder))
+        item.files = {}
+        item.finding.found_after = earlier.finding.found_after if earlier else round(elapsed(), 2)
+        if limits.reduce and not earlier:
+            waiting.append(replace(first, numbers=range(number, number + 1), specs=(spec,), reducing=True))
+        found[number] = item
+        record.findings = [found[key].finding for key in sorted(found)]
 
     def take(event: Event) -> None:
-        elapsed = round(time.monotonic() - started, 2)
         if isinstance(event, Checked):
-            record.programs, record.discarded = record.programs + event.programs, record.discarded + event.discarded
-            record.seconds = elapsed
-        elif (number := event[0].finding.program) in found or len(found) < limits.findings:
-            item, spec = event
-            save(item.files, Path(first.folder))
-            item.files = {}
-            item.finding.found_after = found[number].finding.found_after if number in found else elapsed
-            if number not in found and limits.reduce:
-                waiting.append(replace(first, numbers=range(number, number + 1), specs=(spec,), reducing=True))
-            found[number] = item
-            record.findings = [found[key].finding for key in sorted(found)]
+            record.programs += event.programs
+            record.discarded += event.discarded
+            record.seconds = round(elapsed(), 2)
+        else:
+            keep(*event)
         on_progress()
 
     record.complete = False

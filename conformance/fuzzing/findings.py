@@ -15,7 +15,7 @@ from lanediff.reference.language.ops import Op
 from lanediff.reference.language.parser import parse_kernel
 from lanediff.reference.language.printer import print_kernel
 from lanediff.reference.language.source import Source
-from lanediff.reference.language.types import Array
+from lanediff.reference.language.types import BOOL, Array, Type
 from lanediff.reports.records import Finding, Result, Status
 
 from ..judging.blame import REPORT
@@ -26,6 +26,7 @@ from ..judging.verdict import Judge, Verdict
 from .reproducer import reproducer_files
 
 COMMENT_LINES = 2  # of a case file, above `program:`
+WIDTH_MARK = "~"  # starts a trait that is a width, not an operation or a construct
 # Operations that an optimiser treats alike, and that one bug therefore shows through.
 ALIKE = {
     **dict.fromkeys((Op.EQ, Op.NE, Op.LT, Op.LE, Op.GT, Op.GE), "a comparison"),
@@ -57,12 +58,13 @@ def traits_of(kernel: n.Kernel) -> frozenset[str]:
             traits.add("a float conversion")
         elif type(node) in CONSTRUCTS:
             traits.add(CONSTRUCTS[type(node)])
-    widths = {
-        str(kind) if kind.is_float else f"{kind.bits}-bit" if kind.bits > 16 else "narrow"
-        for kind in kinds
-        if kind != "bool"
-    }
-    return frozenset(traits | {f"~{width}" for width in widths})
+    return frozenset(traits | {WIDTH_MARK + _width(kind) for kind in kinds if kind is not BOOL})
+
+
+def _width(kind: Type) -> str:
+    if kind.is_float:
+        return str(kind)
+    return f"{kind.bits}-bit" if kind.bits > 16 else "narrow"
 
 
 def assign_causes(found: Sequence[Found]) -> None:
@@ -77,10 +79,13 @@ def assign_causes(found: Sequence[Found]) -> None:
         near = (x for x in reduced if x.traits <= item.traits and _stage(x) == _stage(item))
         least = 2 if item.finding.result.status is Status.DIVERGED else 1  # a width alone is no cause
         traits = next(x.traits for x in near if len(x.traits) >= least or x.traits == item.traits)
-        parts, widths = (
-            ", ".join(sorted(x.lstrip("~") for x in traits if (x[0] == "~") == want)) for want in (False, True)
-        )
-        failure.cause = f"{parts or 'loads, stores and casts'}{f'; {widths}' if widths else ''} ({_stage(item)})"
+        failure.cause = f"{_title(traits)} ({_stage(item)})"
+
+
+def _title(traits: frozenset[str]) -> str:
+    widths = {trait for trait in traits if trait.startswith(WIDTH_MARK)}
+    parts = ", ".join(sorted(traits - widths)) or "loads, stores and casts"
+    return f"{parts}; {', '.join(sorted(x.removeprefix(WIDTH_MARK) for x in widths))}" if widths else parts
 
 
 def _stage(item: Found) -> str:
@@ -89,27 +94,34 @@ def _stage(item: Found) -> str:
     return stage if result.status is Status.DIVERGED else f"{stage}, {result.status}"
 
 
-def document(judge: Judge, program: Program, stem: str, folder: str, verdict: Verdict | None = None) -> Found | None:
-    """None if it does not fail now. `verdict` is an earlier failure, which stands as a flake in that event."""
-    path, text = os.path.join(folder, f"{stem}.yaml"), print_kernel(program.kernel)
-    first_line = COMMENT_LINES + 2
-    source = Source(text, path, tuple(range(first_line, first_line + text.count("\n") + 1)))
-    program = replace(program, kernel=parse_kernel(source))
+def document(judge: Judge, program: Program, stem: str, folder: str, earlier: Verdict | None = None) -> Found | None:
+    """None if it does not fail now. `earlier` is a failure seen before, which stands as a flake in that event."""
+    path = os.path.join(folder, f"{stem}.yaml")
+    program = _as_saved(program, path)
     standard = establish(replace(program.case(stem), selector=(path,)), judge.runner, judge.spec, judge.timeout)
     verdicts = [judge.verdict(standard)]
-    if verdicts[0].status is Status.PASS and not verdict:
-        return None
-    result = result_of(judge, standard, verdicts + ([verdict] if verdict and verdicts[0].status is Status.PASS else []))
+    if verdicts[0].status is Status.PASS:
+        if not earlier:
+            return None
+        verdicts.append(earlier)
+    result = result_of(judge, standard, verdicts)
     toolchain = judge.runner.toolchain(judge.spec)
     comments = [f"{result.status.capitalize()} on {judge.spec.label}: {toolchain}.", _evidence(result)]
     files = case_files(program, stem, comments, _answers(standard))
-    extra = reproducer_files(judge, standard, result, verdicts[0], toolchain)
+    extra = reproducer_files(judge, standard, result, verdicts[-1], toolchain)
     files |= {f"{stem}/{name}": content.encode() for name, content in extra.items()}
     reproducer = os.path.join(folder, stem, "run.sh") if extra else ""
     if result.failure and extra:
         result.failure.fix = result.failure.fix.replace(REPORT, "send NVIDIA the reproducer")
     finding = Finding(0, result, program.statements, program.statements, case_file=path, reproducer=reproducer)
     return Found(finding, files, traits_of(program.kernel))
+
+
+def _as_saved(program: Program, path: str) -> Program:
+    """With the line numbers that it will have in its case file."""
+    text, first_line = print_kernel(program.kernel), COMMENT_LINES + 2
+    lines = tuple(range(first_line, first_line + text.count("\n") + 1))
+    return replace(program, kernel=parse_kernel(Source(text, path, lines)))
 
 
 def _evidence(result: Result) -> str:

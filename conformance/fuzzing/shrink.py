@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from lanediff.generators.casefile.case import Case, Rule
@@ -11,8 +11,9 @@ from lanediff.generators.fuzz.reduce import reduce
 from lanediff.reference.interpreter.execute import Execution
 from lanediff.reference.interpreter.lanes import Conditions
 from lanediff.reference.language.errors import InputError, LanediffError
-from lanediff.reference.language.nodes import Kernel
+from lanediff.reference.language.nodes import Kernel, Role
 from lanediff.reference.language.plan import Buffer, Launch
+from lanediff.reference.language.types import Array
 from lanediff.reports.records import FAILING, Status
 
 from ..judging.blame import DISPUTED, simpler_judges, status_on
@@ -35,8 +36,9 @@ def standard_of(judge: Judge, program: Program, case_id: str = "program") -> Sta
 
 def _manner(verdict: Verdict) -> tuple[Status, str]:
     """Crashes are told apart by their first words, which name the stage and the signal."""
-    crashed = verdict.status in (Status.CRASHED, Status.TIMEOUT)
-    return verdict.status, verdict.errors[0].message.partition(":")[0].partition(" within")[0] if crashed else ""
+    if verdict.status not in (Status.CRASHED, Status.TIMEOUT):
+        return verdict.status, ""
+    return verdict.status, verdict.errors[0].message.partition(":")[0].partition(" within")[0]
 
 
 def shrink(judge: Judge, program: Program, seconds: float = REDUCE_SECONDS) -> Program:
@@ -63,21 +65,28 @@ def shrink(judge: Judge, program: Program, seconds: float = REDUCE_SECONDS) -> P
     return reduce(program, first_failing, seconds)
 
 
+def _alone(launch: Launch, state: Mapping[str, Array], rules: Mapping[str, Rule]) -> Program:
+    """A launch as a program of its own. Of the rules it keeps the tolerances, since a replay settles the order."""
+    assert isinstance(launch.kernel, Kernel)
+    args, tolerances = dict(launch.args), {}
+    for param in launch.kernel.params:
+        if param.role is not Role.SCALAR:
+            resident = launch.args[param.name]
+            args[param.name] = Buffer(param.type, state[resident], blank=param.role is Role.OUT)
+            if (rule := rules.get(resident)) and rule.is_tolerance:
+                tolerances[param.name] = Rule(ulp=rule.ulp, rtol=rule.rtol, atol=rule.atol)
+    return Program(launch.kernel, launch.groups, args, tolerances)
+
+
 def failing_launch(judge: Judge, case: Case) -> Program:
     """The first launch of a case that fails on its own, from the state that the reference has before it."""
     if not case.plan or case.own:
         raise InputError("only programs in lanediff's language can be reduced", "reduce a .cu file with a C++ reducer.")
     plan = establish(case, judge.runner, judge.spec, judge.timeout).case.subject
-    rules = {name: Rule(0, rule.ulp, rule.rtol, rule.atol) for name, rule in case.rules.items() if rule.is_tolerance}
     for position, (_, launch) in enumerate(plan.actions()):
-        if not (isinstance(launch, Launch) and isinstance(launch.kernel, Kernel)):
+        if not isinstance(launch, Launch):
             continue
-        state, args = Execution(plan, Conditions()).run(until=position).buffers, dict(launch.args)
-        for param in (param for param in launch.kernel.params if isinstance(args[param.name], str)):
-            args[param.name] = Buffer(param.type, state[launch.args[param.name]], blank=param.role == "Out")
-        program = Program(
-            launch.kernel, launch.groups, args, {x: rules[name] for x, name in launch.args.items() if name in rules}
-        )
+        program = _alone(launch, Execution(plan, Conditions()).run(until=position).buffers, case.rules)
         if (standard := standard_of(judge, program)) and judge.verdict(standard).status in FAILING:
             return program
     raise InputError(

@@ -19,15 +19,12 @@ def assign_causes(results: Sequence[Result], features: Mapping[str, frozenset[Fe
     for result in results:
         if result.status in FAILING and result.failure and not result.failure.cause and not result.known:
             blame = result.failure.blame
-            stages[f"{blame.stage}" if blame else str(result.status)].append(result)
+            stages[blame.stage if blame else str(result.status)].append(result)
     for stage, failures in stages.items():
         backends, failed = {result.backend for result in failures}, {result.id for result in failures}
-        passed = {
-            result.id for result in results if result.status is Status.PASS and result.backend in backends
-        } - failed
-        causes = _explain(
-            {x: features.get(x, frozenset()) for x in failed}, Counter(f for x in passed for f in features.get(x, ()))
-        )
+        passed = {x.id for x in results if x.status is Status.PASS and x.backend in backends} - failed
+        passing = Counter(feature for case_id in passed for feature in features.get(case_id, ()))
+        causes = _explain({case_id: features.get(case_id, frozenset()) for case_id in failed}, passing)
         for result in failures:
             assert result.failure
             result.failure.cause = f"{causes[result.id]} ({stage})"
@@ -35,11 +32,9 @@ def assign_causes(results: Sequence[Result], features: Mapping[str, frozenset[Fe
 
 def _explain(failed: dict[str, frozenset[Feature]], passing: Counter[Feature]) -> dict[str, str]:
     causes = {case_id: case_id for case_id in failed}
-    while failing := Counter(feature for found in failed.values() for feature in found):
+    while passing and (failing := Counter(feature for found in failed.values() for feature in found)):
         # Ochiai's coefficient, less the factor that all features share.
-        scores = {x: count / math.sqrt(count + passing[x]) for x, count in failing.items() if passing[x] or passing}
-        if not scores:
-            break
+        scores = {x: count / math.sqrt(count + passing[x]) for x, count in failing.items()}
         best = max(sorted(scores), key=scores.__getitem__)
         members = [case_id for case_id, found in failed.items() if best in found]
         rivals = [x for x in scores if scores[x] == scores[best] and all(x in failed[case_id] for case_id in members)]
@@ -50,10 +45,11 @@ def _explain(failed: dict[str, frozenset[Feature]], passing: Counter[Feature]) -
 
 def _name(rivals: list[Feature]) -> str:
     """Features that the results cannot tell apart are all named, each in its most specific form."""
-    details: dict[str, str] = {}
-    for what, detail in sorted(
-        rivals, key=lambda feature: (feature[0], any(map(str.isdigit, feature[1])), len(feature[1]))
-    ):
-        details[what] = detail
+
+    def specificity(feature: Feature) -> tuple[str, bool, int]:
+        what, detail = feature
+        return what, any(map(str.isdigit, detail)), len(detail)
+
+    details = dict(sorted(rivals, key=specificity))
     names = [f"{what} {detail}".strip() for what, detail in details.items()]
     return ", or ".join(names[:MAX_SUSPECTS]) + ", ..." * (len(names) > MAX_SUSPECTS)

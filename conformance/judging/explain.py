@@ -62,7 +62,7 @@ def explain(judge: Judge, standard: Standard, verdict: Verdict) -> Failure:
         with suppress(LanediffError):
             failure.code = judge.runner.code(judge.spec, case.subject)[:MAX_CODE]
     first, *rest = dict.fromkeys(fixes)
-    failure.fix = " ".join([first, *(fix[0].upper() + fix[1:] for fix in rest)])
+    failure.fix = " ".join([first, *(fix[:1].upper() + fix[1:] for fix in rest)])
     failure.message = "\n".join([*lines, *(error.located for error in errors)])
     return failure
 
@@ -89,9 +89,7 @@ def _digest(standard: Standard, verdict: Verdict) -> str:
         return ""
     digest = hashlib.sha256()
     for mismatch in verdict.mismatches:
-        digest.update(
-            mismatch.check.buffer.encode()
-            + mismatch.wrong.astype("<i8").tobytes()
-            + mismatch.actual[mismatch.wrong].tobytes()
-        )
+        digest.update(mismatch.check.buffer.encode())
+        digest.update(mismatch.wrong.astype("<i8").tobytes())
+        digest.update(mismatch.actual[mismatch.wrong].tobytes())
     return digest.hexdigest()[:12]

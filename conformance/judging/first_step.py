@@ -12,9 +12,8 @@ from lanediff.reports.records import FAILING
 from .standard import Standard, establish
 from .verdict import Judge
 
-SCANNED_LAUNCHES = (
-    24  # later steps can overwrite an error, so the first ones are tried in order and only the rest bisected
-)
+# Later steps can overwrite an error, so this many are tried in order, and only the rest are bisected.
+SCANNED_LAUNCHES = 24
 
 
 def first_wrong_step(judge: Judge, standard: Standard) -> str:
@@ -28,16 +27,12 @@ def first_wrong_step(judge: Judge, standard: Standard) -> str:
 
     def wrong_after(at: int) -> bool:
         prefix = replace(plan, steps=tuple(action for _, action in actions[: at + 1]))
+        shortened = replace(case, plan=prefix, answers=(), rules=tolerances, budget=())
         try:
-            shorter = establish(
-                replace(case, plan=prefix, answers=(), rules=tolerances, budget=()),
-                judge.runner,
-                judge.spec,
-                judge.timeout,
-            )
+            standard = establish(shortened, judge.runner, judge.spec, judge.timeout)
         except LanediffError:
             return False
-        return judge.verdict(shorter).status in FAILING
+        return judge.verdict(standard).status in FAILING
 
     if len(launches) < 2:
         return ""

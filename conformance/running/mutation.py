@@ -28,6 +28,7 @@ from .pool import Pool
 from .runner import DEFAULT_TIMEOUT, shared_runner
 
 Change = Mutant | str  # a string names a fault
+Reached = dict[Change, list[tuple[CaseRef, float]]]  # the passing cases that each alters, with their seconds
 MUTATED_BACKENDS = ("cpu", "ptx-jit", "ptx-O0", "ptx-O3")
 EQUIVALENT_TRIES = 4  # a mutant said to be equivalent still runs on a few cases, in case that is wrong
 PATIENCE, SLOWDOWN = 2.0, 30  # a mutant hangs if it takes this many seconds, and this many times the case's own time
@@ -88,7 +89,7 @@ def _hunt(hunt: Hunt) -> Iterator[Trial]:
     spec = replace(hunt.spec, mutation=mutant) if mutant else replace(hunt.spec, fault=str(change))
     trial = Trial(mutant.name if mutant else str(change), not mutant, Fate.SURVIVED)
     equivalence = mutant.equivalence if mutant else ""
-    for ref, seconds in hunt.cases[:EQUIVALENT_TRIES] if equivalence else hunt.cases:
+    for ref, seconds in hunt.cases[:EQUIVALENT_TRIES] if equivalence and not hunt.exhaustive else hunt.cases:
         standard = _standard(ref, hunt.spec)
         if mutant and not trial.tried and (error := _assembly_error(mutant(_ptx(standard)))):
             yield replace(trial, fate=Fate.UNASSEMBLED, reason=error)
@@ -119,6 +120,17 @@ class Extent:
     only: tuple[str, ...] = ("",)  # how the names of those to try begin
 
 
+def _hunts(reached: Reached, spec: BackendSpec, extent: Extent) -> list[Hunt]:
+    faults = [name for name in FAULTS if name in reached and name.startswith(extent.only)]
+    mutants = [x for x in reached if isinstance(x, Mutant) and x.name.startswith(extent.only)]
+    mutants.sort(key=lambda mutant: _scrambled(mutant.name))
+    changes: list[Change] = [*faults, *mutants[: extent.mutants]]
+    return [
+        Hunt(change, tuple(sorted(reached[change], key=lambda x: _scrambled(x[0].id))), spec, extent.exhaustive)
+        for change in changes
+    ]
+
+
 def score_cases(
     score: Score,
     refs: Sequence[CaseRef],
@@ -128,7 +140,8 @@ def score_cases(
     on_progress: Callable[[str], None],
 ) -> None:
     """Fills in `score`, even if it is interrupted. A case that fails with nothing injected kills nothing."""
-    by_id, reached = {ref.id: ref for ref in refs}, defaultdict[Change, list[tuple[CaseRef, float]]](list)
+    by_id = {ref.id: ref for ref in refs}
+    reached: Reached = defaultdict(list)
     score.complete = False
     try:
         surveys = [(refs[first : first + BATCH_CASES], spec) for first in range(0, len(refs), BATCH_CASES)]
@@ -137,17 +150,9 @@ def score_cases(
             for change in baseline.changes if result.status is Status.PASS else ():
                 reached[change].append((by_id[result.id], result.seconds))
             on_progress(f"{len(score.results):,} of {len(refs):,} cases run with nothing injected")
-        faults = [name for name in FAULTS if name.startswith(extent.only)]
-        score.trials += [Trial(name, True, Fate.UNREACHED) for name in faults if name not in reached]
-        mutants = sorted(
-            (x for x in reached if isinstance(x, Mutant) and x.name.startswith(extent.only)),
-            key=lambda x: _scrambled(x.name),
-        )
-        changes: list[Change] = [*(name for name in faults if name in reached), *mutants[: extent.mutants]]
-        hunts = [
-            Hunt(change, tuple(sorted(reached[change], key=lambda x: _scrambled(x[0].id))), spec, extent.exhaustive)
-            for change in changes
-        ]
+        unreached = [name for name in FAULTS if name not in reached and name.startswith(extent.only)]
+        score.trials += [Trial(name, True, Fate.UNREACHED) for name in unreached]
+        hunts = _hunts(reached, spec, extent)
         for done, trial in enumerate(pool.stream(_hunt, hunts, _lost), 1):
             score.trials.append(trial)
             score.killed += trial.fate is Fate.KILLED

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -15,7 +14,7 @@ from lanediff.reference.interpreter.execute import Execution
 from lanediff.reference.interpreter.lanes import Conditions
 from lanediff.reference.language import nodes as n
 from lanediff.reference.language.ops import Op
-from lanediff.reference.language.plan import Buffer
+from lanediff.reference.language.plan import Buffer, groups_for
 from lanediff.reference.language.types import BOOL, U32, Type
 
 from .program import Program
@@ -41,12 +40,13 @@ def _changing(program: Program, changes: dict[int, Any]) -> Edit:
 
 
 def tidied(program: Program) -> Program:
-    """Without the parameters and shared arrays that nothing names."""
+    """Without the parameters and shared arrays that nothing names, and their rules, which a namesake would inherit."""
     kernel = program.kernel
     named = {getattr(node, "buffer", None) or getattr(node, "name", None) for node in kernel.nodes}
     params = tuple(param for param in kernel.params if param.name in named)
     kernel = replace(kernel, params=params, shared=tuple(array for array in kernel.shared if array.name in named))
-    return replace(program, kernel=kernel, args={param.name: program.args[param.name] for param in params})
+    args = {param.name: program.args[param.name] for param in params}
+    return Program(kernel, program.groups, args, {name: rule for name, rule in program.rules.items() if name in args})
 
 
 def _blocks(kernel: n.Kernel) -> list[n.Block]:
@@ -64,9 +64,8 @@ def drop_statements(program: Program) -> Iterator[Edit]:
 
 def drop_unread(program: Program) -> Iterator[Edit]:
     read = {node.name for node in program.kernel.nodes if isinstance(node, n.Var)}
-    yield _changing(
-        program, {id(x): () for x in program.kernel.nodes if isinstance(x, n.Assign) and x.name not in read}
-    )
+    unread = [node for node in program.kernel.nodes if isinstance(node, n.Assign) and node.name not in read]
+    yield _changing(program, {id(node): () for node in unread})
 
 
 def unwrap(program: Program) -> Iterator[Edit]:
@@ -89,12 +88,8 @@ def _inlined(program: Program, call: n.Call, result: n.Expr) -> Iterator[Edit]:
     def renamed(node: Any) -> Any:
         return replace(node, name=f"{call.name}_{node.name}") if isinstance(node, n.Var | n.Assign | n.For) else None
 
-    *steps, value = n.rewrite(
-        (*map(n.Assign, call.params, [n.Const(x.type, 0) for x in call.args]), *call.body[:-1], result), renamed
-    )
-    steps[: len(call.args)] = [
-        n.Assign(f"{call.name}_{name}", arg) for name, arg in zip(call.params, call.args, strict=True)
-    ]
+    *body, value = n.rewrite((*call.body[:-1], result), renamed)
+    steps = [*(n.Assign(f"{call.name}_{name}", arg) for name, arg in zip(call.params, call.args, strict=True)), *body]
     for statement in program.kernel.nodes:
         if isinstance(statement, n.Assign | n.Store) and any(node is call for node in n.walk([statement])):
             yield _changing(program, {id(statement): (*steps, _substituted(statement, {id(call): value}))})
@@ -118,12 +113,11 @@ def _ending_with(program: Program, body: n.Block, value: n.Expr) -> Edit:
 
 
 def _lane(program: Program) -> n.Expr:
-    linear = program.kernel.workgroup[0] * program.groups[0] == program.lanes
-    return LANE if linear else n.lane_number(program.kernel.workgroup)
+    return LANE if program.is_linear else n.lane_number(program.kernel.workgroup)
 
 
 def _with_buffer(program: Program, stem: str, role: n.Role, buffer: Buffer) -> tuple[Program, str]:
-    taken = {*program.kernel.declared, *(getattr(node, "name", "") for node in program.kernel.nodes)}
+    taken = program.names
     name = next(name for number in itertools.count() if (name := f"{stem}{number or ''}") not in taken)
     kernel = replace(program.kernel, params=(*program.kernel.params, n.Param(name, buffer.type, role)))
     return replace(program, kernel=kernel, args={**program.args, name: buffer}), name
@@ -144,13 +138,9 @@ def hoist_operands(program: Program) -> Iterator[Edit]:
 
 def use_constants(program: Program) -> Iterator[Edit]:
     for node in _expressions(program):
-        if isinstance(node, n.Const):
-            options = _simpler(node.type, node.bits)
-        else:
-            known = program.args.get(node.name) if isinstance(node, n.Var) else None
-            options = [0, node.type.to_bits(1)] + (
-                [int(known.view(node.type.raw))] if isinstance(known, np.generic) else []
-            )
+        options = _simpler(node.type, node.bits) if isinstance(node, n.Const) else [0, node.type.to_bits(1)]
+        if isinstance(node, n.Var) and isinstance(scalar := program.args.get(node.name), np.generic):
+            options.append(int(scalar.view(node.type.raw)))
         yield from (_changing(program, {id(node): n.Const(node.type, bits)}) for bits in options)
 
 
@@ -159,9 +149,7 @@ def _simpler(kind: Type, bits: int) -> list[int]:
         return [0, kind.to_bits(1)]
     lowest = bits & -bits
     options = [0, 1, 2, kind.mask, lowest, bits - lowest, bits & 0xFF, bits >> 1, bits - 1, 1 << bits.bit_length() >> 1]
-    return [
-        option for option in dict.fromkeys(options) if option >= 0 and plainness(kind, option) < plainness(kind, bits)
-    ]
+    return [x for x in dict.fromkeys(options) if x >= 0 and plainness(kind, x) < plainness(kind, bits)]
 
 
 def plainness(kind: Type, bits: int) -> int:
@@ -233,28 +221,21 @@ def drop_lanes(program: Program) -> Iterator[Edit]:
         firsts = range(0, lanes - kept + 1, kept)
         for first in firsts if len(firsts) <= 8 else ():
             yield partial(_window, program, first, kept, min(size, kept))
-    if program.kernel.workgroup[0] * program.groups[0] != lanes:
-        yield lambda: _window(program, 0, lanes, size)
+    if not program.is_linear:
+        yield partial(_window, program, 0, lanes, size)
 
 
 def _window(program: Program, first: int, lanes: int, size: int) -> Program:
-    places = Counter(
-        node.buffer
-        for node in program.kernel.nodes
-        if isinstance(node, n.Load | n.Store) and not isinstance(node.index, n.Apply)
-    )
+    accesses = (node for node in program.kernel.nodes if isinstance(node, n.Load | n.Store))
+    plainly_indexed = {node.buffer for node in accesses if not isinstance(node.index, n.Apply)}
     args = dict(program.args)
     for name, buffer in args.items():
-        if (
-            isinstance(buffer, Buffer)
-            and len(buffer.data) >= program.lanes
-            and (places[name] or len(buffer.data) > program.lanes)
-        ):
-            share = len(buffer.data) // program.lanes
+        count = len(buffer.data) if isinstance(buffer, Buffer) else 0
+        if count > program.lanes or (count == program.lanes and name in plainly_indexed):
+            share = count // program.lanes
             args[name] = replace(buffer, data=buffer.data[first * share : (first + lanes) * share])
-    return replace(
-        program, kernel=replace(program.kernel, workgroup=(size, 1, 1)), groups=(-(-lanes // size), 1, 1), args=args
-    )
+    kernel = replace(program.kernel, workgroup=(size, 1, 1))
+    return replace(program, kernel=kernel, groups=groups_for(lanes, kernel), args=args)
 
 
 def simplify_inputs(program: Program) -> Iterator[Edit]:

@@ -13,6 +13,7 @@ from lanediff.reference.language.plan import Buffer
 from lanediff.reference.language.printer import print_kernel
 from lanediff.reference.language.types import Array, Type
 
+from ..casefile.case import Rule
 from .program import Program
 
 MAX_INLINE = 4096  # elements; a larger buffer goes to a .npy file
@@ -22,6 +23,10 @@ def spelled(kind: Type, data: Array) -> str:
     """Bit patterns, except for small integers, which read better in decimal."""
     pairs = zip(data.view(kind.raw).tolist(), data.view(kind.storage).tolist(), strict=True)
     return ", ".join(str(value) if not kind.is_float and abs(value) < 1000 else hex(bits) for bits, value in pairs)
+
+
+def _tolerance(rule: Rule) -> str:
+    return "{" + ", ".join(f"{key}: {value}" for key, value in asdict(rule).items() if value) + "}"
 
 
 def case_files(
@@ -39,10 +44,10 @@ def case_files(
         files[f"{stem}.{name}.npy"] = saved.getvalue()
         return f"{{file: {stem}.{name}.npy}}"
 
-    kernel, linear = program.kernel, program.kernel.workgroup[1:] + program.groups[1:] == (1, 1, 1, 1)
+    kernel = program.kernel
     lines = [f"# {' '.join(comment.split())}" for comment in comments]
     lines += ["program: |", textwrap.indent(print_kernel(kernel), "  ").rstrip()]
-    lines += [f"lanes: {program.lanes}" if linear else f"groups: {list(program.groups)}", "args:"]
+    lines += [f"lanes: {program.lanes}" if program.is_linear else f"groups: {list(program.groups)}", "args:"]
     for param in kernel.params:
         value = program.args[param.name]
         if not isinstance(value, Buffer):
@@ -50,14 +55,9 @@ def case_files(
         else:
             described = f"{{count: {len(value.data)}}}" if value.blank else listed(param.name, param.type, value.data)
             lines.append(f"  {param.name}: {described}")
-    answers = [
-        f"  {name}: {listed(f'{name}.expected', program.args[name].type, data)}"
-        for name, data in (expect or {}).items()
-    ]
-    rules = [
-        f"  {name}: {{{', '.join(f'{key}: {value}' for key, value in asdict(rule).items() if value)}}}"
-        for name, rule in program.rules.items()
-        if name in program.args
-    ]
-    lines += ["expect:", *answers] * bool(answers) + ["compare:", *rules] * bool(rules)
+    if expect:
+        lines.append("expect:")
+        lines += [f"  {name}: {listed(f'{name}.expected', program.args[name].type, x)}" for name, x in expect.items()]
+    if program.rules:
+        lines += ["compare:", *(f"  {name}: {_tolerance(rule)}" for name, rule in program.rules.items())]
     return {f"{stem}.yaml": "\n".join([*lines, ""]).encode(), **files}

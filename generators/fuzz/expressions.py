@@ -123,12 +123,10 @@ class Expressions:
         for at, role in enumerate(row.operands):
             if role == "T":
                 args.append(self.operand(kind, depth - 1, literal=at != varying or choices.chance(4)))
+            elif role == "B":
+                args.append(self.condition(depth - 1))
             else:
-                args.append(
-                    self.condition(depth - 1)
-                    if role == "B"
-                    else self._count(kind.bits if role == "N" else WARP, role, depth)
-                )
+                args.append(self._count(kind.bits if role == "N" else WARP, role, depth))
         edges = self.vocabulary.support.edges
         if op in (Op.DIV, Op.REM) and kind.is_integer and Edge.DIVISION_BY_ZERO not in edges:
             args[1] = apply(Op.OR, args[1], n.Const(kind, 1))
@@ -142,9 +140,8 @@ class Expressions:
     def _count(self, limit: int, role: str, depth: int) -> n.Expr:
         choices = self.choices
         if choices.chance(70):
-            return n.Const(
-                U32, choices.pick([choices.below(limit + 2), choices.pick([1, limit // 4, limit // 2, limit - 1])])
-            )
+            any_count, notable = choices.below(limit + 2), choices.pick([1, limit // 4, limit // 2, limit - 1])
+            return n.Const(U32, choices.pick([any_count, notable]))
         integers = [kind for kind in self.palette.types if kind in INTEGERS]
         count = self.operand(choices.pick(integers) if role == "N" and integers else U32, depth - 1, literal=False)
         return apply(Op.AND, count, n.Const(U32, 2 * WARP - 1)) if role == "U" else count

@@ -55,18 +55,10 @@ class _Generator:
         self.makers = self._makers()
 
     def _usable(self, family: frozenset[Op]) -> list[tuple[Op, Type]]:
-        kinds = [
-            kind
-            for kind in (*self.palette.types, F32 if family is APPROXIMATE else U32)
-            if kind in self.vocabulary.support.types
-        ]
-        return [
-            (op, kind)
-            for op in self.palette.operations
-            if op in family
-            for kind in kinds
-            if self.vocabulary.allows(op, kind)
-        ]
+        wanted = (*self.palette.types, F32 if family is APPROXIMATE else U32)
+        kinds = [kind for kind in wanted if kind in self.vocabulary.support.types]
+        operations = [op for op in self.palette.operations if op in family]
+        return [pair for pair in itertools.product(operations, kinds) if self.vocabulary.allows(*pair)]
 
     def _makers(self) -> list[Callable[[], list[n.Stmt]]]:
         weighted = {
@@ -74,24 +66,16 @@ class _Generator:
             "helpers": (2, self._helper), "memory": (3, self._private_store), "shared": (2, self._exchange),
         }  # fmt: skip
         makers = [self._assignment] * 20 + [self._atomic] * 3 * bool(self.atomics)
-        return makers + [
-            make for name, (weight, make) in weighted.items() if name in self.palette.constructs for _ in range(weight)
-        ]
+        for construct, (weight, make) in weighted.items():
+            if construct in self.palette.constructs:
+                makers += [make] * weight
+        return makers
 
     def program(self) -> Program:
         choices, values, constructs = self.choices, self.values, self.palette.constructs
         body: list[n.Stmt] = [n.Assign("lane", n.lane_number(self.workgroup))] if isinstance(self.lane, n.Var) else []
         sources = {"scalars": self._scalar, "ids": self._id, "memory": self._load}
-        for name in "abcdefgh"[: 2 + choices.below(5)]:
-            kind = BOOL if name > "b" and choices.chance(5) else choices.pick(self.palette.types)
-            uniform = name > "a" and "scalars" in constructs and choices.chance(25)
-            first = (
-                self._scalar(kind)
-                if uniform
-                else n.Load(kind, self._buffer(f"in_{name}", kind, n.Role.IN, LANES), self.lane)
-            )
-            body.append(n.Assign(name, first))
-            self.writable.append(n.Var(kind, name))
+        body += [self._input(name) for name in "abcdef"[: 2 + choices.below(5)]]
         values.readable = list(self.writable)
         values.sources = [source for name, source in sources.items() if name in constructs]
         self.budget = 1 + choices.below(2 * self.vocabulary.statements)
@@ -103,16 +87,24 @@ class _Generator:
         kernel = n.Kernel("main", self.workgroup, tuple(self.params.values()), tuple(body), tuple(self.shared))
         return Program(kernel, self.groups, self.args)
 
+    def _input(self, name: str) -> n.Assign:
+        """Starts a variable. The first is always loaded, and the first two are never bool."""
+        choices = self.choices
+        kind = BOOL if name > "b" and choices.chance(5) else choices.pick(self.palette.types)
+        self.writable.append(n.Var(kind, name))
+        if name > "a" and "scalars" in self.palette.constructs and choices.chance(25):
+            return n.Assign(name, self._scalar(kind))
+        return n.Assign(name, n.Load(kind, self._buffer(f"in_{name}", kind, n.Role.IN, LANES), self.lane))
+
     def _buffer(self, name: str, kind: Type, role: n.Role, count: int) -> str:
-        if name not in self.params:
+        if name in self.params:
+            return name
+        self.params[name] = n.Param(name, kind, role)
+        if role is n.Role.OUT:
+            self.args[name] = Buffer.unwritten(kind, count)
+        else:
             subnormals = Edge.SUBNORMALS in self.vocabulary.support.edges
-            self.params[name] = n.Param(name, kind, role)
-            blank = role is n.Role.OUT
-            self.args[name] = (
-                Buffer.unwritten(kind, count)
-                if blank
-                else Buffer(kind, input_data(self.choices, kind, count, subnormals))
-            )
+            self.args[name] = Buffer(kind, input_data(self.choices, kind, count, subnormals))
         return name
 
     def _scalar(self, kind: Type) -> n.Expr:
@@ -172,28 +164,28 @@ class _Generator:
     def _branch(self) -> list[n.Stmt]:
         if self.nesting >= MAX_NESTING:
             return self._assignment()
-        choices, constructs = self.choices, self.palette.constructs
+        choices = self.choices
         uniform = self.collective and not self.in_helper and choices.chance(30)
-        condition = (
-            apply(Op.NE, n.Id(U32, "group_id"), n.Const(U32, 1))
-            if uniform
-            else self.values.condition(self.palette.depth)
-        )
+        by_group = apply(Op.NE, n.Id(U32, "group_id"), n.Const(U32, 1))
+        condition = by_group if uniform else self.values.condition(self.palette.depth)
         then, otherwise = self._block(not uniform), self._block(not uniform) if choices.chance(40) else ()
-        jumps: list[n.Stmt] = [
-            x for name, x in (("break", n.Break()), ("continue", n.Continue())) if name in constructs and self.can_jump
-        ]
+        if (jumps := self._jumps()) and choices.chance(50):
+            then += (choices.pick(jumps),)
+        return [n.If(condition, then, otherwise)]
+
+    def _jumps(self) -> list[n.Stmt]:
+        """Those that may stand here."""
+        constructs, in_loop = self.palette.constructs, {"break": n.Break(), "continue": n.Continue()}
+        jumps: list[n.Stmt] = [jump for name, jump in in_loop.items() if name in constructs and self.can_jump]
         if self.in_helper:
             jumps.append(n.Return(self.writable[0]))
         elif "return" in constructs and not self.collective:
             jumps.append(n.Return())
-        return [n.If(condition, (*then, choices.pick(jumps)) if jumps and choices.chance(50) else then, otherwise)]
+        return jumps
 
     def _loop_body(self, divergent: bool, counter: n.Var) -> n.Block:
-        outer, self.can_jump = (
-            self.can_jump,
-            bool(self.palette.constructs & {"break", "continue"}) and self.choices.chance(70),
-        )
+        outer = self.can_jump
+        self.can_jump = bool(self.palette.constructs & {"break", "continue"}) and self.choices.chance(70)
         body = self._block(divergent or self.can_jump, [counter])
         self.can_jump = outer
         return body

@@ -27,6 +27,15 @@ class Program:
         return math.prod(self.groups) * self.kernel.group_size
 
     @property
+    def is_linear(self) -> bool:
+        return self.kernel.workgroup[0] * self.groups[0] == self.lanes
+
+    @property
+    def names(self) -> set[str]:
+        """Those that a new parameter must avoid."""
+        return {*self.kernel.declared, *(getattr(node, "name", "") for node in self.kernel.nodes)}
+
+    @property
     def statements(self) -> int:
         return sum(isinstance(node, n.Stmt) for node in self.kernel.nodes)
 
@@ -35,7 +44,7 @@ class Program:
         return single_launch(self.kernel, self.groups, self.args)
 
     def case(self, case_id: str = "program") -> Case:
-        return Case(case_id, self.plan, rules={name: rule for name, rule in self.rules.items() if name in self.args})
+        return Case(case_id, self.plan, rules=self.rules)
 
     def with_source(self) -> Program:
         """Printed and parsed again, which gives it line numbers. Raises InputError if it is not well formed."""

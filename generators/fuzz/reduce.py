@@ -15,6 +15,7 @@ from lanediff.reference.interpreter.lanes import STEP_LIMIT, Conditions
 from lanediff.reference.language import nodes as n
 from lanediff.reference.language.errors import InputError, InvalidProgram
 from lanediff.reference.language.plan import Buffer
+from lanediff.reference.language.types import Type
 
 from .edits import FEW_LANES, PASSES, Edit, plainness, tidied
 from .program import Program
@@ -23,31 +24,35 @@ from .program import Program
 FirstFailing = Callable[[Sequence[Program]], int | None]
 PLAIN_NAMES = {"xs": ("xs", "ys", "zs", "ws"), "out": ("out",)}
 STEP_LIMITS = (4_000, 20_000, 100_000, 500_000)
+BULK_WEIGHT = 999  # the weight of a word in a long buffer: more than the `plainness` of any number
 CANDIDATES_AT_ONCE = 4  # compiled as one module; more would be wasted whenever an early one is taken
 
 
 def size_of(program: Program) -> tuple[int, ...]:
-    nodes, data = program.kernel.nodes, 0
-    for param in program.kernel.params:
-        value = program.args[param.name]
-        if not (isinstance(value, Buffer) and value.blank):
-            raw = np.atleast_1d(value.data if isinstance(value, Buffer) else value).view(param.type.raw)
-            data += (
-                sum(plainness(param.type, x) for x in raw.tolist())
-                if len(raw) <= FEW_LANES
-                else 999 * int(np.count_nonzero(raw))
-            )
-    weight = sum(
-        3 if isinstance(node, n.Apply | n.Atomic | n.Stmt) else 1 if isinstance(node, n.Const) else 2 for node in nodes
-    )
-    constants = sum(plainness(node.type, node.bits) for node in nodes if isinstance(node, n.Const))
+    """What a step must lessen, the weightiest first: code, lanes, dimensions, constants and data."""
+    kernel = program.kernel
     return (
-        weight,
+        sum(map(_weight, kernel.nodes)),
         program.lanes,
-        sum(extent > 1 for extent in program.kernel.workgroup + program.groups),
-        constants,
-        data,
+        sum(extent > 1 for extent in kernel.workgroup + program.groups),
+        sum(plainness(node.type, node.bits) for node in kernel.nodes if isinstance(node, n.Const)),
+        sum(_data_weight(param.type, program.args[param.name]) for param in kernel.params),
     )
+
+
+def _weight(node: n.Node) -> int:
+    if isinstance(node, n.Apply | n.Atomic | n.Stmt):
+        return 3
+    return 1 if isinstance(node, n.Const) else 2
+
+
+def _data_weight(kind: Type, value: Any) -> int:
+    if isinstance(value, Buffer) and value.blank:
+        return 0
+    raw = np.atleast_1d(value.data if isinstance(value, Buffer) else value).view(kind.raw)
+    if len(raw) > FEW_LANES:
+        return BULK_WEIGHT * int(np.count_nonzero(raw))
+    return sum(plainness(kind, bits) for bits in raw.tolist())
 
 
 def reduce(program: Program, first_failing: FirstFailing, seconds: float) -> Program:
@@ -59,9 +64,7 @@ def reduce(program: Program, first_failing: FirstFailing, seconds: float) -> Pro
         before = best
         for edits in PASSES:
             position = 0
-            while batch := list(
-                itertools.islice(_candidates(best, edits(best), position, tried, steps), CANDIDATES_AT_ONCE)
-            ):
+            while batch := _next_candidates(best, edits(best), position, tried, steps):
                 if time.monotonic() > deadline:
                     return plainly_named(best)
                 found = first_failing([candidate for _, candidate in batch])
@@ -73,8 +76,7 @@ def reduce(program: Program, first_failing: FirstFailing, seconds: float) -> Pro
 
 def plainly_named(program: Program) -> Program:
     """Buffers that the reducer added have numbered names. Names are only labels in generated code."""
-    kernel = program.kernel
-    taken = {*kernel.declared, *(getattr(node, "name", "") for node in kernel.nodes)}
+    kernel, taken = program.kernel, program.names
     names: dict[str, str] = {}
     for stem, choices in PLAIN_NAMES.items():
         added = [x.name for x in kernel.params if x.name.rstrip("0123456789") == stem and x.role is not n.Role.SCALAR]
@@ -86,7 +88,7 @@ def plainly_named(program: Program) -> Program:
 
     params = tuple(replace(param, name=names.get(param.name, param.name)) for param in kernel.params)
     args = {names.get(name, name): value for name, value in program.args.items()}
-    rules = {names.get(name, name): rule for name, rule in program.rules.items() if name in program.args}
+    rules = {names.get(name, name): rule for name, rule in program.rules.items()}
     return Program(replace(kernel, params=params, body=n.rewrite(kernel.body, renamed)), program.groups, args, rules)
 
 
@@ -104,15 +106,20 @@ def _identity(program: Program) -> int:
     return hash((program.kernel.source.text, program.groups, data))
 
 
-def _candidates(
+def _next_candidates(
     best: Program, edits: Iterator[Edit], position: int, tried: set[int], steps: int
-) -> Iterator[tuple[int, Program]]:
-    limit = size_of(best)
+) -> list[tuple[int, Program]]:
+    """A few new, smaller and well-formed programs, from the edits at `position` and after, each with its position."""
+    limit, batch = size_of(best), []
     for at, edit in itertools.islice(enumerate(edits), position, None):
-        if size_of(edited := tidied(edit())) < limit:
-            try:
-                candidate = tidied(edited.with_source())
-            except InputError:
-                continue
-            if _identity(candidate) not in tried and size_of(candidate) < limit and _ends_within(candidate, steps):
-                yield at, candidate
+        if size_of(edited := tidied(edit())) >= limit:
+            continue
+        try:
+            candidate = tidied(edited.with_source())
+        except InputError:
+            continue
+        if _identity(candidate) not in tried and size_of(candidate) < limit and _ends_within(candidate, steps):
+            batch.append((at, candidate))
+        if len(batch) == CANDIDATES_AT_ONCE:
+            break
+    return batch

@@ -54,6 +54,7 @@ def test_assert_equal_shows_the_first_wrong_words():
     [
         ({"xs": [1], "by": 1}, "takes xs, out, by"),
         ({"xs": [1], "out": [0], "by": 1}, "pass `Out"),
+        ({"xs": [1], "out": Out(np.float32, -1), "by": 1}, "pass `Out"),
         ({"xs": ["a"], "out": Out(np.float32, 1), "by": 1}, "not numbers"),
         ({"xs": [1], "out": Out(np.float32, 1), "by": [1, 2]}, "is a scalar"),
     ],
@@ -63,6 +64,12 @@ def test_wrong_arguments_are_refused(args, message):
         lanediff.kernel(SCALE, "cpu").run(1, **args)
 
 
+@pytest.mark.parametrize("grid", [(), (1, 1, 1, 2), 1.5, 0, (1, 70_000)])
+def test_a_grid_that_cannot_be_launched_is_refused(grid):
+    with pytest.raises(lanediff.InputError, match=r"not a grid|a launch has"):
+        lanediff.kernel(SCALE, "cpu").run(grid, xs=[1], out=Out(np.float32, 1), by=1)
+
+
 def test_run_gives_the_record_of_a_run(examples):
-    record = lanediff.run(examples / "bucketed.yaml", backend="cpu")
+    record = lanediff.run(examples / "bucketed.yaml", backend="cpu", jobs=1)
     assert (record.exit_code, [result.words_compared for result in record.results]) == (0, [8] * 4)

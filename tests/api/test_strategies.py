@@ -14,11 +14,12 @@ def test_drawn_programs_conform_on_the_cpu(case):
     lanediff.assert_conforms(case, "cpu")
 
 
-def test_hypothesis_finds_and_shrinks_a_fault(cli, write):
+def test_hypothesis_finds_and_shrinks_a_fault(write):
     seen, plain = [], ["floats", "for", "while", "if", "shared", "warps", "atomics", "helpers", "memory"]
+    plain += ["scalars", "ids", "grids", "short_circuit"]
 
     @settings(max_examples=500, phases=[Phase.generate, Phase.shrink])
-    @given(strategies.programs(exclude=plain, statements=2))
+    @given(strategies.programs(exclude=plain, statements=1))
     def check(case):
         seen.append(case)
         lanediff.assert_conforms(case, "cpu", fault="widening-fills-zeros")
@@ -26,8 +27,9 @@ def test_hypothesis_finds_and_shrinks_a_fault(cli, write):
     with pytest.raises(lanediff.Divergence, match="Fix:"):
         check()
     assert len(seen[-1].plan.programs[0].nodes) <= 30
-    saved = write(repr(seen[-1]).strip('"'))
-    assert cli("run", saved, "--backend", "cpu", "--fault", "widening-fills-zeros").returncode == 1
+    saved = lanediff.load_case(write(repr(seen[-1]).strip('"')))
+    with pytest.raises(lanediff.Divergence):
+        lanediff.assert_conforms(saved, "cpu", fault="widening-fills-zeros")
 
 
 def test_a_failing_program_is_replayed_from_the_database():

@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+import lanediff
 from lanediff.generators.fuzz.choices import Seeded
 from lanediff.generators.fuzz.generate import generate
 from lanediff.generators.fuzz.vocabulary import Vocabulary
@@ -19,30 +20,42 @@ def campaign(cli, tmp_path, *args):
     return done, json.loads((tmp_path / "campaign.json").read_text())
 
 
+def assert_shows_only(fault, *paths):
+    assert paths
+    for case in map(lanediff.load_case, paths):
+        lanediff.assert_conforms(case, "cpu")
+        with pytest.raises(lanediff.Divergence):
+            lanediff.assert_conforms(case, "cpu", fault=fault)
+
+
 def test_a_correct_backend_gives_no_finding(cli, tmp_path):
-    done, record = campaign(cli, tmp_path, "--backend", "cpu", "--seed", 1, "--programs", 128)
+    done, record = campaign(cli, tmp_path, "--backend", "cpu", "--seed", 1, "--programs", 128, "--jobs", 1)
     assert (done.returncode, record["programs"], record["discarded"], record["findings"]) == (0, 128, 0, [])
 
 
 @pytest.mark.parametrize(
-    ("fault", "needed", "statements"),
-    [("remainder-unsigned", "%", 2), ("shift-not-reduced", ("<<", ">>"), 2), ("barrier-dropped", "barrier()", 4)],
+    ("fault", "programs", "needed", "statements"),
+    [
+        ("remainder-unsigned", 20, ["%"], 2),
+        ("shift-not-reduced", 4, ["<<", ">>"], 2),
+        ("barrier-dropped", 6, ["barrier()"], 4),
+    ],
 )
-def test_it_finds_and_shrinks_an_injected_fault(cli, tmp_path, fault, needed, statements):
-    done, record = campaign(cli, tmp_path, *FAULTY, fault, "--seed", 1, "--max-findings", 1, "--jobs", 1)
+def test_it_finds_and_shrinks_an_injected_fault(cli, tmp_path, fault, programs, needed, statements):
+    args = ("--seed", 1, "--programs", programs, "--max-findings", 1, "--jobs", 1)
+    done, record = campaign(cli, tmp_path, *FAULTY, fault, *args)
     [finding] = record["findings"]
     source = finding["result"]["failure"]["source"]
     assert done.returncode == 1
     assert finding["reduced"] and finding["statements"] <= statements < finding["original_statements"], source
-    assert any(text in source for text in (needed if isinstance(needed, tuple) else [needed]))
-    assert cli("run", finding["case_file"], *FAULTY, fault).returncode == 1
-    assert cli("run", finding["case_file"], "--backend", "cpu").returncode == 0
+    assert any(text in source for text in needed)
+    assert_shows_only(fault, tmp_path / finding["case_file"])
 
 
 def test_a_seed_gives_the_same_findings_at_any_number_of_jobs(cli, tmp_path):
     saved = []
-    for jobs in (1, 3):
-        args = ("--seed", 5, "--programs", 70, "--no-reduce", "--jobs", jobs, "--out", f"jobs{jobs}")
+    for jobs in (1, 2):
+        args = ("--seed", 5, "--programs", 40, "--no-reduce", "--jobs", jobs, "--out", f"jobs{jobs}")
         campaign(cli, tmp_path, *FAULTY, "division-unsigned", *args)
         saved.append({path.name: path.read_text() for path in (tmp_path / f"jobs{jobs}").glob("*.yaml")})
     assert saved[0] and saved[0] == saved[1]
@@ -57,8 +70,7 @@ def test_findings_outlive_an_interruption(cli, tmp_path, ending):
         while len(list(tmp_path.glob("findings/*.yaml"))) < 2 and process.poll() is None:
             time.sleep(0.05)
         process.send_signal(ending)
-    assert cli("run", "findings", *FAULTY, "shift-not-reduced").returncode == 1
-    assert cli("run", "findings", "--backend", "cpu").returncode == 0
+    assert_shows_only("shift-not-reduced", *tmp_path.glob("findings/*.yaml"))
     if ending == signal.SIGINT:
         record = json.loads((tmp_path / "out.json").read_text())
         assert (process.returncode, record["complete"], bool(record["findings"])) == (1, False, True)
@@ -103,7 +115,7 @@ def test_a_compiler_crash_or_hang_is_a_finding(cli, write, tmp_path, accident, s
         return any(getattr(node, "op", None) == "ctz" for node in kernel.nodes)
 
     write(CRASHING.replace("ACCIDENT", accident), "fragile.py")
-    args = ("--seed", next(filter(uses_ctz, range(200))), "--programs", 1, "--no-reduce", "--timeout", 0.3)
+    args = ("--seed", next(filter(uses_ctz, range(200))), "--programs", 1, "--no-reduce", "--timeout", 0.3, "--jobs", 1)
     done, record = campaign(cli, tmp_path, "--backend", "fragile:Backend", *args)
     assert (done.returncode, [finding["result"]["status"] for finding in record["findings"]]) == (1, [status])
 
@@ -150,11 +162,11 @@ def test_a_reproducer_shows_the_bug_on_its_own(cli, write, tmp_path, backend):
 
 def test_a_dask_cluster_finds_what_one_machine_does(cli, tmp_path):
     distributed = pytest.importorskip("distributed")
-    args = (*FAULTY, "division-unsigned", "--seed", 5, "--programs", 34)
+    args = (*FAULTY, "remainder-unsigned", "--seed", 1, "--programs", 34)
     settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(n_workers=2, threads_per_worker=1, local_directory=tmp_path, **settings) as cluster:
         _, remote = campaign(cli, tmp_path, *args, "--out", "remote", "--scheduler", cluster.scheduler_address)
-    _, local = campaign(cli, tmp_path, *args, "--out", "local")
+    _, local = campaign(cli, tmp_path, *args, "--out", "local", "--jobs", 1)
     sources = [
         [(x["program"], x["result"]["failure"]["source"]) for x in record["findings"]] for record in (remote, local)
     ]

@@ -35,7 +35,7 @@ SUM = """
 
 
 def score(cli, tmp_path, *args):
-    done = cli("mutate", *args, "--json", "score.json")
+    done = cli("mutate", *args, "--json", "score.json", "--jobs", 1)
     record = json.loads((tmp_path / "score.json").read_text())
     return done, record, {trial["name"]: trial for trial in record["trials"]}
 
@@ -49,15 +49,15 @@ def test_the_suites_kill_every_named_fault(cli, tmp_path, backend):
 
 def test_the_suites_kill_a_sample_of_mutants(cli, tmp_path):
     forms = {
-        "clz": "clz",
-        "rotl": "shf.l",
-        "warp_max": "redux",
-        "floor": "cvt.rmi",
-        "mulhi": "mul.hi",
-        "isinf": "testp",
+        "clz": ("clz", "u32 u64"),
+        "rotl": ("shf.l", "u32"),
+        "warp_max": ("redux", "u32 i32"),
+        "floor": ("cvt.rmi", "f32 f64"),
+        "mulhi": ("mul.hi", "u32 i32 u64 i64"),
+        "isinf": ("testp", "f32 f64"),
     }
-    selected = [f"ops/boundaries[op={op}" for op in forms]
-    done, record, _ = score(cli, tmp_path, *selected, *(f"--only={form}" for form in forms.values()))
+    selected = [f"ops/boundaries[op={op},type={kind}" for op, (_, kinds) in forms.items() for kind in kinds.split()]
+    done, record, _ = score(cli, tmp_path, *selected, *(f"--only={form}" for form, _ in forms.values()))
     assert record["killed"] == record["mutants"] >= 25, done.stdout
 
 
