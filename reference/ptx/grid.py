@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from ..language.errors import InputError, Unsupported
+from ..language.plan import OwnKernel
 from ..language.types import Array
 from .forms import Unknown
 from .hazards import Reporter
 from .link import Program
 from .memory import WINDOWS, AddressSpace, Region, Storage
 from .ordering import WARP, Clocks
-from .parser import check_arguments
+from .parser import ARGUMENTS_FIX, check_arguments
 from .registers import RAW, constant
 from .syntax import Immediate, Instruction, Name, Variable, names_in, width
 
@@ -24,6 +25,13 @@ TILE_BYTES = 1 << 24  # of shared and local memory
 AXES = ("x", "y", "z")
 Dim3 = tuple[int, int, int]
 
+# PTX does not keep a parameter's sign, and the `b` types, which structs have, say nothing of what they hold.
+PARAMETER_KINDS = {
+    **{f"{sign}{bits}": f"an integer of {bits} bits" for sign in "us" for bits in (8, 16, 32)},
+    **dict.fromkeys(("u64", "s64"), "a pointer or an integer of 64 bits"),
+    "f32": "f32",
+    "f64": "f64",
+}
 LANE_REGISTERS: dict[str, Callable[[Any], Any]] = {
     "%laneid": lambda lane: lane,
     "%lanemask_eq": lambda lane: 1 << lane,
@@ -72,6 +80,8 @@ class Grid:
         return region.stride * (self.slots if region.copies == "lane" else 1)
 
     def _bind(self, args: Sequence[Storage | np.generic]) -> None:
+        if self.reporter.kernel:
+            _check_types(self.program.entry.params, self.reporter.kernel)
         check_arguments(self.program.entry.params, [8 if isinstance(x, Storage) else x.itemsize for x in args])
         for param, arg in zip(self.program.entry.params, args, strict=True):
             value = np.uint64(self.memory.add("global", arg, len(arg.data)).base) if isinstance(arg, Storage) else arg
@@ -151,6 +161,21 @@ class Grid:
         if extents[at] == 1:
             return 0
         return (local if register == "%tid" else group) // math.prod(extents[:at]) % extents[at]
+
+
+def _check_types(declared: Sequence[Variable], kernel: OwnKernel) -> None:
+    """A launch copies bits, so an integer given for a float of its size would run, as another number."""
+    if len(declared) != len(kernel.params):
+        return
+    for number, (taken, given) in enumerate(zip(declared, kernel.params, strict=True), 1):
+        if taken.type not in PARAMETER_KINDS:
+            continue
+        is_scalar = given.role == "scalar"
+        size, is_float = (given.type.size, given.type.is_float) if is_scalar else (8, False)
+        if (size, is_float) != (taken.size, taken.type.startswith("f")):
+            what = given.type if is_scalar else "a buffer"
+            message = f"`{given.name}` is {what}, but the kernel's parameter {number} is {PARAMETER_KINDS[taken.type]}"
+            raise InputError(message, ARGUMENTS_FIX, kernel.source.file)
 
 
 def source_name(symbol: str) -> str:

@@ -76,5 +76,8 @@ class Reporter:
         message = (
             f"an undefined value reaches {use} in {lane}\n  {what}{where}\n  it is used at {self.place(instruction)}"
         )
-        fix = "write it before it is read (with a barrier between, if another lane writes it), or guard its use."
+        fix = (
+            "write it before it is read (with a barrier between, if another lane writes it), or guard its use. "
+            "If the host sets the buffer, give it data, such as `fill: 0`."
+        )
         return self.hazard(message, fix, cause or instruction, instruction)

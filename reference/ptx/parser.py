@@ -12,6 +12,7 @@ from .syntax import Function, Group, Instruction, Location, Module, Name, Variab
 
 MAX_NESTING = 64
 MAX_INNER_REGISTERS = 4096  # in a `%r<9>` range that an inner block declares
+ARGUMENTS_FIX = "list `args` in parameter order, each with the type that the kernel declares."
 
 _COMMENT = re.compile(r'("[^"\n]*")|//[^\n]*|/\*(?:.*?\*/|.*)', re.S)
 _STATEMENT = re.compile(
@@ -53,7 +54,7 @@ def parse_ptx(text: str, file: str = "<ptx>") -> Module:
 def check_arguments(params: Sequence[Variable], sizes: Sequence[int]) -> None:
     if (taken := [param.size for param in params]) != list(sizes):
         message = f"the kernel takes parameters of {taken} bytes, and was given {list(sizes)}"
-        raise InputError(message, "list `args` in parameter order, each with the type that the kernel declares.")
+        raise InputError(message, ARGUMENTS_FIX)
 
 
 def _parameters(text: str) -> list[Variable]:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 HINTS = r"ca|cg|cs|lu|cv|wb|wt|nc|weak|L1::\w+|L2::(evict_\w+|\d+B)|cta|gpu|sys|cluster"
 ATOMIC_KINDS = {Kind.READ: Kind.PEEK, Kind.WRITE: Kind.UPDATE}
 GUARD_FIX = "guard the access, or correct its index; lanes are rounded up to whole workgroups."
+POINTER_FIX = "correct the pointer or its index, and give each pointer parameter a buffer, not a single `value`."
 # For a store: the lanes that leave the value which was there, and those that agree with the others storing now.
 Agreement = tuple[Callable[[], Any], Callable[[], Any]]
 
@@ -103,7 +104,7 @@ class Port:
         found = (named, named.base) if named else machine.memory.nearest(self.space, address)
         access = f"{machine.name(lane)} {kind}"
         if not found or not found[0].is_near(address - found[1]):
-            raise machine.reporter.at(self.code, f"{access} {address:#x}, which is in no buffer", GUARD_FIX)
+            raise machine.reporter.at(self.code, f"{access} {address:#x}, which is in no buffer", POINTER_FIX)
         region, start = found
         access += f" {region.describe(address - start, self.size)}"
         if not 0 <= address - start <= region.size - self.size:
