@@ -49,6 +49,7 @@ class Bench:
             self.lineup = line_up(self.choices.request, shared_runner())
         except LanediffError as problem:
             fix = re.sub(r"`--(backend|ptxas|nvrtc|device)\b", r"`--lanediff-\1", problem.fix)
+            fix = re.sub(r"(`--lanediff-\w+) ", r"\1=", fix)  # pytest may take a separate value for a test path
             self.problem = type(problem)(problem.message, fix, problem.where)
         else:
             self.run.toolchains, self.run.fault = self.lineup.by_label, self.choices.request.fault

@@ -162,7 +162,8 @@ class Field:
         number = self._number(numbers.exact)
         if number is None or not low <= number <= high or number != int(number):
             message = f"{self.name} must be a whole number from {low:,} to {high:,}, not `{self.text()[:40]}`"
-            raise self.error(message, "use one in that range.")
+            spelling = 'write it in digits, or compute it in a template: `"{{ 4 * 8 }}"`.'
+            raise self.error(message, spelling if number is None else "use one in that range.")
         return int(number)
 
     def native(self) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 
 from . import nodes as n
@@ -24,6 +24,11 @@ REFUSED_OPERATORS: dict[type[ast.AST], tuple[str, str]] = {
     ast.Pow: ("the language has no `**`", "multiply, shift, or call `exp2`."),
 }
 FUNCTIONS = {op.value: op for op, row in SIGNATURES.items() if not row.symbol and row.family is not Family.CONVERSION}
+# Names that people bring from CUDA C++ and Python, for which the nearest spelling would mislead.
+FOREIGN_NAMES = {
+    "threadIdx": "local_id", "blockIdx": "group_id", "gridDim": "group_count", "__syncthreads": "barrier()",
+    "float": "f32(x)", "double": "f64(x)", "int": "i32(x)", "exp": "exp2(x * 1.442695)", "log": "log2(x) * 0.693147",
+}  # fmt: skip
 NAMED_FLOATS = {"inf": math.inf, "nan": math.nan}
 TRUE, FALSE = n.Const(BOOL, 1), n.Const(BOOL, 0)
 
@@ -141,6 +146,8 @@ class Expressions:
                 return self._name(node, name)
             case ast.Attribute(value=ast.Name(id=name), attr="x" | "y" | "z" as axis) if name in n.GRID_IDS:
                 return n.Id(U32, name, n.AXES.index(axis), line=line)
+            case ast.Attribute(value=ast.Name(id=name)) if name in FOREIGN_NAMES:
+                raise self.error(node, f"`{name}` is not defined", _suggest(name, n.GRID_IDS))
             case ast.Attribute():
                 raise self.error(node, "only ids have attributes", f"use .x, .y or .z of {', '.join(n.GRID_IDS)}.")
             case ast.Subscript(value=buffer, slice=index):
@@ -156,6 +163,10 @@ class Expressions:
                 return n.Choose(then.type, self.typed(test, BOOL, "a condition"), then, otherwise, line=line)
             case ast.Call(func=ast.Name(id=name), keywords=[]):
                 return self._call(node, name)
+            case ast.Call(func=ast.Attribute(attr=name)):
+                raise self.error(node, "the language has no modules or methods", _suggest(name, FUNCTIONS))
+            case ast.Tuple():
+                raise self.error(node, "the language has no tuples", "buffers are flat: write `a[y * width + x]`.")
         raise self.error(node, "the language does not have this kind of expression", "see docs/language.md.")
 
     def _name(self, node: ast.expr, name: str) -> n.Expr:
@@ -174,7 +185,8 @@ class Expressions:
 
     def _count(self, node: ast.expr, name: str, args: Sequence[ast.expr], wanted: int) -> None:
         if len(args) != wanted:
-            raise self.error(node, f"`{name}` takes {wanted} argument(s), not {len(args)}", "see docs/language.md.")
+            fix = "give a buffer, an index and then any values." if name in ATOMICS else "see docs/language.md."
+            raise self.error(node, f"`{name}` takes {wanted} argument(s), not {len(args)}", fix)
 
     def _check_type(self, node: ast.AST, op: Op, kind: Type) -> None:
         row = SIGNATURES[op]
@@ -236,7 +248,7 @@ class Expressions:
         if name not in (*TYPES, "bitcast", "len"):
             fix = "write it as a statement of its own." if name in ("barrier", "shared") else ""
             known = [*FUNCTIONS, *TYPES, "bitcast", "len", *self.unit.helpers]
-            raise self.error(node, f"`{name}` is not a function that gives a value", fix or suggest(name, known))
+            raise self.error(node, f"`{name}` is not a function that gives a value", fix or _suggest(name, known))
         self._count(node, name, node.args, 2 if name == "bitcast" else 1)
         if name == "len":
             buffer = self.scope.buffer(node.args[0]).name
@@ -249,6 +261,10 @@ class Expressions:
                 node, f"cannot bitcast {value.type} to {kind}", "cast to a number of the same width first."
             )
         return value if value.type is kind else n.Apply(kind, op, (value,), line=node.lineno)
+
+
+def _suggest(name: str, known: Iterable[str]) -> str:
+    return f"write `{FOREIGN_NAMES[name]}`." if name in FOREIGN_NAMES else suggest(name, known)
 
 
 def has_effects(values: Sequence[n.Expr]) -> bool:

@@ -70,6 +70,7 @@ MISTAKES = [
     (holding("[1,\n    010] #!"), "leading zero"),
     (PLAIN + "matrix: {n: [010]} #!", "leading zero"),
     (PLAIN + "lanes: 4 #!", "given twice, here and on line 5"),
+    (holding("{fill: 0, count: 4*8} #!"), "compute it in a template"),
     (PLAIN + "expcet: {} #!", "did you mean `expect`"),
     (holding("\n    fill: 0\n    cuont: 2 #!"), "did you mean `count`"),
     (PLAIN + "  b: [0] #!", "no kernel takes `b`"),
