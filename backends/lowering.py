@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
 
 from lanediff.reference.language.errors import InputError, suggest
 from lanediff.reference.language.nodes import Kernel
 from lanediff.reference.language.plan import AnyKernel, OwnKernel
 from lanediff.reference.ptx.parser import parse_ptx
 
-from .cuda.nvrtc import Compiled, Nvrtc
+from .cuda.nvrtc import Nvrtc
 from .emit.cuda import COMPILE_FLAGS, emit_cuda
 from .emit.ptx import emit_ptx, entry_name
 from .spec import BackendSpec
@@ -27,15 +27,19 @@ class Unit:
     own: OwnKernel | None = None
 
 
+# Headers such as CUB's take seconds, so backends and cases that would get the same code from NVRTC share it.
+_nvrtc = cache(Nvrtc)
+_compile_own = lru_cache(maxsize=256)(Nvrtc.compile_own)
+
+
 class Lowerer:
     def __init__(self, spec: BackendSpec, target: str, assemble_for: str = "", flags: Sequence[str] = ()) -> None:
         self.spec, self.target, self.assemble_for, self.flags = spec, target, assemble_for, flags
         self.through_cuda = spec.name.startswith("nvrtc")
-        self._own: dict[OwnKernel, Compiled] = {}
 
-    @cached_property
+    @property
     def nvrtc(self) -> Nvrtc:
-        return Nvrtc(self.spec.nvrtc, (*self.spec.nvrtc_flags, *self.flags), self.target, self.assemble_for)
+        return _nvrtc(self.spec.nvrtc, (*self.spec.nvrtc_flags, *self.flags), self.target, self.assemble_for)
 
     def code(self, kernel: AnyKernel) -> str:
         if isinstance(kernel, OwnKernel):
@@ -67,7 +71,5 @@ class Lowerer:
                     f"there is no entry `{kernel.name}`", suggest(kernel.name, entries), kernel.source.file
                 )
             return Unit(kernel.source.text, {position: kernel.name}, own=kernel)
-        if kernel not in self._own:
-            self._own[kernel] = self.nvrtc.compile_own(kernel)
-        compiled = self._own[kernel]
+        compiled = _compile_own(self.nvrtc, replace(kernel, workgroup=(1, 1, 1), params=(), shared_bytes=0))
         return Unit(compiled.ptx, {position: compiled.entry}, compiled.cubin, kernel)

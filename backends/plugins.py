@@ -45,12 +45,12 @@ class PluginEngine(Engine):
     def __init__(self, name: str, built_in: Sequence[str]) -> None:
         plugins = installed_plugins()
         if ":" not in name and name not in plugins:
-            raise Unavailable(f"there is no backend `{name}`", suggest(name, [*built_in, *plugins]))
+            fix = f"{suggest(name, [*built_in, *plugins])} For your own, write `module:factory`."
+            raise Unavailable(f"there is no backend `{name}`", fix)
         if ":" in name:
             sys.path.append(os.getcwd())
-        with _reported(
-            Unavailable, f"the backend `{name}` did not start", "see docs/own-backend.md for what it needs."
-        ):
+        fix = "name it as `module:factory`, without `.py`; docs/own-backend.md says what it needs."
+        with _reported(Unavailable, f"the backend `{name}` did not start", fix):
             self.backend: Backend = pkgutil.resolve_name(plugins.get(name, name))()
             self.support, self.description = self.backend.support, dict(self.backend.describe())
 

@@ -178,8 +178,11 @@ def _verdict_lines(run: Run, counts: Counter[Outcome]) -> Iterator[Text]:
     elif not run.results:
         yield from error_lines("this shard has no cases", "use fewer shards.")
     parts = [(f"{counts[kind]:,} {kind}", STYLES[kind]) for kind in Outcome if counts[kind]]
-    words, skipped = (sum(getattr(x, name) for x in run.results) for name in ("words_compared", "words_skipped"))
-    tail = f" in {run.seconds:.1f} s; {counted(words, 'word')} compared" + (f", {skipped:,} skipped" if skipped else "")
+    replayed, skipped = (
+        sum(x.words_skipped for x in run.results if bool(x.orders) is logged) for logged in (True, False)
+    )
+    tail = f" in {run.seconds:.1f} s; {counted(sum(x.words_compared for x in run.results), 'word')} compared"
+    tail += f" ({replayed:,} only by replaying atomics)" * bool(replayed) + f", {skipped:,} skipped" * bool(skipped)
     yield line(*[piece for part in parts for piece in (", ", part)][1:] or ["no results"], tail)
 
 

@@ -13,11 +13,11 @@ program: |
       tile = shared({{ type }}, 64)
       tile[i] = cells[i]
       barrier()
-      atomic_{{ op }}(tile, i / 2, {{ value.text }})
+      atomic_{{ op }}(tile, i / 3, {{ value.text }})
       barrier()
       cells[i] = tile[i]
   {% else %}
-      atomic_{{ op }}(cells, i / 2, {{ value.text }})
+      atomic_{{ op }}(cells, i / 3, {{ value.text }})
   {% endif %}
 lanes: 64
 args:

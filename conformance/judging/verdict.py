@@ -182,11 +182,6 @@ def _over_budget(standard: Standard, telemetry: Mapping[str, int]) -> list[Laned
         spent, allowed = counts.get(limit.counter, 0), limit.amount * (counts.get(limit.per, 0) if limit.per else 1)
         if not RELATIONS[limit.relation](spent, allowed):
             terms = f"{limit.relation} {allowed:,}" + (f" ({limit.amount} * {limit.per})" if limit.per else "")
-            errors.append(
-                OverBudget(
-                    f"`{limit.counter}` is {spent:,}, and the budget is {terms}",
-                    BUDGET_FIXES[limit.counter],
-                    limit.where,
-                )
-            )
+            fix = BUDGET_FIXES[limit.counter] if spent >= allowed else f"if less is fine, write `<= {allowed}`."
+            errors.append(OverBudget(f"`{limit.counter}` is {spent:,}, and the budget is {terms}", fix, limit.where))
     return errors

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import yaml
 
+from lanediff.backends.spec import CUDA_BACKENDS
 from lanediff.generators.casefile.fields import Context, Field
 from lanediff.generators.casefile.selection import selects
 from lanediff.generators.casefile.tree import read_documents, read_text
@@ -67,6 +68,9 @@ def read_expectations(path: Path, shipped: bool = False) -> list[Expectation]:
             lists = {
                 key: [x.text() for x in spec[key].one_or_more()] for key in ("id", "digest", *SCOPES) if key in spec
             }
+            if aliases := {"cuda", "auto"} & {*lists.get("backend", ())}:
+                fix = f"name the backends that it stands for: [{', '.join(CUDA_BACKENDS)}]."
+                raise spec["backend"].error(f"no result has the backend `{aliases.pop()}`", fix)
             status = Status(spec["status"].choice(sorted(JUDGED))) if "status" in spec else Status.DIVERGED
             scope = {key: lists[key] for key in SCOPES if key in lists}
             entries += [

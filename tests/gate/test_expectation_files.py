@@ -4,9 +4,11 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
+from lanediff import InputError
 from lanediff.cli import app
 from lanediff.reference.language.errors import InputError
 from lanediff.running import expectations
+from lanediff.running.expectations import read_expectations
 
 FAULT = ("--fault", "remainder-unsigned")
 U32, I32, I64 = (f"rem[type={kind}]" for kind in ("u32", "i32", "i64"))
@@ -223,3 +225,9 @@ def test_a_vendor_bug_fails_under_strict_and_is_not_copied(run, write, monkeypat
     assert "1  a vendor bug" in output
     assert run("--strict")[0] == 1
     assert run(*FAULT)[0] == 1
+
+
+def test_an_entry_for_a_name_that_only_stands_for_backends_is_refused(write):
+    path = write("known:\n- {id: ops, backend: cuda, reason: seen}", "expectations.yaml")
+    with pytest.raises(InputError, match=r"yaml:2: .*`cuda`\nFix: .*ptx-O3"):
+        read_expectations(path)
