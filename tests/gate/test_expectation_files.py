@@ -4,7 +4,6 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
-from lanediff import InputError
 from lanediff.cli import app
 from lanediff.reference.language.errors import InputError
 from lanediff.running import expectations
