@@ -41,7 +41,13 @@ def test_tickets_pass_in_more_than_one_order(examples, backend, repeat):
 
 
 def test_the_examples_do_what_their_comments_say(examples):
-    run = lanediff.run(*(examples / f"{name}.yaml" for name in ("bucketed", "miscompiles", "racy")), backend="cpu")
+    run = lanediff.run(
+        *(
+            examples / f"{name}.yaml"
+            for name in ("bucketed", "miscompiles", "more-miscompiles", "three-way-max", "racy")
+        ),
+        backend="cpu",
+    )
     [[racy]] = run.findings()
     assert (racy.id, racy.status, run.exit_code) == ("racy/missing-barrier", "invalid", 2)
     assert all(text in racy.failure.message for text in ("racy.yaml:7", "racy.yaml:8", "lane 0", "lane 63"))
