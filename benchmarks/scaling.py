@@ -1,10 +1,11 @@
-"""Time and peak memory from 1M to 10M lanes, for a whole case on `cpu`: reference, PTX interpreter and comparison.
+"""Time and peak memory from 1M to 10M lanes, for the reference alone and for a whole case on `cpu`.
 
 Each measurement has a process of its own, so that peaks do not mix.
 
     python benchmarks/scaling.py
 """
 
+import itertools
 import multiprocessing
 import resource
 import time
@@ -24,22 +25,20 @@ BODIES = {
 }
 
 
-def measure(name, lanes):
+def measure(backend, name, lanes):
     plan, started = workloads.plan(name, lanes, BODIES[name]), time.process_time()
-    assert_conforms(Case(name, plan), "cpu")
+    assert_conforms(Case(name, plan), backend)
     buffers = sum(buffer.data.nbytes for buffer in plan.buffers.values()) / 1e6
     return time.process_time() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6, buffers
 
 
 def main():
-    print(f"{'':26}{'1M lanes':>10}{'10M lanes':>11}{'ratio':>7}{'peak MB':>9}{'6x + 300':>10}")
+    print(f"{'':36}{'1M lanes':>10}{'10M lanes':>11}{'ratio':>7}{'peak MB':>9}{'6x + 300':>10}")
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
-        for name in BODIES:
-            (small, _, _), (large, peak, buffers) = (pool.submit(measure, name, lanes).result() for lanes in SIZES)
-            print(
-                f"{name:26}{small:8.2f} s{large:9.2f} s{large / small:7.1f}{peak:9.0f}{6 * buffers + 300:10.0f}",
-                flush=True,
-            )
+        for backend, name in itertools.product(("reference", "cpu"), BODIES):
+            (small, _, _), (large, peak, buffers) = (pool.submit(measure, backend, name, x).result() for x in SIZES)
+            times = f"{small:8.2f} s{large:9.2f} s{large / small:7.1f}"
+            print(f"{backend:10}{name:26}{times}{peak:9.0f}{6 * buffers + 300:10.0f}", flush=True)
 
 
 if __name__ == "__main__":

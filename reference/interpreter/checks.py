@@ -43,6 +43,7 @@ class Races(Observer):
         self._in_step = True  # whether every workgroup has passed the same number of barriers
         if self._kinds:
             self._stamps = self._ordering.stamps(tile.group + tile.first_group, tile.local)
+            self._active = tile.lanes, self._stamps
 
     def barrier(self, tile: Tile, everyone: bool) -> None:
         self._in_step &= everyone
@@ -57,10 +58,11 @@ class Races(Observer):
         if name not in shadows:
             ordering = self._within_group if memory.shared else self._ordering
             shadows[name] = Shadow(len(memory.data), ordering, self._kinds[name])
-        stamps = self._stamps if len(access.lanes) == tile.size else self._stamps[access.lanes]
+        if self._active[0] is not access.lanes:  # the accesses of one branch share their lanes
+            self._active = access.lanes, self._stamps[access.lanes]
         passed = int(tile.barriers[0]) if self._in_step else tile.barriers[tile.group[access.lanes]]
         when = passed << self._ordering.epoch_shift | min(access.node.line, MAX_SITE)
-        if race := shadows[name].access(access.kind, access.index, stamps | np.uint64(when)):
+        if race := shadows[name].access(access.kind, access.index, self._active[1] | when):
             raise _describe(race, access)
 
 
@@ -81,7 +83,7 @@ class Unwritten(Observer):
         self.written = {name: np.zeros(len(buffer.data), bool) for name, buffer in plan.buffers.items() if buffer.blank}
 
     def tile(self, tile: Tile) -> None:
-        self._shared: dict[Memory, Array] = {}
+        self._shared: dict[Memory, Array | None] = {}  # None once all of it is written
 
     def host_write(self, key: str, elements: slice) -> None:
         if key in self.written:
@@ -96,6 +98,8 @@ class Unwritten(Observer):
             return
         if access.kind is Kind.WRITE:
             written[access.index] = True
+            if memory.shared and len(access.index) >= len(written) and written.all():
+                self._shared[memory] = None
             return
         known = written[access.index]
         if np.count_nonzero(known) < len(known):

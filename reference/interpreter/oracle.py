@@ -38,7 +38,11 @@ class Prediction:
 def predict(plan: Plan) -> Prediction:
     """One legal result with every check on, and how others may differ from it."""
     unwritten, contention = Unwritten(plan), Contention(plan)
-    conditions = Conditions([Races(), unwritten, contention], contention.atomics, track_nans=_reads_float_bits(plan))
+    conditions = Conditions(
+        [Races(), unwritten, *[contention] * bool(contention.sensitive)],
+        contention.atomics,
+        track_nans=_reads_float_bits(plan),
+    )
     probed: set[int] = set()
 
     def probe(position: int, group: int) -> None:
