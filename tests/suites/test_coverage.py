@@ -4,7 +4,6 @@ import itertools
 from collections import defaultdict
 
 import numpy as np
-import pytest
 
 from lanediff import SIGNATURES, Op, Type, boundary_values
 from lanediff import nodes as n
@@ -48,7 +47,6 @@ def uses(case):
             yield form, tuple(source for source, _ in operands), rows
 
 
-@pytest.fixture(scope="module")
 def covered():
     """The forms and sources that meet the whole cross product of their boundary values within one case."""
     found = set()
@@ -80,17 +78,14 @@ def source_choices(count):
         yield tuple(source if at == place else "memory" for at in range(count))
 
 
-@pytest.mark.parametrize("op", SIGNATURES)
-def test_every_type_and_operand_source_meets_every_boundary_value(op, covered):
-    wanted = {(form, sources) for form in forms(op) for sources in source_choices(len(form[1]))}
-    assert wanted
-    assert wanted - covered == set()
-
-
-@pytest.mark.parametrize("op", [op for op, row in SIGNATURES.items() if "N" in row.operands])
-def test_a_count_takes_every_integer_type(op, covered):
-    wanted = {((op, (kind, count), kind), ("memory", "memory")) for kind in INTEGERS for count in INTEGERS}
-    assert wanted - covered == set()
+def test_every_signature_source_and_count_type_meets_every_boundary_value():
+    """One test, since each pytest-xdist worker would otherwise read the suites again."""
+    wanted = {(form, sources) for op in SIGNATURES for form in forms(op) for sources in source_choices(len(form[1]))}
+    assert {form[0] for form, _ in wanted} == set(SIGNATURES)
+    shifts = [op for op, row in SIGNATURES.items() if "N" in row.operands]
+    counts = itertools.product(shifts, INTEGERS, INTEGERS)
+    wanted |= {((op, (kind, count), kind), ("memory", "memory")) for op, kind, count in counts}
+    assert wanted - covered() == set()
 
 
 def test_the_language_suites_hold_3000_cases():
