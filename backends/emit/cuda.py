@@ -162,7 +162,7 @@ class _Entry:
         args = [self._temporary(arg.type, self._value(arg)) for arg in node.args]
         caller, self.variables = self.variables, dict(zip(node.params, args, strict=True))
         result = next(self.temporaries)
-        gives_value = _returns_value(node.body)
+        gives_value = any(statement.value for statement in n.returns_of(node.body))
         with self._braces(f"{node.type} {result} = [&]() -> {node.type}" if gives_value else "[&]", "();"):
             self._block(node.body)
         self.variables = caller
@@ -180,12 +180,3 @@ class _Entry:
         params = ", ".join(f"{kind} {letter}" for kind, letter in zip(operands, "abc", strict=False))
         self.functions[name] = f"static __device__ __forceinline__ {result} {name}({params}) {{ {statements} }}"
         return name
-
-
-def _returns_value(block: n.Block) -> bool:
-    return any(
-        bool(statement.value)
-        if isinstance(statement, n.Return)
-        else _returns_value(tuple(x for x in n.children(statement) if isinstance(x, n.Stmt)))
-        for statement in block
-    )

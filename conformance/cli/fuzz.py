@@ -22,7 +22,7 @@ from ..judging.verdict import Judge
 from ..running.backends import Request, line_up
 from ..running.batches import suites_folder
 from ..running.pool import Pool
-from ..running.runner import shared_runner
+from ..running.runner import FUZZ_TIMEOUT, shared_runner
 from ..running.session import now
 from ..running.worker import usable_cores
 from . import options as o
@@ -49,7 +49,7 @@ def fuzz(
     out: o.Out = Path("findings"),
     jobs: o.Jobs = None,
     scheduler: Annotated[str, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = "",
-    timeout: o.Timeout = 20.0,
+    timeout: o.Timeout = FUZZ_TIMEOUT,
     fault: o.Fault = "",
     ptxas: o.Ptxas = None,
     nvrtc: o.Nvrtc = None,
@@ -112,7 +112,7 @@ def reduce(
     backend: Annotated[str, Option(metavar="NAME", help="On which it fails.")] = DEFAULT_BACKEND,
     seconds: Annotated[float, Option("--time", min=0, metavar="SECONDS", help="Stop shrinking after this long.")] = 120,
     out: o.Out = Path("findings"),
-    timeout: o.Timeout = 20.0,
+    timeout: o.Timeout = FUZZ_TIMEOUT,
     fault: o.Fault = "",
     ptxas: o.Ptxas = None,
     nvrtc: o.Nvrtc = None,

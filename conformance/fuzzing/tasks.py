@@ -14,11 +14,9 @@ from lanediff.generators.fuzz.vocabulary import Vocabulary
 from lanediff.reports.records import FAILING, Status
 
 from ..judging.verdict import Judge
-from ..running.runner import shared_runner
+from ..running.runner import FUZZ_TIMEOUT, shared_runner
 from .findings import Found, document
 from .shrink import shrink, standard_of
-
-FUZZ_TIMEOUT = 20.0
 
 
 @dataclass(frozen=True)

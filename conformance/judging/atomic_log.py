@@ -58,7 +58,7 @@ def with_log(plan: Plan, logged: frozenset[str], capacity: int) -> LoggedPlan:
     def logging(launch: Launch) -> Launch:
         kernel = launch.kernel
         assert isinstance(kernel, n.Kernel)
-        used = {node.buffer for node in kernel.nodes if isinstance(node, n.Atomic)}
+        used = {node.buffer for node in kernel.of_type(n.Atomic)}
         if not (chosen := frozenset(name for name in used if memory_key(launch, name) in logged)):
             return launch
 

@@ -54,8 +54,8 @@ def features_of(kernel: n.Kernel) -> frozenset[Feature]:
 
 def _reads_old_values(kernel: n.Kernel) -> bool:
     """Either the kernel does, or the pass that logs its atomics because their order matters."""
-    unused = {id(node.value) for node in kernel.nodes if isinstance(node, n.Evaluate)}
-    atomics = [node for node in kernel.nodes if isinstance(node, n.Atomic)]
+    unused = {id(node.value) for node in kernel.of_type(n.Evaluate)}
+    atomics = kernel.of_type(n.Atomic)
     mixed = len({(node.buffer, node.op) for node in atomics}) > len({node.buffer for node in atomics})
     return mixed or any(id(node) not in unused or node.op not in COMMUTING or node.type.is_float for node in atomics)
 
@@ -113,7 +113,7 @@ def _of_block(node: n.If | n.For) -> Iterator[str]:
 
 def _of_memory(kernel: n.Kernel, shared: set[str]) -> Iterator[str]:
     stores = [node for node in kernel.nodes if isinstance(node, n.Store) and node.buffer not in shared]
-    loads = [(node.buffer, node.index) for node in kernel.nodes if isinstance(node, n.Load)]
+    loads = [(node.buffer, node.index) for node in kernel.of_type(n.Load)]
     places = [(store.buffer, store.index) for store in stores]
     for place in places[:64]:
         if place in loads:

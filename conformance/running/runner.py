@@ -24,6 +24,7 @@ T = TypeVar("T")
 Ending = Outcome | LanediffError
 
 DEFAULT_TIMEOUT = 60.0
+FUZZ_TIMEOUT = 20.0  # for the small programs of campaigns and reductions
 STARTUP_TIMEOUT = 120.0  # for a process and its CUDA context, which many workers may be making at once
 _last_compiled: dict[str, tuple[BackendSpec, list[AnyKernel], Sequence[Any]]] = {}
 

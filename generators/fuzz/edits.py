@@ -63,7 +63,7 @@ def drop_statements(program: Program) -> Iterator[Edit]:
 
 
 def drop_unread(program: Program) -> Iterator[Edit]:
-    read = {node.name for node in program.kernel.nodes if isinstance(node, n.Var)}
+    read = {node.name for node in program.kernel.of_type(n.Var)}
     unread = [node for node in program.kernel.nodes if isinstance(node, n.Assign) and node.name not in read]
     yield _changing(program, {id(node): () for node in unread})
 

@@ -35,7 +35,7 @@ def size_of(program: Program) -> tuple[int, ...]:
         sum(map(_weight, kernel.nodes)),
         program.lanes,
         sum(extent > 1 for extent in kernel.workgroup + program.groups),
-        sum(plainness(node.type, node.bits) for node in kernel.nodes if isinstance(node, n.Const)),
+        sum(plainness(node.type, node.bits) for node in kernel.of_type(n.Const)),
         sum(_data_weight(param.type, program.args[param.name]) for param in kernel.params),
     )
 

@@ -265,6 +265,14 @@ def walk(roots: Iterable[Node]) -> list[Node]:
     return found
 
 
+def returns_of(body: Iterable[Node]) -> list[Return]:
+    """A function's own `return` statements, without those of the helpers that it calls."""
+    statements = list(body)
+    for statement in statements:
+        statements += [child for child in children(statement) if isinstance(child, Stmt)]
+    return [statement for statement in statements if isinstance(statement, Return)]
+
+
 N = TypeVar("N", bound=Node)
 Rule: TypeAlias = Callable[[Any], "Node | Block | None"]
 

@@ -188,7 +188,7 @@ class Statements:
         self.unit.calling.append(name)
         body = Statements(inner).block(helper.body)
         self.unit.calling.pop()
-        if inner.result and (inner.assigned is not None or _has_bare_return(body)):
+        if inner.result and (inner.assigned is not None or n.Return() in n.returns_of(body)):
             raise self.error(helper, f"`{name}` does not return a value on every path", "end each path with one.")
         kind = inner.result or FALSE.type
         return n.Call(kind, name, tuple(scalars), tuple(scalars.values()), body, line=call.lineno), inner.result
@@ -206,13 +206,6 @@ class Statements:
                 scalars[param.arg] = self.values.typed(arg, kind, f"`{param.arg}`") if kind else self.values.read(arg)
                 inner.define(param, param.arg, scalars[param.arg].type)
         return scalars
-
-
-def _has_bare_return(block: n.Block) -> bool:
-    return any(
-        statement == n.Return() or _has_bare_return(tuple(x for x in n.children(statement) if isinstance(x, n.Stmt)))
-        for statement in block
-    )
 
 
 def constant(node: ast.expr, depth: int = 8) -> int | None:
