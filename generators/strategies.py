@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
+from hypothesis import reject
 from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 
-from lanediff.reference.interpreter.oracle import predict
 from lanediff.reference.language import nodes as n
-from lanediff.reference.language.errors import InputError, InvalidProgram, suggest
-from lanediff.reference.language.plan import Buffer, Launch, Plan
+from lanediff.reference.language.errors import InputError, suggest
 from lanediff.reference.language.printer import print_expression
 from lanediff.reference.language.support import EVERYTHING, Support
 from lanediff.reference.language.types import TYPES, Array, Type
@@ -25,9 +24,14 @@ from .fuzz.choices import Choices
 from .fuzz.export import case_files, spelled
 from .fuzz.expressions import Expressions
 from .fuzz.generate import generate
+from .fuzz.values import input_data
 from .fuzz.vocabulary import Vocabulary, draw_palette
+from .inputs import guessed, input_types, is_valid, stored_input, with_inputs, with_model_answers
+from .noise import random_words
+from .step_budget import step_budget
 
 __all__ = ["CsrGraph", "buffers", "csr_graphs", "expressions", "inputs_of", "programs", "values"]
+DRAWN_ELEMENTS = 16  # Hypothesis is slow to draw and shrink more, so longer buffers are noise with this many edits
 
 
 class _Drawn(Choices):
@@ -42,16 +46,16 @@ class _Drawn(Choices):
 class _Shown(Case):
     """Hypothesis prints a failing example, so it should read as what to save."""
 
-    text: str = ""
+    text: Callable[[], str] = str
 
     def __repr__(self) -> str:
-        return f'"""\n{self.text}"""'
+        return f'"""\n{self.text()}"""'
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(repr(self))
 
 
-def _shown(case: Case, text: str) -> Case:
+def _shown(case: Case, text: Callable[[], str]) -> Case:
     return _Shown(**{field.name: getattr(case, field.name) for field in fields(Case)}, text=text)
 
 
@@ -65,9 +69,10 @@ def _type(name: str) -> Type:
 def programs(draw: st.DrawFn, exclude: Iterable[str] = (), statements: int = 6, support: Support = EVERYTHING) -> Case:
     """Valid programs with their inputs, of about so many statements. `exclude` is as for `lanediff fuzz`."""
     program = generate(_Drawn(draw), Vocabulary(support, statements=statements).without(exclude)).with_source()
-    return _shown(program.case(), case_files(program, "program")["program.yaml"].decode())
+    return _shown(program.case(), lambda: case_files(program, "program")["program.yaml"].decode())
 
 
+@cache
 def values(kind: str) -> st.SearchStrategy[Any]:
     """NumPy scalars of a type, with its boundary values among them."""
     element = _type(kind)
@@ -79,9 +84,24 @@ def values(kind: str) -> st.SearchStrategy[Any]:
     return st.one_of(plain.map(element.dtype.type), st.sampled_from(list(boundary_values(kind))))
 
 
-def buffers(kind: str, count: int | st.SearchStrategy[int] | None = None) -> st.SearchStrategy[Array]:
+@st.composite
+def buffers(draw: st.DrawFn, kind: str, count: int | st.SearchStrategy[int] | None = None) -> Array:
     """Arrays of a type, of 1 to 256 elements by default."""
-    return arrays(_type(kind).dtype, st.integers(1, 256) if count is None else count, elements=values(kind))
+    element, count = _type(kind), st.integers(1, 256) if count is None else count
+    length = draw(count) if isinstance(count, st.SearchStrategy) else count
+    if length <= DRAWN_ELEMENTS:
+        return np.array([draw(values(kind)) for _ in range(length)], element.dtype)
+    data = input_data(_Drawn(draw), element, length)
+    data[(1 << draw(st.integers(0, 3 * length.bit_length()))) - 1 :] = 0  # mostly past the end, but it shrinks to none
+    return _edited(draw, data.view(element.dtype), values(kind), 0)
+
+
+def _edited(draw: st.DrawFn, data: Array, elements: st.SearchStrategy[Any], least: int) -> Array:
+    edits = st.lists(st.tuples(st.integers(0, len(data) - 1), elements), min_size=least, max_size=DRAWN_ELEMENTS)
+    edited = data.copy()
+    for index, value in draw(edits):
+        edited[index] = value
+    return edited
 
 
 @dataclass(frozen=True)
@@ -123,45 +143,62 @@ def expressions(
 
 
 def inputs_of(case: Case, /, **chosen: st.SearchStrategy[Any] | None) -> st.SearchStrategy[Case]:
-    """A case on other inputs, without its `expect` but with its `model`.
+    """A case on other inputs, without its `expect`. Inputs on which the program is invalid are skipped.
 
-    With no names, every buffer that has data is drawn anew. Otherwise only the named buffers and scalars are, each
-    from the strategy given, or by its type for None. Inputs on which the program is invalid are skipped.
+    The named buffers and scalars are drawn from the strategy given, or by their type for None, and the `model` is run
+    again. With no names, any inputs may change, as far as the case allows, and a failure shrinks toward those stored.
     """
-    plan = case.subject
-    defaults = {name: buffers(x.type, len(x.data)) for name, x in plan.buffers.items() if not x.blank}
-    names = list(chosen or defaults)
-    defaults |= {x.name: values(x.type) for k in plan.kernels for x in k.params if x.name in case.scalars}
-    for name in set(names) - defaults.keys():
-        raise InputError(f"`{name}` is not an input of {case.id}", suggest(name, defaults))
-    drawn = st.fixed_dictionaries(
-        {name: defaults[name] if (own := chosen.get(name)) is None else own for name in names}
+    kinds = input_types(case)
+    for name in chosen.keys() - kinds.keys():
+        raise InputError(f"`{name}` is not an input of {case.id}", suggest(name, kinds))
+    if not chosen:
+        if not (stored := {name: data for name in kinds if len(data := stored_input(case, name))}):
+            raise InputError(f"{case.id} has no inputs to vary", "choose a case with a scalar, or a buffer with data.")
+        steps = step_budget(case.plan) if case.plan else 0
+        # As arguments, the case and its data would be spelled out in the strategy's repr.
+        return st.composite(lambda draw: _guess(draw, case, stored, steps))()
+
+    def elements(name: str) -> st.SearchStrategy[Array]:
+        own = chosen[name]
+        drawn = buffers(kinds[name], len(stored_input(case, name))) if own is None else own
+        return drawn.map(lambda value: as_elements(value, kinds[name]))
+
+    return (
+        st.fixed_dictionaries({name: elements(name) for name in chosen})
+        .map(lambda inputs: (with_inputs(case, inputs), inputs))
+        .filter(lambda pair: is_valid(pair[0]))
+        .map(lambda pair: _showing_inputs(with_model_answers(pair[0]), pair[1]))
     )
-    return drawn.map(lambda inputs: _with_inputs(case, inputs)).filter(_is_valid)
 
 
-def _with_inputs(case: Case, inputs: Mapping[str, Any]) -> Case:
-    kinds = {x.name: x.type for kernel in case.subject.kernels for x in kernel.params}
-    kinds |= {name: buffer.type for name, buffer in case.subject.buffers.items()}
-    data = {name: as_elements(value, kinds[name]) for name, value in inputs.items()}
-    scalars = {name: data[name].view(kinds[name].dtype)[0] for name in inputs if name in case.scalars}
-
-    def rebound(launch: Launch) -> Launch:
-        return replace(launch, args={name: scalars.get(name, value) for name, value in launch.args.items()})
-
-    def changed(plan: Plan | None) -> Plan | None:
-        fresh = {name: Buffer(kinds[name], elements) for name, elements in data.items() if name not in scalars}
-        return plan and replace(plan.map_launches(rebound), buffers={**plan.buffers, **fresh})
-
-    new = replace(
-        case, plan=changed(case.plan), own=changed(case.own), scalars={**case.scalars, **scalars}, selector=()
-    )
-    new = replace(new, answers=tuple(case.model(new.subject, new.scalars)) if case.model else (), budget=())
-    return _shown(new, "".join(f"{name}: [{spelled(kinds[name], elements)}]\n" for name, elements in data.items()))
+def _guess(draw: st.DrawFn, case: Case, stored: Mapping[str, Array], steps: int) -> Case:
+    """Each input keeps the boldest drawn change that the case allows. New data seldom makes a graph; an edit may."""
+    kinds, inputs, variant = input_types(case), dict[str, Array](), None
+    names = draw(st.permutations(list(stored)))
+    for name in names[: draw(st.integers(1, len(names)))]:
+        changes = _changes(draw, kinds[name], stored[name])
+        for data in changes[: draw(st.integers(1, len(changes)))][::-1]:
+            if data.tobytes() != stored[name].tobytes() and (allowed := guessed(case, inputs | {name: data}, steps)):
+                inputs[name], variant = data, allowed
+                break
+    if not variant:
+        reject()
+    return _showing_inputs(variant, inputs)
 
 
-def _is_valid(case: Case) -> bool:
-    try:
-        return case.plan is None or bool(predict(case.plan))
-    except InvalidProgram:
-        return False
+def _changes(draw: st.DrawFn, kind: Type, stored: Array) -> list[Array]:
+    """From the mildest: a few elements near those stored, a few of any value, a shuffle, and all new."""
+    near = st.integers(0, len(stored) - 1).map(lambda index: stored[index])
+    if kind.is_integer:
+        near |= near.flatmap(lambda x: st.integers(max(int(x) - 2, kind.lowest), min(int(x) + 2, kind.highest)))
+    return [
+        _edited(draw, stored, near, 1),
+        _edited(draw, stored, values(kind), 1),
+        stored[np.argsort(random_words(draw(st.integers(0, 1 << 31)), 0, len(stored)))],
+        draw(buffers(kind, len(stored))).view(kind.storage),
+    ]
+
+
+def _showing_inputs(case: Case, inputs: Mapping[str, Array]) -> Case:
+    kinds = input_types(case)
+    return _shown(case, lambda: "".join(f"{name}: [{spelled(kinds[name], data)}]\n" for name, data in inputs.items()))

@@ -11,7 +11,7 @@ import numpy as np
 from lanediff.backends.engine import Outcome
 from lanediff.backends.spec import BackendSpec
 from lanediff.generators.casefile.case import Case
-from lanediff.generators.casefile.criteria import host_inputs
+from lanediff.generators.casefile.criteria import objections
 from lanediff.reference.interpreter.execute import Snapshot
 from lanediff.reference.interpreter.oracle import Prediction, edges_met, predict
 from lanediff.reference.interpreter.order import Order
@@ -99,20 +99,7 @@ class Standard:
         return found
 
     def objections(self, actual: Snapshot) -> list[str]:
-        """What the case's `compare` functions have against a result."""
-        found = []
-        for name, rule in self.case.rules.items():
-            if rule.check:
-                expected = self.prediction.expected.buffers[name].copy() if self.prediction else None
-                outputs = {key: data.copy() for key, data in actual.buffers.items()}
-                offered = host_inputs(self.case.subject, self.case.scalars)
-                verdict = rule.check(offered | {"actual": outputs[name], "expected": expected, "outputs": outputs})
-                if isinstance(verdict, str) or not (verdict is None or np.all(verdict)):
-                    found.append(
-                        f"the `compare` function rejects `{name}`"
-                        + (f": {verdict}" if isinstance(verdict, str) else "")
-                    )
-        return found
+        return objections(self.case, self.prediction.expected.buffers if self.prediction else None, actual.buffers)
 
     def observed(self, outcome: Outcome) -> Snapshot:
         buffers = self.case.subject.buffers

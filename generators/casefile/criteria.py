@@ -7,11 +7,13 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from lanediff.reference.language.errors import suggest
 from lanediff.reference.language.plan import Plan, Upload
 from lanediff.reference.language.types import BOOL, F64, Array
 
-from .case import COUNTERS, Answer, Contract, Limit, Rule
+from .case import COUNTERS, Answer, Case, Contract, Limit, Rule
 from .data import elements_from, read_data
 from .fields import Field
 from .hosts import read_host
@@ -54,6 +56,20 @@ def run_model(field: Field, plan: Plan, scalars: Mapping[str, Any]) -> list[Answ
             raise field.error(message, "return the whole buffer, or judge it with a `compare` function.")
         answers.append(Answer(name, 0, data, f"the model `{host.name}`", field.where))
     return answers
+
+
+def objections(case: Case, expected: Mapping[str, Array] | None, actual: Mapping[str, Array]) -> list[str]:
+    """What the case's `compare` functions have against these final buffers."""
+    found = []
+    for name, rule in case.rules.items():
+        if rule.check:
+            outputs = {key: data.copy() for key, data in actual.items()}
+            results = {"actual": outputs[name], "expected": expected and expected[name].copy(), "outputs": outputs}
+            verdict = rule.check(host_inputs(case.subject, case.scalars) | results)
+            if isinstance(verdict, str) or not (verdict is None or np.all(verdict)):
+                reason = f": {verdict}" if isinstance(verdict, str) else ""
+                found.append(f"the `compare` function rejects `{name}`{reason}")
+    return found
 
 
 def read_rules(field: Field, plan: Plan) -> dict[str, Rule]:

@@ -10,20 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from lanediff.reference.interpreter.execute import Execution
-from lanediff.reference.interpreter.lanes import STEP_LIMIT, Conditions
 from lanediff.reference.language import nodes as n
-from lanediff.reference.language.errors import InputError, InvalidProgram
+from lanediff.reference.language.errors import InputError
 from lanediff.reference.language.plan import Buffer
 from lanediff.reference.language.types import Type
 
+from ..step_budget import ends_within, step_budget
 from .edits import FEW_LANES, PASSES, Edit, plainness, tidied
 from .program import Program
 
 # Given some candidates, the position of the first that is valid and fails as the original did.
 FirstFailing = Callable[[Sequence[Program]], int | None]
 PLAIN_NAMES = {"xs": ("xs", "ys", "zs", "ws"), "out": ("out",)}
-STEP_LIMITS = (4_000, 20_000, 100_000, 500_000)
 BULK_WEIGHT = 999  # the weight of a word in a long buffer: more than the `plainness` of any number
 CANDIDATES_AT_ONCE = 4  # compiled as one module; more would be wasted whenever an early one is taken
 
@@ -57,8 +55,7 @@ def _data_weight(kind: Type, value: Any) -> int:
 
 def reduce(program: Program, first_failing: FirstFailing, seconds: float) -> Program:
     deadline, best, tried = time.monotonic() + seconds, program.with_source(), set[int]()
-    # An edit can make a loop endless, and the usual step limit would take seconds to say so.
-    steps = next((x for x in STEP_LIMITS if _ends_within(best, x // 4)), STEP_LIMIT)
+    steps = step_budget(best.plan)  # an edit can make a loop endless
     before = None
     while before is not best:
         before = best
@@ -92,15 +89,6 @@ def plainly_named(program: Program) -> Program:
     return Program(replace(kernel, params=params, body=n.rewrite(kernel.body, renamed)), program.groups, args, rules)
 
 
-def _ends_within(program: Program, steps: int) -> bool:
-    try:
-        if any(isinstance(node, n.For | n.While) for node in program.kernel.nodes):
-            Execution(program.plan, Conditions(step_limit=steps)).run()
-    except InvalidProgram:
-        return False
-    return True
-
-
 def _identity(program: Program) -> int:
     data = tuple((x.data if isinstance(x, Buffer) else x).tobytes() for x in program.args.values())
     return hash((program.kernel.source.text, program.groups, data))
@@ -118,7 +106,7 @@ def _next_candidates(
             candidate = tidied(edited.with_source())
         except InputError:
             continue
-        if _identity(candidate) not in tried and size_of(candidate) < limit and _ends_within(candidate, steps):
+        if _identity(candidate) not in tried and size_of(candidate) < limit and ends_within(candidate.plan, steps):
             batch.append((at, candidate))
         if len(batch) == CANDIDATES_AT_ONCE:
             break

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import Phase, find, given, settings
+from hypothesis import HealthCheck, Phase, find, given, settings
 from hypothesis import strategies as st
 from hypothesis.database import InMemoryExampleDatabase
 
@@ -53,6 +53,11 @@ def test_a_failing_program_is_replayed_from_the_database():
 def test_buffers_have_the_type_and_size_asked_for(kind, data):
     array = data.draw(strategies.buffers(kind, 7))
     assert (array.dtype, array.shape) == (kind.dtype, (7,))
+
+
+def test_a_long_buffer_is_varied_and_shrinks_to_a_few_elements():
+    assert find(strategies.buffers("u32", 100_000), lambda array: len(set(array[:99])) > 50).shape == (100_000,)
+    assert np.count_nonzero(find(strategies.buffers("u32", 5000), lambda array: array.max() > 9)) <= 3
 
 
 def test_buffers_reach_nan():
@@ -117,3 +122,48 @@ def test_a_model_is_run_again_on_new_inputs(write):
     negative = find(strategies.inputs_of(case, xs=st.just([-1, 2, 3, 4])), bool)
     with pytest.raises(lanediff.InvalidProgram, match="the model `model`"):
         lanediff.assert_conforms(negative, "cpu")
+
+
+@pytest.mark.parametrize(
+    "case_id",
+    [
+        "ops/boundaries[op=add,type=u8,source=memory]",  # long buffers
+        "control/branches[shape=if,split=none]",  # its model assumes what `out` starts as
+        "closure/base/chain-5",  # most data is no graph
+        "barriers/flow[shape=for,size=48]",  # its inputs are numbers of trips
+        "egraph/base",  # its `compare` functions assume the stored inputs
+    ],
+)
+def test_unnamed_inputs_change_within_what_a_case_allows(case_id):
+    case, seen = lanediff.load_case(case_id), set()
+
+    def inputs(case):
+        return repr(case.scalars), *(buffer.data.tobytes() for buffer in case.subject.buffers.values())
+
+    @settings(max_examples=5, suppress_health_check=[HealthCheck.too_slow])
+    @given(strategies.inputs_of(case))
+    def check(variant):
+        seen.add(inputs(variant))
+        lanediff.assert_conforms(variant, "cpu")
+
+    check()
+    assert len(seen) > 1 and inputs(case) not in seen
+
+
+def test_unnamed_inputs_expose_a_fault_and_shrink_toward_the_stored_ones(write):
+    case, seen = lanediff.load_case(write(GATHER)), []
+
+    @settings(phases=[Phase.generate, Phase.shrink])
+    @given(strategies.inputs_of(case))
+    def check(variant):
+        seen.append(variant)
+        lanediff.assert_conforms(variant, "cpu", fault="remainder-unsigned")
+
+    with pytest.raises(lanediff.Divergence):
+        check()
+    assert repr(seen[-1]).count(":") == 1
+
+
+def test_a_case_without_inputs_is_refused():
+    with pytest.raises(lanediff.InputError, match="no inputs to vary"):
+        strategies.inputs_of(lanediff.load_case("control/helpers/scopes"))

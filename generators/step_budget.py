@@ -1,0 +1,25 @@
+"""Turns away a variant of a plan that loops far longer than the original, sooner than the usual step limit would."""
+
+from __future__ import annotations
+
+from lanediff.reference.interpreter.execute import Execution
+from lanediff.reference.interpreter.lanes import STEP_LIMIT, Conditions
+from lanediff.reference.language import nodes as n
+from lanediff.reference.language.errors import InvalidProgram
+from lanediff.reference.language.plan import Plan
+
+BUDGETS = (4_000, 20_000, 100_000, 500_000)
+
+
+def step_budget(plan: Plan) -> int:
+    """At least four times the steps that its longest lane takes, up to the usual limit."""
+    return next((steps for steps in BUDGETS if ends_within(plan, steps // 4)), STEP_LIMIT)
+
+
+def ends_within(plan: Plan, steps: int) -> bool:
+    try:
+        if any(isinstance(node, n.For | n.While) for kernel in plan.programs for node in kernel.nodes):
+            Execution(plan, Conditions(step_limit=steps)).run()
+    except InvalidProgram:
+        return False
+    return True
