@@ -64,6 +64,7 @@ def fuzz(
 
     from ..fuzzing import cluster
     from ..fuzzing.campaign import Limits, on_pool, run_campaign
+    from ..fuzzing.folder import reserved_prefix
     from ..fuzzing.tasks import Task
 
     check_writable(json, html, out / "finding.yaml")
@@ -80,7 +81,8 @@ def fuzz(
     with ExitStack() as stack:
         if scheduler:
             client = stack.enter_context(cluster.connect(scheduler))
-            (lineup, supports), execute = cluster.cluster_lineup(client, request), cluster.on_cluster(client)
+            lineup, supports = cluster.cluster_lineup(client, request)
+            execute = cluster.on_cluster(client, request, lineup)
         else:
             lineup = line_up(request, shared_runner())
             execute = on_pool(stack.enter_context(Pool(jobs or usable_cores())))
@@ -90,14 +92,15 @@ def fuzz(
         seed = secrets.randbelow(10**9) if seed is None else seed
         record = Campaign(seed, toolchains=lineup.by_label, fault=fault, started=now())
         announce(lineup)
-        show([line(f"seed {record.seed}; findings go to {out}")])
+        prefix = stack.enter_context(reserved_prefix(out, seed))
+        show([line(f"seed {seed}; findings go to {out / prefix}-N.yaml")])
         update = stack.enter_context(progress())
 
         def report() -> None:
             elapsed = time.monotonic() - started
             update(f"{elapsed:.0f} s, {record.programs:,} programs, {len(record.findings):,} findings")
 
-        settings = Task(seed, range(0), lineup.specs, vocabulary, str(out), timeout)
+        settings = Task(seed, range(0), lineup.specs, vocabulary, str(out), timeout, prefix)
         try:
             run_campaign(record, settings, limits, execute, report)
         except LanediffError as error:
@@ -123,7 +126,8 @@ def reduce(
     """Shrink a failing case, and write it as a case file and a standalone reproducer."""
     from lanediff.generators.fuzz.export import case_files
 
-    from ..fuzzing.findings import assign_causes, document, save
+    from ..fuzzing.findings import assign_causes, document
+    from ..fuzzing.folder import save
     from ..fuzzing.shrink import failing_launch, shrink
 
     check_writable(out / "finding.yaml")

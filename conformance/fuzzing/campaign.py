@@ -14,7 +14,8 @@ from lanediff.reference.language.errors import Crash
 from lanediff.reports.records import Campaign
 
 from ..running.pool import Pool
-from .findings import Found, assign_causes, save
+from .findings import Found, assign_causes
+from .folder import save
 from .tasks import Checked, Event, Task, perform
 
 PROGRAMS_A_TASK = 32
@@ -68,8 +69,8 @@ def run_campaign(
         # A task that runs again, because its worker died, must not undo a reduction.
         if not (item.finding.reduced if earlier else len(found) < limits.findings):
             return
-        save(item.files, Path(first.folder))
-        item.files = {}
+        save(item.files, Path(first.folder), earlier.files if earlier else ())
+        item.files = dict.fromkeys(item.files, b"")  # only the names are needed again
         item.finding.found_after = earlier.finding.found_after if earlier else round(elapsed(), 2)
         if limits.reduce and not earlier:
             waiting.append(replace(first, numbers=range(number, number + 1), specs=(spec,), reducing=True))

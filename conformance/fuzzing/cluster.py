@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import itertools
 import threading
+import time
+import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from lanediff.reference.language.errors import Unavailable
+from lanediff.reference.language.support import Support
 
 from ..running.backends import Lineup, Request, line_up
 from ..running.pool import Pool
@@ -17,23 +21,36 @@ from .campaign import Executor, on_pool
 from .tasks import Event, Task
 
 CONNECT_SECONDS = 10
+POLL_SECONDS = 1
+DESERTED_SECONDS = 30  # long enough for Dask to restart a worker
+Versions = dict[str, str]  # by backend label
 _local = threading.local()
 
 
-def _perform(task: Task) -> list[Event]:
-    # Each of Dask's threads drives a process of its own, which ends when the Dask worker does.
-    if not hasattr(_local, "pool"):
-        _local.pool = Pool(1)
-    return list(on_pool(_local.pool)([task]))
+def _versions(lineup: Lineup) -> Versions:
+    return {label: f"{x.version} {x.arch}".strip() for label, x in lineup.by_label.items()}
 
 
-def _line_up(request: Request) -> Any:
+def _line_up(request: Request) -> tuple[Lineup, list[Support]]:
     runner = Runner()
     try:
         lineup = line_up(request, runner)
         return lineup, [runner.support(spec) for spec in lineup.specs]
     finally:
         runner.close()
+
+
+def _perform(task: Task, campaign: uuid.UUID, request: Request, wanted: Versions) -> list[Event]:
+    # Checked here and not at the start, because a worker may join at any time.
+    if getattr(_local, "checked", None) != campaign:
+        if (own := _versions(_line_up(request)[0])) != wanted:
+            message = f"the workers' toolchains differ: {wanted} and {own}"
+            raise Unavailable(message, "install the same CUDA packages on each, on GPUs of one architecture.")
+        _local.checked = campaign
+    # Each of Dask's threads drives a process of its own, which ends when the Dask worker does.
+    if not hasattr(_local, "pool"):
+        _local.pool = Pool(1)
+    return list(on_pool(_local.pool)([task]))
 
 
 @contextmanager
@@ -50,31 +67,51 @@ def connect(address: str) -> Iterator[Any]:
         yield client
 
 
-def cluster_lineup(client: Any, request: Request) -> tuple[Lineup, list[Any]]:
-    """The backends, and what each supports. Every worker must have the same compilers."""
-    workers = list(client.nthreads())
-    if not workers:
-        raise Unavailable("the Dask cluster has no workers", "start some with `dask worker ADDRESS`.")
-    first, *others = client.gather([client.submit(_line_up, request, workers=[x], pure=False) for x in workers])
+@contextmanager
+def _losses_explained() -> Iterator[None]:
+    from distributed import KilledWorker
+    from distributed.client import ClosedClientError
 
-    def versions(lineup: Lineup) -> dict[str, tuple[str, str]]:
-        return {label: (toolchain.version, toolchain.arch) for label, toolchain in lineup.by_label.items()}
-
-    for lineup, _ in others:
-        if versions(lineup) != versions(first[0]):
-            message = f"the workers' toolchains differ: {versions(first[0])} and {versions(lineup)}"
-            raise Unavailable(message, "install the same CUDA packages on each, on GPUs of one architecture.")
-    return first[0], first[1]
+    try:
+        yield
+    except (CancelledError, ClosedClientError, KilledWorker, OSError) as problem:
+        raise Unavailable(f"the Dask cluster failed: {problem}", "see the scheduler's and the workers' logs.") from None
 
 
-def on_cluster(client: Any) -> Executor:
-    from distributed import as_completed
+def _no_workers() -> Unavailable:
+    return Unavailable("the Dask cluster has no workers", "start some with `dask worker ADDRESS`.")
+
+
+def cluster_lineup(client: Any, request: Request) -> tuple[Lineup, list[Support]]:
+    """The backends of one worker, and what each supports."""
+    with _losses_explained():
+        if not client.nthreads():
+            raise _no_workers()
+        lineup, supports = client.submit(_line_up, request, pure=False).result()
+    return lineup, supports
+
+
+def on_cluster(client: Any, request: Request, lineup: Lineup) -> Executor:
+    from distributed import wait
+
+    settings = (uuid.uuid4(), request, _versions(lineup))
 
     def execute(tasks: Iterable[Task]) -> Iterator[Event]:
-        futures = (client.submit(_perform, task, pure=False) for task in tasks)
-        running = as_completed(list(itertools.islice(futures, sum(client.nthreads().values()) + 1)))
-        for future in running:
-            yield from future.result()
-            running.update(list(itertools.islice(futures, 1)))
+        futures = (client.submit(_perform, task, *settings, pure=False) for task in tasks)
+        running, staffed_at = set[Any](), time.monotonic()
+        with _losses_explained():
+            while True:
+                if threads := sum(client.nthreads().values()):
+                    staffed_at = time.monotonic()
+                elif time.monotonic() - staffed_at > DESERTED_SECONDS:
+                    raise _no_workers()
+                running.update(itertools.islice(futures, max(threads + 1 - len(running), 0)))
+                if not running:
+                    return
+                with suppress(TimeoutError):
+                    wait(running, POLL_SECONDS, "FIRST_COMPLETED")
+                for future in [x for x in running if x.done()]:
+                    running.remove(future)
+                    yield from future.result()
 
     return execute

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from lanediff.generators.fuzz.export import case_files
 from lanediff.generators.fuzz.program import Program
 from lanediff.reference.language import nodes as n
-from lanediff.reference.language.errors import InputError
 from lanediff.reference.language.ops import Op
 from lanediff.reference.language.parser import parse_kernel
 from lanediff.reference.language.printer import print_kernel
@@ -143,15 +141,3 @@ def _answers(standard: Standard) -> dict[str, Array]:
         if name in standard.case.subject.writable and not prediction.bounds and name not in prediction.order.reach
         if name not in prediction.written or prediction.written[name].all()
     }
-
-
-def save(files: Mapping[str, bytes], folder: Path) -> None:
-    """Each file appears whole or not at all, whenever the process is killed."""
-    try:
-        for name, content in files.items():
-            (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
-            partial = path.with_name(f".{path.name}.partial")
-            partial.write_bytes(content)
-            partial.replace(path)
-    except OSError as problem:
-        raise InputError(f"cannot write to {folder}: {problem.strerror}", "give `--out` another folder.") from None

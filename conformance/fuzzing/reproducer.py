@@ -14,40 +14,54 @@ from lanediff.backends.cuda.assemblers import Assembler
 from lanediff.backends.emit.cuda import COMPILE_FLAGS
 from lanediff.backends.emit.ptx import entry_name
 from lanediff.backends.emit.targets import DEFAULT_TARGET
+from lanediff.backends.engine import GUARD_BYTES, Outcome
 from lanediff.reference.language.nodes import Kernel, Role
 from lanediff.reference.language.plan import Plan
 from lanediff.reference.language.types import U32, Array, Type
 from lanediff.reports.records import Result, Status, Toolchain
 
+from ..judging.atomic_log import LoggedPlan, with_log
 from ..judging.blame import LADDERS
 from ..judging.standard import Standard
 from ..judging.verdict import Judge, Verdict
 
 WORDS_CHECKED = 16
+GUARD_BYTE = 0xA5
+Word = tuple[str, int, int]  # a buffer, an index and bits
 
 
 def reproducer_files(
     judge: Judge, standard: Standard, result: Result, verdict: Verdict, toolchain: Toolchain
 ) -> dict[str, str]:
-    """None for a plug-in, nor for a divergence that no word shows: a race, a stray store, or the log of atomics."""
+    """None for a plug-in, nor for a divergence that leaves no trace in memory, such as a race that `cpu` reports."""
     spec, failure, plan = judge.spec, result.failure, standard.case.subject
-    [launch], replayed = plan.launches, bool(verdict.prediction and verdict.prediction.log)
-    kernel, through_cuda = launch.kernel, spec.name.startswith("nvrtc")
-    assert failure and isinstance(kernel, Kernel)
-    if spec.name not in LADDERS or replayed or (verdict.status is Status.DIVERGED and not verdict.mismatches):
+    replayed = bool(verdict.prediction and verdict.prediction.log)
+    checks = [*_guard_words(verdict, plan), *([] if replayed else _wrong_words(verdict))]
+    forbidden = None if checks else verdict.unexplained
+    if forbidden:
+        plan, checks = _whole_result(plan, *forbidden)
+    if spec.name not in LADDERS or (verdict.status is Status.DIVERGED and not checks):
         return {}
-    *ptxas_flags, level = Assembler(DEFAULT_TARGET, 3, flags=spec.ptxas_flags).flags
+    [launch], through_cuda = plan.launches, spec.name.startswith("nvrtc")
+    kernel = launch.kernel
+    assert failure and isinstance(kernel, Kernel)
+    *ptxas_flags, level = Assembler(DEFAULT_TARGET, 0 if spec.name == "ptx-O0" else 3, flags=spec.ptxas_flags).flags
     facts = {
         "entry": entry_name(kernel) + "_kernel" * through_cuda,
         "groups": launch.groups,
         "workgroup": kernel.workgroup,
         "arguments": list(_arguments(plan, kernel)),
-        "checks": list(_checks(verdict, kernel)),
+        "checks": [
+            {"argument": kernel.declared.index(name), "index": at, "bits": hex(bits)} for name, at, bits in checks
+        ],
+        "forbidden": bool(forbidden),
+        "guard_bytes": 2 * GUARD_BYTES,  # a run pads its guards up to that
+        "guard_byte": hex(GUARD_BYTE),
         "arch": toolchain.arch or DEFAULT_TARGET,
         "through_cuda": through_cuda,
         "through_driver": spec.name == "ptx-jit",
         "ptxas_flags": shlex.join(ptxas_flags),
-        "level": level.removeprefix("-O"),
+        "levels": list(dict.fromkeys(["0", level.removeprefix("-O")])),
         "nvcc_flags": shlex.join((*COMPILE_FLAGS, *spec.nvrtc_flags)),
         "toolchain": toolchain,
         "result": result,
@@ -71,12 +85,26 @@ def _arguments(plan: Plan, kernel: Kernel) -> Iterator[dict[str, object]]:
         yield _argument(f"len({name})", U32, np.array([len(plan.buffers[name].data)], np.uint32))
 
 
-def _checks(verdict: Verdict, kernel: Kernel) -> Iterator[dict[str, object]]:
+def _wrong_words(verdict: Verdict) -> Iterator[Word]:
     for mismatch in verdict.mismatches:
-        argument = kernel.declared.index(mismatch.check.buffer)
         expected = mismatch.expected.view(mismatch.check.type.raw)
-        for index in mismatch.wrong[:WORDS_CHECKED].tolist():
-            yield {"argument": argument, "index": index, "expected": hex(expected[index])}
+        yield from ((mismatch.check.buffer, at, int(expected[at])) for at in mismatch.wrong[:WORDS_CHECKED].tolist())
+
+
+def _guard_words(verdict: Verdict, plan: Plan) -> Iterator[Word]:
+    for name, index in verdict.overruns:
+        yield name, index, int.from_bytes([GUARD_BYTE] * plan.buffers[name].type.size)
+
+
+def _whole_result(plan: Plan, logged: LoggedPlan, outcome: Outcome) -> tuple[Plan, list[Word]]:
+    """Atomics have many right results, so the program looks for the wrong one again, as a litmus test does."""
+    plan = with_log(plan, logged.logged, max(logged.records(outcome), 1)).plan
+    words = []
+    for name, buffer in plan.buffers.items():
+        if name in plan.writable:
+            final = outcome.changed.get(name, buffer.data)[: len(buffer.data)]
+            words += [(name, at, bits) for at, bits in enumerate(final.view(buffer.type.raw).tolist())]
+    return plan, words
 
 
 def _argument(name: str, kind: Type, data: Array, is_buffer: bool = False) -> dict[str, object]:

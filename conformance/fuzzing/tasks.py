@@ -27,6 +27,7 @@ class Task:
     vocabulary: Vocabulary
     folder: str
     timeout: float = FUZZ_TIMEOUT
+    prefix: str = "program"  # of the findings' names
     reducing: bool = False
 
     def program(self, number: int) -> Program:
@@ -57,7 +58,7 @@ def _check(task: Task) -> Iterator[Event]:
                 del standards[number]  # one finding for a program is enough
                 discarded += verdict.status not in FAILING
             if verdict.status in FAILING:
-                found = document(judge, programs[number], f"{task.seed}-{number}", task.folder, verdict)
+                found = document(judge, programs[number], f"{task.prefix}-{number}", task.folder, verdict)
                 assert found
                 found.finding.program = number
                 yield found, judge.spec
@@ -67,7 +68,7 @@ def _check(task: Task) -> Iterator[Event]:
 def _reduce(task: Task) -> Iterator[Event]:
     [number], [spec], started = task.numbers, task.specs, time.monotonic()
     judge, program = Judge(shared_runner(), spec, task.timeout), task.program(number)
-    if found := document(judge, shrink(judge, program), f"{task.seed}-{number}", task.folder):
+    if found := document(judge, shrink(judge, program), f"{task.prefix}-{number}", task.folder):
         seconds = round(time.monotonic() - started, 2)
         found.finding = replace(
             found.finding, program=number, original_statements=program.statements, reduced=True, reduce_seconds=seconds

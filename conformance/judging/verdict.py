@@ -67,6 +67,8 @@ class Verdict:
     prediction: Prediction | None = None  # what the mismatches were found against
     telemetry: dict[str, int] = field(default_factory=dict)
     order: bytes = b""  # identifies the order that the atomics took
+    overruns: Sequence[tuple[str, int]] = ()
+    unexplained: tuple[LoggedPlan, Outcome] | None = None  # a logged pass that no replay gives
 
     @property
     def status(self) -> Status:
@@ -111,6 +113,7 @@ class Judge:
             standard.mismatches(standard.checks, actual),
             standard.prediction,
             ending.telemetry,
+            overruns=ending.overruns,
         )
         if not verdict.errors and not verdict.mismatches:
             verdict.errors += _unconverged(standard, ending)
@@ -153,6 +156,7 @@ class Judge:
                 closest = closest or (found, prediction)
         except (ImpossibleLog, InvalidProgram) as error:
             verdict.errors.append(error)
+        verdict.unexplained = logged, ending
         if closest and not verdict.mismatches:
             verdict.mismatches, verdict.prediction = closest
 

@@ -41,11 +41,11 @@ class Vocabulary:
 
     def without(self, names: Iterable[str]) -> Vocabulary:
         """Each name is an operation, a family of them, a type, `floats`, or a construct."""
-        operations = {op.value: {op} for op in Op} | {name: set(ops) for name, ops in FAMILIES.items()}
+        operations = {name: set(ops) for name, ops in FAMILIES.items()} | {op.value: {op} for op in Op}
         types = {name: {kind} for name, kind in TYPES.items() if kind not in ESSENTIAL} | {"floats": set(FLOATS)}
         result = self
         for name in names:
-            if name not in (known := [*operations, *types, *CONSTRUCTS]):
+            if name not in (known := [*CONSTRUCTS, *types, *operations]):
                 raise InputError(f"`{name}` is not something that the fuzzer can leave out", suggest(name, known))
             support = replace(result.support, types=result.support.types - types.get(name, set()))
             excluded = result.excluded | operations.get(name, set())

@@ -5,6 +5,8 @@ from __future__ import annotations
 import difflib
 from collections.abc import Iterable
 
+CHOICES_SHOWN = 40
+
 
 class LanediffError(Exception):
     def __init__(self, message: str, fix: str, where: str = "", lines: tuple[int, ...] = ()) -> None:
@@ -52,4 +54,5 @@ def suggest(name: str, choices: Iterable[str]) -> str:
     known = list(choices)
     if close := difflib.get_close_matches(name, known, n=1):
         return f"did you mean `{close[0]}`?"
-    return f"use one of: {', '.join(known[:40])}." if known else "remove it."
+    more = f", or {len(known) - CHOICES_SHOWN} others" if len(known) > CHOICES_SHOWN else ""
+    return f"use one of: {', '.join(known[:CHOICES_SHOWN])}{more}." if known else "remove it."

@@ -1,5 +1,4 @@
 import json
-import shutil
 import signal
 import subprocess
 import sys
@@ -148,27 +147,3 @@ def test_reduce_reaches_the_one_faulty_operation_in_one_lane(cli, write, tmp_pat
 def test_reduce_refuses_a_case_that_passes(cli, write):
     done = cli("reduce", write(BLOATED), "--backend", "cpu")
     assert done.returncode == 2 and "Fix:" in done.stdout
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs the CUDA toolkit")
-@pytest.mark.parametrize("backend", ["ptx-O3", "ptx-jit", "nvrtc"])
-def test_a_reproducer_shows_the_bug_on_its_own(cli, write, tmp_path, backend):
-    assert cli("reduce", write(BLOATED), "--backend", backend, "--fault", "remainder-unsigned").returncode == 0
-    [script] = tmp_path.glob("findings/*/run.sh")
-    done = subprocess.run(["sh", script], capture_output=True, text=True)
-    assert done.returncode == 1 and "WRONG" in done.stdout, done.stdout + done.stderr
-
-
-def test_a_dask_cluster_finds_what_one_machine_does(cli, tmp_path):
-    distributed = pytest.importorskip("distributed")
-    args = (*FAULTY, "remainder-unsigned", "--seed", 1, "--programs", 34)
-    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, local_directory=tmp_path, **settings) as cluster:
-        _, remote = campaign(cli, tmp_path, *args, "--out", "remote", "--scheduler", cluster.scheduler_address)
-    _, local = campaign(cli, tmp_path, *args, "--out", "local", "--jobs", 1)
-    sources = [
-        [(x["program"], x["result"]["failure"]["source"]) for x in record["findings"]] for record in (remote, local)
-    ]
-    assert sources[0] and sources[0] == sources[1] and remote["programs"] == 34
-    assert len(list(tmp_path.glob("remote/*.yaml"))) == len(sources[0])

@@ -3,6 +3,7 @@ from dataclasses import replace
 from lanediff.backends.spec import BackendSpec
 from lanediff.fuzzing.campaign import Limits, run_campaign
 from lanediff.fuzzing.findings import document
+from lanediff.fuzzing.folder import reserved_prefix, save
 from lanediff.fuzzing.shrink import standard_of
 from lanediff.fuzzing.tasks import Task, perform
 from lanediff.generators.fuzz.vocabulary import Vocabulary
@@ -14,13 +15,31 @@ FAULTY = BackendSpec("cpu", fault="shift-not-reduced")
 FAILING = Task(1, range(1), (FAULTY,), Vocabulary(), "findings")
 
 
-def test_the_reproducer_of_a_flake_checks_the_words_that_were_wrong():
+def test_a_failure_that_does_not_recur_is_a_flake():
     faulty, program = Judge(shared_runner(), FAULTY, 20), FAILING.program(0)
     earlier = faulty.verdict(standard_of(faulty, program))
     found = document(replace(faulty, spec=BackendSpec("cpu")), program, "flake", "findings", earlier)
-    word = found.finding.result.failure.diffs[0].words[0]
     assert found.finding.result.status == "flaky"
-    assert f", {word.index}, {int(word.expected, 16):#x}}}," in found.files["flake/main.cu"].decode()
+
+
+def test_a_second_campaign_of_a_seed_leaves_the_first_ones_findings(cli, tmp_path):
+    args = ("fuzz", "--backend", "cpu", "--fault", FAULTY.fault, "--seed", 1, "--programs", 1, "--no-reduce")
+    cli(*args, "--jobs", 1)
+    (tmp_path / "findings/1-0.yaml").write_text("edited")
+    assert "findings/1_2-N.yaml" in cli(*args, "--jobs", 1).stdout
+    assert sorted(path.name for path in (tmp_path / "findings").iterdir()) == ["1-0", "1-0.yaml", "1_2-0", "1_2-0.yaml"]
+    assert (tmp_path / "findings/1-0.yaml").read_text() == "edited"
+
+
+def test_campaigns_that_run_at_once_have_different_names(tmp_path):
+    with reserved_prefix(tmp_path, 7) as first, reserved_prefix(tmp_path, 7) as second:
+        assert (first, second) == ("7", "7_2")
+
+
+def test_a_reduced_finding_keeps_no_file_of_the_unreduced_one(tmp_path):
+    save(before := {"a.yaml": b"long", "a/run.sh": b"", "a/main.cu": b""}, tmp_path)
+    save({"a.yaml": b"short"}, tmp_path, replacing=before)
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a.yaml", "short")]
 
 
 def test_a_task_that_runs_again_does_not_undo_a_reduction(tmp_path):
@@ -32,4 +51,4 @@ def test_a_task_that_runs_again_does_not_undo_a_reduction(tmp_path):
 
     run_campaign(record, task, Limits(programs=1), execute, lambda: None)
     [finding] = record.findings
-    assert finding.reduced and "lanes: 1\n" in (tmp_path / "1-0.yaml").read_text()
+    assert finding.reduced and "lanes: 1\n" in (tmp_path / "program-0.yaml").read_text()

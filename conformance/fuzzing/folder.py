@@ -1,0 +1,51 @@
+"""Keeps findings in a folder, so that neither a kill nor another campaign loses any."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from lanediff.reference.language.errors import InputError
+
+
+@contextmanager
+def _writing_to(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as problem:
+        raise InputError(f"cannot write to {folder}: {problem.strerror}", "give `--out` another folder.") from None
+
+
+@contextmanager
+def reserved_prefix(folder: Path, seed: int) -> Iterator[str]:
+    """For the names of a campaign's findings: `SEED`, or `SEED_2` if an earlier or a running campaign has that."""
+    with _writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        for attempt in itertools.count(1):
+            prefix = f"{seed}_{attempt}" if attempt > 1 else str(seed)
+            marker = folder / f".{prefix}.running"
+            with suppress(FileExistsError):
+                marker.touch(exist_ok=False)
+                if not any(folder.glob(f"{prefix}-*")):
+                    break
+                marker.unlink()
+    try:
+        yield prefix
+    finally:
+        marker.unlink(missing_ok=True)
+
+
+def save(files: Mapping[str, bytes], folder: Path, replacing: Iterable[str] = ()) -> None:
+    """Each file appears whole or not at all, whenever the process is killed. Then the rest of `replacing` goes."""
+    with _writing_to(folder):
+        for name, content in files.items():
+            (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
+            partial = path.with_name(f".{path.name}.partial")
+            partial.write_bytes(content)
+            partial.replace(path)
+        for name in set(replacing) - files.keys():
+            (path := folder / name).unlink(missing_ok=True)
+            if path.parent.is_dir() and not any(path.parent.iterdir()):
+                path.parent.rmdir()
