@@ -127,6 +127,66 @@ known:
     arch: sm_90
     version: 13.5.79
     digest: e803a8b8acf0
+  - id: toolchain/nvidia/max-of-difference
+    reason: "`max` of a difference from a shuffled constant is wrong"
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: 5415acccf578
+  - id: toolchain/nvidia/signed-and-unsigned-tests
+    reason: A signed and an unsigned comparison of the same values are taken for one
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    digest: 767c79a1c75c
+  - id: toolchain/nvidia/shift-by-complement
+    reason: A complement is lost in a branch on its operand
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    digest: 746dfd62dd00
+  - id: toolchain/nvidia/remainder-by-saturated-cast
+    reason: A remainder by a constant from a saturating cast is wrong
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    digest: f4bbb00e319b
+  - id: toolchain/nvidia/min-of-negated-abs
+    reason: A 64-bit `min` of `-abs(x)` is wrong
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: a7a257fc22a6
+  - id: toolchain/nvidia/complement-in-branch
+    reason: A complement is lost in a branch on its operand
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    digest: 746dfd62dd00
+  - id: toolchain/nvidia/saturating-sum-as-float
+    reason: A float `max` of the bits of a saturating sum is dropped
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: 9c0c515569cb
+  - id: toolchain/nvidia/unsigned-max-under-signed-min
+    reason: An unsigned `max` with 0 is taken to be positive as a signed number
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    digest: 74ec7cfa2aa3
+  - id: toolchain/nvidia/negation-rotation-increment
+    reason: The rotation of a negated value, plus 1, is wrong
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    digest: 66d6e4c91823
+  - id: toolchain/nvidia/shifts-merged-past-32
+    reason: 64-bit shifts that come to 33 places shift by 32
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    digest: d09840f5aec3
   - id: ops/folding/integers[shape=magnitude_is_positive,type=i32]
     reason: "`abs` of the lowest integer is taken to be positive"
     backend: [nvrtc, ptx-O3, ptx-jit]

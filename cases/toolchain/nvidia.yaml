@@ -313,3 +313,167 @@ args:
   out: {count: 2}
 expect:
   out: [0xa4000000, 0xa4000000]
+---
+# An unsigned `max` of a difference from a shuffled constant.
+name: max-of-difference
+program: |
+  @kernel(workgroup=32)
+  def main(xs: In[u32], out: Out[u32]):
+      c = xs[0]
+      out[global_id.x] = max(shuffle(u32(1), 0) - c, 0)
+lanes: 32
+args:
+  xs: {fill: 0, count: 32}
+  out: {count: 32}
+expect:
+  out: {fill: 1, count: 32}
+---
+# A signed and an unsigned comparison of the same two values.
+name: signed-and-unsigned-tests
+program: |
+  @kernel(workgroup=1)
+  def main(out_b: Out[i32], out_d: Out[bool], xs: In[u32]):
+      b = i32(0)
+      d = False
+      f = xs[0]
+      if global_id.x >= f:
+          d = True
+      if bitcast(i32, global_id.x) >= bitcast(i32, f):
+          b = i32(1)
+      out_b[0] = b
+      out_d[0] = d
+lanes: 1
+args:
+  out_b: {count: 1}
+  out_d: {count: 1}
+  xs: [0xffffffff]
+expect:
+  out_b: [1]
+  out_d: [0]
+---
+# A shift by a complemented lane id, in a branch on that id.
+name: shift-by-complement
+program: |
+  @kernel(workgroup=1)
+  def main(out: Out[u32]):
+      a = u32(~i32(global_id.x))
+      if bool(global_id.x):
+          a = 0
+      else:
+          a = u32(i32(1) << i32(a))
+      out[0] = a
+lanes: 1
+args:
+  out: {count: 1}
+expect:
+  out: [0x80000000]
+---
+# A remainder by a constant that comes from a saturating cast.
+name: remainder-by-saturated-cast
+program: |
+  @kernel(workgroup=1)
+  def main(out: Out[f32], xs: In[bool], ys: In[i32]):
+      a = 0.0
+      b = f32(u32(0xffffffff))
+      if xs[0]:
+          pass
+      else:
+          a = f32(ys[0] % i32(b))
+      if True:
+          b = 0.0
+      if bool(b):
+          c = u32(sqrt(f32(0.0)))
+      out[0] = a
+lanes: 1
+args:
+  out: {count: 1}
+  xs: [0]
+  ys: [0x7fffffff]
+expect:
+  out: [0x0]
+---
+# A 64-bit `min` of `-abs(x)`.
+name: min-of-negated-abs
+program: |
+  @kernel(workgroup=1)
+  def main(out: Out[i64], xs: In[i64]):
+      out[0] = min(-abs(xs[0]), -1)
+lanes: 1
+args:
+  out: {count: 1}
+  xs: [0]
+expect:
+  out: [-1]
+---
+# The complement of a workgroup id, in a branch on that id.
+name: complement-in-branch
+program: |
+  @kernel(workgroup=1)
+  def main(out: Out[u32]):
+      b = 0
+      if bool(group_id.x):
+          pass
+      else:
+          b = 1 ^ ~group_id.x
+      out[0] = b
+lanes: 1
+args:
+  out: {count: 1}
+expect:
+  out: [0xfffffffe]
+---
+# A float `max` is dropped when its operand has the bits of a saturating sum.
+name: saturating-sum-as-float
+program: |
+  @kernel(workgroup=1)
+  def main(xs: In[i32], out: Out[f32]):
+      out[0] = max(bitcast(f32, add_sat(0, xs[0])), 0.0)
+lanes: 1
+args:
+  xs: [-1]
+  out: {count: 1}
+expect:
+  out: [0x0]
+---
+# An unsigned `max` with 0 is taken to be positive as a signed number.
+name: unsigned-max-under-signed-min
+program: |
+  @kernel(workgroup=1)
+  def main(xs: In[u32], out: Out[u32]):
+      b = xs[0]
+      out[0] = u32(min(i32(max(0, b)), 0))
+lanes: 1
+args:
+  xs: [0xffffffff]
+  out: {count: 1}
+expect:
+  out: [0xffffffff]
+---
+# Like negation-shift-increment, through a rotation.
+name: negation-rotation-increment
+program: |
+  @kernel(workgroup=1)
+  def main(out: Out[u32], xs: In[u32]):
+      out[0] = 1 + rotr(0 - xs[0], 1)
+lanes: 1
+args:
+  out: {count: 1}
+  xs: [1]
+expect:
+  out: [0]
+---
+# 64-bit shifts that come to 33 places, followed by a sum.
+name: shifts-merged-past-32
+program: |
+  @kernel(workgroup=1)
+  def main(xs: In[i64], out: Out[u64]):
+      b = xs[0]
+      for k0 in range(i32(u32(2))):
+          b = b << 16
+      out[0] = (u64(b) << 1) + 1
+lanes: 1
+args:
+  xs: [1]
+  out: {count: 1}
+expect:
+  out: [0x200000001]

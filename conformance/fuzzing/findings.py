@@ -34,6 +34,7 @@ ALIKE = {
     **dict.fromkeys((Op.ADD_SAT, Op.SUB_SAT), "a saturating sum"),
     **dict.fromkeys((Op.DIV, Op.REM), "a division"),
 }
+ORDERING = (Op.LT, Op.LE, Op.GT, Op.GE, Op.MIN, Op.MAX)
 CONSTRUCTS = {n.For: "a loop", n.While: "a loop", n.Barrier: "a barrier", n.If: "a branch", n.Choose: "a branch"}
 
 
@@ -46,17 +47,24 @@ class Found:
 
 def traits_of(kernel: n.Kernel) -> frozenset[str]:
     """What is left of a reduced program is what its bug needs."""
-    traits, kinds = set(), set()
+    traits, kinds, signs = set(), set(), set()
     addressing = {id(x) for node in kernel.nodes if isinstance(node, n.Load | n.Store) for x in n.walk([node.index])}
     for node in (node for node in kernel.nodes if id(node) not in addressing):
         if isinstance(node, n.Apply | n.Atomic) and node.op not in (Op.CAST, Op.BITCAST):
-            traits.add(ALIKE.get(node.op) or name_of(node.op))
-            kinds.add(node.operand_type if isinstance(node, n.Apply) else node.type)
+            op = Op.NEG if _is_taken_from_zero(node) else node.op
+            traits.add(ALIKE.get(op) or name_of(op))
+            kinds.add(kind := node.operand_type if isinstance(node, n.Apply) else node.type)
+            signs |= {kind.is_signed} if op in ORDERING and kind.is_integer else set()
         elif isinstance(node, n.Apply) and node.type.is_float != node.args[0].type.is_float:
             traits.add("a float conversion")
         elif type(node) in CONSTRUCTS:
             traits.add(CONSTRUCTS[type(node)])
+    traits |= {"signed and unsigned order"} if len(signs) > 1 else set()
     return frozenset(traits | {WIDTH_MARK + _width(kind) for kind in kinds if kind is not BOOL})
+
+
+def _is_taken_from_zero(node: n.Apply | n.Atomic) -> bool:
+    return node.op is Op.SUB and isinstance(first := node.args[0], n.Const) and first.bits == 0
 
 
 def _width(kind: Type) -> str:

@@ -1,8 +1,10 @@
+import json
 from dataclasses import replace
 
+import lanediff
 from lanediff.backends.spec import BackendSpec
 from lanediff.fuzzing.campaign import Limits, run_campaign
-from lanediff.fuzzing.findings import document
+from lanediff.fuzzing.findings import document, traits_of
 from lanediff.fuzzing.folder import reserved_prefix, save
 from lanediff.fuzzing.shrink import standard_of
 from lanediff.fuzzing.tasks import Task, perform
@@ -52,3 +54,14 @@ def test_a_task_that_runs_again_does_not_undo_a_reduction(tmp_path):
     run_campaign(record, task, Limits(programs=1), execute, lambda: None)
     [finding] = record.findings
     assert finding.reduced and "lanes: 1\n" in (tmp_path / "program-0.yaml").read_text()
+
+
+def test_causes_join_spellings_of_one_bug_and_part_mixed_signs(write):
+    def traits(expression):
+        program = f"@kernel(workgroup=1)\ndef main(x: i32, y: i32, out: Out[i32]):\n    out[0] = {expression}"
+        case = {"program": program, "lanes": 1, "args": {"x": 1, "y": 2, "out": {"count": 1}}}
+        return traits_of(lanediff.load_case(write(json.dumps(case))).plan.programs[0])
+
+    negated, mixed = traits("min(0, min(x, -y))"), traits("min(i32(max(0, u32(x))), 0)")
+    assert negated == traits("max(max(x, 0 - y), 0)")
+    assert not (mixed <= negated or negated <= mixed)

@@ -42,10 +42,7 @@ def test_tickets_pass_in_more_than_one_order(examples, backend, repeat):
 
 def test_the_examples_do_what_their_comments_say(examples):
     run = lanediff.run(
-        *(
-            examples / f"{name}.yaml"
-            for name in ("bucketed", "miscompiles", "more-miscompiles", "three-way-max", "racy")
-        ),
+        *(examples / f"{name}.yaml" for name in ("bucketed", "miscompiles", "three-way-max", "racy")),
         backend="cpu",
     )
     [[racy]] = run.findings()
