@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from .records import Fate, Score, Status, Trial
-from .terminal import columns, error_lines, line, result_lines
+from .terminal import columns, error_lines, line, reason_lines, result_lines
 from .text import counted
 
 REFUSALS_SHOWN = 3
@@ -38,9 +38,7 @@ def score_lines(score: Score, verbose: bool) -> Iterator[Text]:
     if shown:
         yield from (Text(), *columns([["", "", ""], *([x.fate, x.name, _detail(x)] for x in shown)], 0)[1:])
     reasons = Counter(x.reason for x in score.trials if x.fate is Fate.EQUIVALENT)
-    if reasons:
-        yield from (Text(), line(("Mutants that cannot change a result (`--verbose` names them)", "bold")))
-        yield from (line(f"{count:5,}  {reason}") for reason, count in reasons.most_common())
+    yield from reason_lines("Mutants that cannot change a result (`--verbose` names them)", reasons)
     yield Text()
     if idle := sum(result.status is not Status.PASS for result in score.results):
         yield line((f"{counted(idle, 'case')} did not pass with nothing injected, and so killed nothing.", "yellow"))

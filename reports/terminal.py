@@ -123,7 +123,7 @@ def _finding_lines(number: int, group: list[Result]) -> Iterator[Text]:
     yield from (line(("      " if at else "Also: ", "bold"), (name, "dim"), indent=2) for at, name in enumerate(names))
 
 
-def _reasons(title: str, reasons: Counter[str]) -> Iterator[Text]:
+def reason_lines(title: str, reasons: Counter[str]) -> Iterator[Text]:
     if reasons:
         yield from (Text(), line((title, "bold")))
         yield from (line(f"{count:5,}  {reason}") for reason, count in reasons.most_common())
@@ -139,9 +139,11 @@ def run_lines(run: Run) -> Iterator[Text]:
             line(f"{counted(len(findings) - FINDINGS_SHOWN, 'more finding')}; `--html` and `--json` have all."),
         )
     outcomes = [(result, outcome_of(result)) for result in run.results]
-    yield from _reasons("Known failures", Counter(x.known for x, outcome in outcomes if outcome is Outcome.KNOWN))
+    yield from reason_lines("Known failures", Counter(x.known for x, outcome in outcomes if outcome is Outcome.KNOWN))
     unsupported = (x.failure.message for x, outcome in outcomes if outcome is Outcome.UNSUPPORTED and x.failure)
-    yield from _reasons("Unsupported, so not tested", Counter(message.partition("\n")[0] for message in unsupported))
+    yield from reason_lines(
+        "Unsupported, so not tested", Counter(message.partition("\n")[0] for message in unsupported)
+    )
     yield from _toolchain_differences(run)
     yield Text()
     if len(run.toolchains) > 1:

@@ -47,15 +47,14 @@ def run(
     """Run cases on the reference and on each backend, and compare them lane by lane."""
     check_writable(json, junit, html, write_expectations)
     refs = select(selectors or [], suites_folder())
-    # The shipped entries describe the toolchains as they come, not under a fault or extra flags.
-    known = load_expectations(expectations or [], strict or bool(fault or ptxas_flags or nvrtc_flags))
+    request = Request(
+        backend or ["cuda"], ptxas or (), nvrtc or (), ptxas_flags or (), nvrtc_flags or (), device, fault
+    )
+    known = load_expectations(expectations or [], strict or request.alters_toolchains)
     earlier = (
         load_expectations([write_expectations], True) if write_expectations and write_expectations.exists() else []
     )
     settings = Settings(repeat, timeout, o.read_shard(shard), known, strict)
-    request = Request(
-        backend or ["cuda"], ptxas or (), nvrtc or (), ptxas_flags or (), nvrtc_flags or (), device, fault
-    )
     lineup = line_up(request, shared_runner())
     announce(lineup)
     total, done, failed = len(in_shard(refs, settings.shard)) * len(lineup.specs), 0, 0

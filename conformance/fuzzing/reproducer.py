@@ -11,6 +11,7 @@ import jinja2
 import numpy as np
 
 from lanediff.backends.cuda.assemblers import Assembler
+from lanediff.backends.cuda.engine import LEVELS
 from lanediff.backends.emit.cuda import COMPILE_FLAGS
 from lanediff.backends.emit.ptx import entry_name
 from lanediff.backends.emit.targets import DEFAULT_TARGET
@@ -45,7 +46,7 @@ def reproducer_files(
     [launch], through_cuda = plan.launches, spec.name.startswith("nvrtc")
     kernel = launch.kernel
     assert failure and isinstance(kernel, Kernel)
-    *ptxas_flags, level = Assembler(DEFAULT_TARGET, 0 if spec.name == "ptx-O0" else 3, flags=spec.ptxas_flags).flags
+    *ptxas_flags, level = Assembler(DEFAULT_TARGET, LEVELS.get(spec.name, 3), flags=spec.ptxas_flags).flags
     facts = {
         "entry": entry_name(kernel) + "_kernel" * through_cuda,
         "groups": launch.groups,

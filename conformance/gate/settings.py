@@ -57,8 +57,7 @@ def read_choices(config: pytest.Config) -> Choices:
         device=_number(config, "device", 0, 0, 1024),
         fault=option(config, "fault"),
     )
-    # The shipped entries describe the toolchains as they come, not under a fault or extra flags.
-    strict = bool(option(config, "strict") or request.fault or request.ptxas_flags or request.nvrtc_flags)
+    strict = option(config, "strict") or request.alters_toolchains
     settings = Settings(
         repeat=_number(config, "repeat", 1, 1, 1_000_000),
         timeout=_number(config, "timeout", DEFAULT_TIMEOUT, 0.1, 1e6),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from lanediff.reference.interpreter.atomics import COMMUTING
+from lanediff.reference.interpreter.order import sensitive_buffers
 from lanediff.reference.language import nodes as n
 from lanediff.reference.language.ops import SIGNATURES, Op
 from lanediff.reference.language.types import Type
@@ -32,7 +32,7 @@ _FAMILIES = {
 
 def features_of(kernel: n.Kernel) -> frozenset[Feature]:
     shared = {array.name for array in kernel.shared}
-    accesses = [node for node in kernel.nodes if isinstance(node, n.Load | n.Store | n.Atomic)]
+    accesses = kernel.accesses
     # Most kernels compute an index. Counted with the rest, that would hide a fault in `+` among their passes.
     indexing = {id(node) for node in n.walk(access.index for access in accesses)}
     found = {(_STATEMENTS[type(node)], "") for node in kernel.nodes if type(node) in _STATEMENTS}
@@ -47,17 +47,9 @@ def features_of(kernel: n.Kernel) -> frozenset[Feature]:
             found.update((construct, "") for construct in _of_block(node))
     if any(access.buffer in shared for access in accesses):
         found.add(("shared memory", ""))
-    if _reads_old_values(kernel):
+    if sensitive_buffers(kernel):  # either the kernel reads old values, or the pass that logs its atomics does
         found.add(("the value that an atomic returns", ""))
     return frozenset(found | {(construct, "") for construct in _of_memory(kernel, shared)})
-
-
-def _reads_old_values(kernel: n.Kernel) -> bool:
-    """Either the kernel does, or the pass that logs its atomics because their order matters."""
-    unused = {id(node.value) for node in kernel.of_type(n.Evaluate)}
-    atomics = kernel.of_type(n.Atomic)
-    mixed = len({(node.buffer, node.op) for node in atomics}) > len({node.buffer for node in atomics})
-    return mixed or any(id(node) not in unused or node.op not in COMMUTING or node.type.is_float for node in atomics)
 
 
 def _class(kind: Type) -> str:

@@ -27,6 +27,11 @@ class Request:
     device: int = 0
     fault: str = ""
 
+    @property
+    def alters_toolchains(self) -> bool:
+        """The shipped expectations describe the toolchains as they come, not under a fault or extra flags."""
+        return bool(self.fault or self.ptxas_flags or self.nvrtc_flags)
+
 
 @dataclass
 class Lineup:

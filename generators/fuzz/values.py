@@ -8,7 +8,7 @@ import numpy as np
 
 from lanediff.reference.language.types import BOOL, Array, Type
 
-from ..boundaries import BOUNDARY_COUNT, boundary_bits
+from ..boundaries import BOUNDARY_COUNT, boundary_bits, boundary_values
 from ..noise import random_words
 from .choices import Choices
 
@@ -34,7 +34,7 @@ def constant_bits(choices: Choices, kind: Type) -> int:
 def _notable(kind: Type, subnormals: bool) -> Array:
     """Half boundary values, half small ones."""
     small = np.arange(BOUNDARY_COUNT) - BOUNDARY_COUNT // 2
-    boundaries = np.array(boundary_bits(kind), kind.raw).view(kind.dtype)
+    boundaries = boundary_values(kind)
     if kind.is_float and not subnormals:
         boundaries = np.where(abs(boundaries) <= np.finfo(kind.dtype).smallest_normal, kind.dtype.type(0), boundaries)
     return np.concatenate([boundaries, small.astype(kind.dtype)]).view(kind.storage)

@@ -33,20 +33,23 @@ class Order:
     steps: int = 0  # how many records the reference's own order would log
 
 
+def sensitive_buffers(kernel: n.Kernel) -> set[str]:
+    """Those whose atomics would show their order if lanes met on a cell."""
+    sensitive: set[str] = set()
+    unused = {id(node.value) for node in kernel.of_type(n.Evaluate)}
+    ops: dict[str, Op] = {}
+    for node in kernel.of_type(n.Atomic):
+        commutes = node.op in COMMUTING and not node.type.is_float and ops.setdefault(node.buffer, node.op) is node.op
+        if not commutes or id(node) not in unused:
+            sensitive.add(node.buffer)
+    return sensitive
+
+
 def sensitive_memory(plan: Plan) -> set[str]:
-    """Memory whose atomics would show their order if lanes met on a cell."""
     sensitive: set[str] = set()
     for launch in plan.launches:
         assert isinstance(launch.kernel, n.Kernel)
-        atomics = launch.kernel.of_type(n.Atomic)
-        unused = {id(node.value) for node in launch.kernel.of_type(n.Evaluate)}
-        ops: dict[str, Op] = {}
-        for node in atomics:
-            commutes = (
-                node.op in COMMUTING and not node.type.is_float and ops.setdefault(node.buffer, node.op) is node.op
-            )
-            if not commutes or id(node) not in unused:
-                sensitive.add(memory_key(launch, node.buffer))
+        sensitive.update(memory_key(launch, buffer) for buffer in sensitive_buffers(launch.kernel))
     return sensitive
 
 
