@@ -11,12 +11,10 @@ test: .venv/.dev
 	$(BIN)/python -m compileall -q backends conformance generators reference reports
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -q
 
-# mypy cannot follow the package mapping of an editable install, so it checks an installed copy.
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	rm -rf build && $(BIN)/pip install -q --no-deps --no-compile --target build/typed .
-	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p lanediff
+	$(BIN)/mypy
 
 .venv/.run: pyproject.toml
 	$(PYTHON) -m venv .venv

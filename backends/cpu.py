@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from lanediff.reference.language.nodes import Dim3
-from lanediff.reference.language.plan import AnyKernel, OwnKernel
-from lanediff.reference.language.types import Array
+from lanediff.backends.emit.targets import DEFAULT_TARGET
+from lanediff.reference.launch.code import Code, Dim3, OwnKernel
 from lanediff.reference.ptx import marks
 from lanediff.reference.ptx.grid import Grid
 from lanediff.reference.ptx.hazards import Hazard, Reporter
@@ -18,9 +17,9 @@ from lanediff.reference.ptx.link import Program
 from lanediff.reference.ptx.machine import run_grid
 from lanediff.reference.ptx.memory import Storage
 from lanediff.reference.ptx.parser import parse_ptx
+from lanediff.reference.types import Array
 
-from .emit.targets import DEFAULT_TARGET
-from .engine import Device, Engine, Job, Outcome, Slot
+from .engine import Device, Engine, Job, Observation, Slot
 from .host import HostDevice
 from .lowering import Lowerer
 from .spec import BackendSpec
@@ -34,13 +33,13 @@ class CpuEngine(Engine):
         front_end = self.lowerer.nvrtc.describe() if self.lowerer.through_cuda else {}
         return {**front_end, "device": "PTX interpreter"}
 
-    def code(self, kernel: AnyKernel) -> str:
+    def code(self, kernel: Code) -> str:
         return self.lowerer.code(kernel)
 
-    def compile(self, kernels: Sequence[AnyKernel]) -> Sequence[Any]:
+    def compile(self, kernels: Sequence[Code]) -> Sequence[Any]:
         programs: dict[int, Program] = {}
         for unit in self.lowerer.units(kernels):
-            module = parse_ptx(unit.ptx, unit.own.source.file if unit.own and unit.own.is_ptx else "the PTX")
+            module = parse_ptx(unit.ptx, unit.own.source.file if unit.own and unit.own.kind == "PTX" else "the PTX")
             programs |= {at: Program(module, module.functions[name]) for at, name in unit.entries.items()}
         return [programs[at] for at in range(len(kernels))]
 
@@ -62,7 +61,7 @@ class _Interpreter(HostDevice):
     def write(self, slot: Slot, offset: int, data: Array) -> None:
         self.storage[slot].overwrite(offset, data)
 
-    def run(self, compiled: Any, kernel: AnyKernel, groups: Dim3, args: Sequence[Slot | np.generic]) -> None:
+    def run(self, compiled: Any, kernel: Code, groups: Dim3, args: Sequence[Slot | np.generic]) -> None:
         if self.stopped:
             return
         own = kernel if isinstance(kernel, OwnKernel) else None
@@ -85,7 +84,7 @@ class _Interpreter(HostDevice):
             reporter.note(fatal)
             self.stopped = True
 
-    def finish(self, outcome: Outcome) -> None:
+    def finish(self, outcome: Observation) -> None:
         outcome.hazards = [hazard for reporter in self.reporters.values() for hazard in reporter.hazards]
         for slot, storage in self.storage.items():
             flags = storage.flags

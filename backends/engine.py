@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from lanediff.reference.language.errors import LanediffError
-from lanediff.reference.language.nodes import Dim3
-from lanediff.reference.language.plan import AnyKernel, Buffer
+from lanediff.reference.errors import LanediffError
 from lanediff.reference.language.support import EVERYTHING
-from lanediff.reference.language.types import Array
+from lanediff.reference.launch.code import Code, Dim3
+from lanediff.reference.launch.plan import Buffer
+from lanediff.reference.types import Array
 
 GUARD_BYTES = 256  # at least, on each side of every buffer; also the alignment of each
 STAGING_ALIGNMENT = 8
@@ -34,7 +34,7 @@ class Slot:
 
 
 @dataclass
-class Outcome:
+class Observation:
     """What happened."""
 
     changed: dict[str, Array] = field(default_factory=dict)  # the final contents of the buffers that changed
@@ -70,7 +70,7 @@ class Device(ABC):
     def clear(self, slot: Slot) -> None: ...
 
     @abstractmethod
-    def launch(self, compiled: Any, kernel: AnyKernel, groups: Dim3, args: Sequence[Slot | np.generic]) -> None: ...
+    def launch(self, compiled: Any, kernel: Code, groups: Dim3, args: Sequence[Slot | np.generic]) -> None: ...
 
     @abstractmethod
     def read(self, slot: Slot, offset: int, size: int) -> Array:
@@ -80,7 +80,7 @@ class Device(ABC):
     def wait(self) -> None: ...
 
     @abstractmethod
-    def finish(self, outcome: Outcome) -> None:
+    def finish(self, outcome: Observation) -> None:
         """Brings the image up to date, and frees everything."""
 
 
@@ -92,10 +92,10 @@ class Engine(ABC):
     def describe(self) -> Mapping[str, str]: ...
 
     @abstractmethod
-    def code(self, kernel: AnyKernel) -> str: ...
+    def code(self, kernel: Code) -> str: ...
 
     @abstractmethod
-    def compile(self, kernels: Sequence[AnyKernel]) -> Sequence[Any]:
+    def compile(self, kernels: Sequence[Code]) -> Sequence[Any]:
         """What an earlier call returned may stop working."""
 
     @abstractmethod

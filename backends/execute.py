@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from lanediff.reference.language.nodes import Role
-from lanediff.reference.language.plan import Clear, Launch, Plan, Read, Upload
-from lanediff.reference.language.types import Array
+from lanediff.reference.launch.code import Role
+from lanediff.reference.launch.plan import Clear, Launch, Plan, Read, Upload
+from lanediff.reference.types import Array
 
-from .engine import GUARD_BYTES, STAGING_ALIGNMENT, Device, Engine, Job, Outcome, Slot
+from .engine import GUARD_BYTES, STAGING_ALIGNMENT, Device, Engine, Job, Observation, Slot
 
 Attempt = tuple[Plan, int]  # with the seed of its schedule
 Compiled = Mapping[int, Any]  # by the id of each kernel
@@ -23,7 +23,7 @@ SMALL_PLAN_BYTES = 1 << 20
 
 def execute(
     engine: Engine, attempts: Sequence[Attempt], compiled: Compiled, timeout: float, pooling: bool
-) -> Iterator[Outcome]:
+) -> Iterator[Observation]:
     """With `pooling`, small launches share one upload and one wait, and so one turn on a GPU that workers share."""
     small = [at for at, (plan, _) in enumerate(attempts) if pooling and _is_small(plan)]
     pooled = (
@@ -38,18 +38,18 @@ def execute(
 
 
 def _is_small(plan: Plan) -> bool:
-    single = len(plan.steps) == 1 and isinstance(plan.steps[0], Launch) and bool(plan.programs)
+    single = len(plan.steps) == 1 and isinstance(plan.steps[0], Launch) and not plan.is_own
     return single and sum(buffer.data.nbytes for buffer in plan.buffers.values()) <= SMALL_PLAN_BYTES
 
 
-def _run(engine: Engine, plans: Sequence[Plan], compiled: Compiled, seed: int, timeout: float) -> list[Outcome]:
+def _run(engine: Engine, plans: Sequence[Plan], compiled: Compiled, seed: int, timeout: float) -> list[Observation]:
     layouts, image = _lay_out(plans)
     device = engine.device(Job(seed, timeout, sum(map(_staging, plans))))
     device.begin(image, [slot for slots in layouts for slot in slots.values()])
     outcomes, counted = [], Counter[str]()
     for plan, slots in zip(plans, layouts, strict=True):
         before = device.telemetry.copy()
-        outcomes.append(Outcome(reads=_enqueue(device, plan, slots, compiled), telemetry=device.telemetry - before))
+        outcomes.append(Observation(reads=_enqueue(device, plan, slots, compiled), telemetry=device.telemetry - before))
         counted.update(outcomes[-1].telemetry)
     device.finish(outcomes[0])
     shared = device.telemetry.copy()
@@ -67,8 +67,10 @@ def _enqueue(device: Device, plan: Plan, slots: Mapping[str, Slot], compiled: Co
     for _, action in plan.actions():
         match action:
             case Launch(kernel=kernel, args=given):
-                args = [given[x.name] if x.role is Role.SCALAR else slots[given[x.name]] for x in kernel.params]
-                args += [np.uint32(len(plan.buffers[given[name]].data)) for name in kernel.measured]
+                args = [
+                    given[x.name] if x.role is Role.SCALAR else slots[action.buffers[x.name]] for x in kernel.params
+                ]
+                args += [np.uint32(len(plan.buffers[action.buffers[name]].data)) for name in kernel.measured]
                 device.launch(compiled[id(kernel)], kernel, action.groups, args)
             case Upload():
                 device.upload(slots[action.buffer], action.start * action.data.itemsize, _bytes(action.data))
@@ -113,7 +115,7 @@ def _lay_out(plans: Sequence[Plan]) -> tuple[list[dict[str, Slot]], Array]:
     return layouts, image
 
 
-def _collect(slot: Slot, image: Array, outcome: Outcome) -> None:
+def _collect(slot: Slot, image: Array, outcome: Observation) -> None:
     kind, contents = slot.buffer.type, image[slot.offset : slot.end]
     if np.count_nonzero(contents.view(kind.raw) != slot.buffer.data.view(kind.raw)):
         outcome.changed[slot.name] = contents.view(kind.storage)

@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from lanediff.reference.language.nodes import Dim3
-from lanediff.reference.language.plan import AnyKernel
-from lanediff.reference.language.types import Array
+from lanediff.reference.launch.code import Code, Dim3
+from lanediff.reference.types import Array
 
-from .engine import Device, Outcome, Slot, scalar_bytes
+from .engine import Device, Observation, Slot, scalar_bytes
 
 
 class HostDevice(Device):
@@ -23,7 +22,7 @@ class HostDevice(Device):
         self.image, self.telemetry = image, Counter(harness_bytes=2 * image.nbytes)
 
     @abstractmethod
-    def run(self, compiled: Any, kernel: AnyKernel, groups: Dim3, args: Sequence[Slot | np.generic]) -> None: ...
+    def run(self, compiled: Any, kernel: Code, groups: Dim3, args: Sequence[Slot | np.generic]) -> None: ...
 
     def write(self, slot: Slot, offset: int, data: Array) -> None:
         self.image[slot.offset + offset : slot.offset + offset + len(data)] = data
@@ -35,7 +34,7 @@ class HostDevice(Device):
     def clear(self, slot: Slot) -> None:
         self.write(slot, 0, np.zeros(slot.end - slot.offset, np.uint8))
 
-    def launch(self, compiled: Any, kernel: AnyKernel, groups: Dim3, args: Sequence[Slot | np.generic]) -> None:
+    def launch(self, compiled: Any, kernel: Code, groups: Dim3, args: Sequence[Slot | np.generic]) -> None:
         self.telemetry.update(kernel_launches=1, param_upload_bytes=scalar_bytes(args))
         self.run(compiled, kernel, groups, args)
 
@@ -46,5 +45,5 @@ class HostDevice(Device):
     def wait(self) -> None:
         self.telemetry["sync_points"] += 1
 
-    def finish(self, outcome: Outcome) -> None:
+    def finish(self, outcome: Observation) -> None:
         """The image was updated in place."""

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 
-from lanediff.reference.language.errors import InputError, suggest
+from lanediff.backends.cuda.nvrtc import Nvrtc
+from lanediff.backends.emit.cuda import COMPILE_FLAGS, emit_cuda
+from lanediff.backends.emit.ptx import emit_ptx, entry_name
+from lanediff.reference.errors import InputError, suggest
 from lanediff.reference.language.nodes import Kernel
-from lanediff.reference.language.plan import AnyKernel, OwnKernel
+from lanediff.reference.launch.code import Code, OwnKernel
 from lanediff.reference.ptx.parser import parse_ptx
 
-from .cuda.nvrtc import Nvrtc
-from .emit.cuda import COMPILE_FLAGS, emit_cuda
-from .emit.ptx import emit_ptx, entry_name
 from .spec import BackendSpec
 
 
@@ -41,7 +41,7 @@ class Lowerer:
     def nvrtc(self) -> Nvrtc:
         return _nvrtc(self.spec.nvrtc, (*self.spec.nvrtc_flags, *self.flags), self.target, self.assemble_for)
 
-    def code(self, kernel: AnyKernel) -> str:
+    def code(self, kernel: Code) -> str:
         if isinstance(kernel, OwnKernel):
             return self._own_unit(0, kernel).ptx
         if self.through_cuda:
@@ -51,7 +51,7 @@ class Lowerer:
     def _mutated(self, ptx: str) -> str:
         return self.spec.mutation(ptx) if self.spec.mutation else ptx
 
-    def units(self, kernels: Sequence[AnyKernel]) -> Iterator[Unit]:
+    def units(self, kernels: Sequence[Code]) -> Iterator[Unit]:
         yield from (self._own_unit(at, kernel) for at, kernel in enumerate(kernels) if isinstance(kernel, OwnKernel))
         programs = {at: kernel for at, kernel in enumerate(kernels) if isinstance(kernel, Kernel)}
         entries = {at: f"kernel{at}" for at in programs}
@@ -63,7 +63,7 @@ class Lowerer:
             yield Unit(self._mutated(emit_ptx(named, self.target)), entries)
 
     def _own_unit(self, position: int, kernel: OwnKernel) -> Unit:
-        if kernel.is_ptx:
+        if kernel.kind == "PTX":
             functions = parse_ptx(kernel.source.text, kernel.source.file).functions
             entries = [name for name, function in functions.items() if function.is_entry]
             if kernel.name not in entries:

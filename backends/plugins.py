@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from lanediff.reference.language.errors import Crash, LanediffError, Unavailable, suggest
-from lanediff.reference.language.nodes import Dim3, Kernel
-from lanediff.reference.language.plan import AnyKernel
+from lanediff.reference.errors import Crash, LanediffError, Unavailable, suggest
+from lanediff.reference.language.nodes import Kernel
+from lanediff.reference.launch.code import Code, Dim3
 
 from .engine import GUARD_BYTES, Device, Engine, Job, Slot
 from .host import HostDevice
@@ -57,12 +57,12 @@ class PluginEngine(Engine):
     def describe(self) -> Mapping[str, str]:
         return self.description
 
-    def code(self, kernel: AnyKernel) -> str:
+    def code(self, kernel: Code) -> str:
         assert isinstance(kernel, Kernel)
         with _failing("lower"):
             return self.backend.code(kernel)
 
-    def compile(self, kernels: Sequence[AnyKernel]) -> Sequence[Any]:
+    def compile(self, kernels: Sequence[Code]) -> Sequence[Any]:
         with _failing("compile"):
             compiled = self.backend.compile([kernel for kernel in kernels if isinstance(kernel, Kernel)])
             return [item for item, _ in zip(compiled, kernels, strict=True)]
@@ -80,7 +80,7 @@ class _PluginDevice(HostDevice):
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
 
-    def run(self, compiled: Any, kernel: AnyKernel, groups: Dim3, args: Sequence[Slot | np.generic]) -> None:
+    def run(self, compiled: Any, kernel: Code, groups: Dim3, args: Sequence[Slot | np.generic]) -> None:
         with _failing("launch"):
             self.backend.launch(compiled, groups, [self._memory(x) if isinstance(x, Slot) else x for x in args])
 

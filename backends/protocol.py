@@ -8,9 +8,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from lanediff.reference.language.nodes import Dim3, Kernel
+from lanediff.reference.language.nodes import Kernel
 from lanediff.reference.language.support import Support
-from lanediff.reference.language.types import Array, Type
+from lanediff.reference.launch.code import Dim3
+from lanediff.reference.types import Array, Type
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from lanediff.reference.language.errors import InputError
+from lanediff.reference.errors import InputError
 
 from .cpu import CpuEngine
 from .engine import Engine
@@ -20,7 +20,7 @@ def engine_for(spec: BackendSpec) -> Engine:
         return CpuEngine(spec)
     # These two are imported late, to keep a small run on `cpu` quick to start.
     if spec.name in (*CUDA_BACKENDS, "nvrtc-O0"):
-        from .cuda.engine import CudaEngine
+        from lanediff.backends.cuda.engine import CudaEngine
 
         return CudaEngine(spec)
     from .plugins import PluginEngine

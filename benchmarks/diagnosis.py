@@ -7,12 +7,13 @@ A case whose program a fault leaves alone gives the result that it gives with no
 
 from lanediff.backends.faults.named import FAULTS
 from lanediff.backends.spec import BackendSpec
+from lanediff.diagnosis.causes import assign_causes
 from lanediff.generators.casefile.selection import select
-from lanediff.judging.causes import assign_causes
+from lanediff.isolation.pool import Pool
+from lanediff.isolation.worker import usable_cores
+from lanediff.reference.language.nodes import Kernel
 from lanediff.reports.records import Run
-from lanediff.running.batches import Batch, judge_all, suites_folder
-from lanediff.running.pool import Pool
-from lanediff.running.worker import usable_cores
+from lanediff.session.batches import Batch, judge_all, suites_folder
 
 # What the title must say, model-labelled from each fault's summary.
 CULPRITS = {
@@ -51,7 +52,7 @@ CULPRITS = {
 
 def main():
     refs, named = tuple(select([], suites_folder())), 0
-    kernels = {ref.id: ref.build().subject.programs for ref in refs}
+    kernels = {ref.id: ref.build().subject.kernels_of(Kernel) for ref in refs}
     with Pool(usable_cores()) as pool:
         clean = list(judge_all(Batch(refs, (BackendSpec("cpu"),)), pool))
         features = {result.id: used for result, used in clean}

@@ -22,9 +22,9 @@ from lanediff.fuzzing.tasks import Task
 from lanediff.generators.fuzz.choices import Seeded
 from lanediff.generators.fuzz.generate import generate
 from lanediff.generators.fuzz.vocabulary import Vocabulary
+from lanediff.isolation.pool import Pool
+from lanediff.isolation.worker import usable_cores
 from lanediff.reports.records import Campaign
-from lanediff.running.pool import Pool
-from lanediff.running.worker import usable_cores
 
 SEED = 1
 LEFT_OUT = "floats u8 i8 u16 i16 u64 i64 warps atomics approximate shared memory helpers grids while"

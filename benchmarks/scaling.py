@@ -27,7 +27,7 @@ BODIES = {
 
 def measure(backend, name, lanes):
     plan, started = workloads.plan(name, lanes, BODIES[name]), time.process_time()
-    assert_conforms(Case(name, plan), backend)
+    assert_conforms(Case(name, plan, plan), backend)
     buffers = sum(buffer.data.nbytes for buffer in plan.buffers.values()) / 1e6
     return time.process_time() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6, buffers
 

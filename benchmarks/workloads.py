@@ -4,8 +4,8 @@ import numpy as np
 
 from lanediff import random_values
 from lanediff.reference.language.parser import parse_kernel
-from lanediff.reference.language.plan import Buffer, groups_for, single_launch
-from lanediff.reference.language.types import U32
+from lanediff.reference.launch.plan import Buffer, groups_for, single_launch
+from lanediff.reference.types import U32
 
 GROUP = 256
 # Six rounds of six operations, and four more.

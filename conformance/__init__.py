@@ -8,31 +8,31 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from .api import Divergence as Divergence
-    from .api import Out as Out
-    from .api import assert_conforms as assert_conforms
-    from .api import assert_equal as assert_equal
-    from .api import cuda_kernel as cuda_kernel
-    from .api import kernel as kernel
-    from .api import load_case as load_case
-    from .api import run as run
-    from .backends.protocol import Backend as Backend
-    from .backends.protocol import Memory as Memory
-    from .generators import strategies as strategies
-    from .generators.boundaries import boundary_values as boundary_values
-    from .generators.noise import random_values as random_values
-    from .reference.language import nodes as nodes
-    from .reference.language.errors import Crash as Crash
-    from .reference.language.errors import InputError as InputError
-    from .reference.language.errors import InvalidProgram as InvalidProgram
-    from .reference.language.errors import LanediffError as LanediffError
-    from .reference.language.errors import Unavailable as Unavailable
-    from .reference.language.errors import Unsupported as Unsupported
-    from .reference.language.ops import SIGNATURES as SIGNATURES
-    from .reference.language.ops import Op as Op
-    from .reference.language.support import Edge as Edge
-    from .reference.language.support import Support as Support
-    from .reference.language.types import Type as Type
+    from lanediff.api import Divergence as Divergence
+    from lanediff.api import Out as Out
+    from lanediff.api import assert_conforms as assert_conforms
+    from lanediff.api import assert_equal as assert_equal
+    from lanediff.api import cuda_kernel as cuda_kernel
+    from lanediff.api import kernel as kernel
+    from lanediff.api import load_case as load_case
+    from lanediff.api import run as run
+    from lanediff.backends.protocol import Backend as Backend
+    from lanediff.backends.protocol import Memory as Memory
+    from lanediff.generators import strategies as strategies
+    from lanediff.generators.boundaries import boundary_values as boundary_values
+    from lanediff.generators.noise import random_values as random_values
+    from lanediff.reference.errors import Crash as Crash
+    from lanediff.reference.errors import InputError as InputError
+    from lanediff.reference.errors import InvalidProgram as InvalidProgram
+    from lanediff.reference.errors import LanediffError as LanediffError
+    from lanediff.reference.errors import Unavailable as Unavailable
+    from lanediff.reference.errors import Unsupported as Unsupported
+    from lanediff.reference.language import nodes as nodes
+    from lanediff.reference.language.ops import SIGNATURES as SIGNATURES
+    from lanediff.reference.language.ops import Op as Op
+    from lanediff.reference.language.support import Edge as Edge
+    from lanediff.reference.language.support import Support as Support
+    from lanediff.reference.types import Type as Type
 
 _EXPORTS = {
     "api": "Divergence Out assert_conforms assert_equal cuda_kernel kernel load_case run",
@@ -41,10 +41,10 @@ _EXPORTS = {
     "generators.boundaries": "boundary_values",
     "generators.noise": "random_values",
     "reference.language": "nodes",
-    "reference.language.errors": "Crash InputError InvalidProgram LanediffError Unavailable Unsupported",
+    "reference.errors": "Crash InputError InvalidProgram LanediffError Unavailable Unsupported",
     "reference.language.ops": "SIGNATURES Op",
     "reference.language.support": "Edge Support",
-    "reference.language.types": "Type",
+    "reference.types": "Type",
 }
 _HOMES = {name: f"{__name__}.{module}" for module, names in _EXPORTS.items() for name in names.split()}
 __all__ = sorted(_HOMES)

@@ -1,3 +1,3 @@
-from .cli import main
+from lanediff.cli import main
 
 main()

@@ -14,32 +14,31 @@ import numpy as np
 import numpy.typing as npt
 
 from lanediff.backends.spec import BackendSpec
+from lanediff.diagnosis.diffs import first_words
+from lanediff.diagnosis.results import results_for
 from lanediff.generators.casefile.case import Answer, Case, Rule
 from lanediff.generators.casefile.data import as_elements
 from lanediff.generators.casefile.selection import select, select_one
 from lanediff.generators.casefile.tree import read_text
+from lanediff.isolation.pool import Pool
+from lanediff.isolation.runner import DEFAULT_TIMEOUT, shared_runner
+from lanediff.isolation.worker import usable_cores
+from lanediff.oracle.compare import Check, compare, poison
+from lanediff.oracle.oracle import build_oracle
+from lanediff.oracle.verdict import Judge, accidents
+from lanediff.reference.errors import Crash, InputError, InvalidProgram, LanediffError, Unsupported, suggest
 from lanediff.reference.interpreter.oracle import predict
-from lanediff.reference.language import plan as p
-from lanediff.reference.language.errors import Crash, InputError, InvalidProgram, LanediffError, Unsupported, suggest
-from lanediff.reference.language.nodes import Dim3, Param, Role
 from lanediff.reference.language.parser import WORKGROUP_FIX, dim3, is_workgroup, parse_kernel
-from lanediff.reference.language.source import Source
-from lanediff.reference.language.types import ALL_TYPES, BOOL, Array, Type
+from lanediff.reference.launch import plan as p
+from lanediff.reference.launch.code import Code, Dim3, OwnKernel, Param, Role
+from lanediff.reference.source import Source
+from lanediff.reference.types import ALL_TYPES, BOOL, Array, Type
 from lanediff.reports.records import Result, Run, Status
 from lanediff.reports.terminal import describe_result, diff_lines
-
-from .judging.compare import Check, compare, poison
-from .judging.diffs import first_words
-from .judging.results import results_for
-from .judging.standard import establish
-from .judging.verdict import Judge, accidents
-from .running.backends import Lineup, Request, line_up
-from .running.batches import suites_folder
-from .running.expectations import load_expectations
-from .running.pool import Pool
-from .running.runner import DEFAULT_TIMEOUT, shared_runner
-from .running.session import Settings, run_cases
-from .running.worker import usable_cores
+from lanediff.session.backends import Request, ResolvedBackends, resolve_backends
+from lanediff.session.batches import suites_folder
+from lanediff.session.expectations import load_expectations
+from lanediff.session.session import Settings, run_cases
 
 RULE_KEYS = ("ulp", "rtol", "atol", "unordered")
 REFUSALS = {Status.INVALID: InvalidProgram, Status.UNSUPPORTED: Unsupported}
@@ -61,9 +60,11 @@ class Out:
 
 
 @cache
-def _lineup(backend: str, fault: str = "", ptxas: str = "", device: int = 0, single: bool = False) -> Lineup:
+def _lineup(backend: str, fault: str = "", ptxas: str = "", device: int = 0, single: bool = False) -> ResolvedBackends:
     request = Request([backend], [ptxas] if ptxas else [], device=device, fault=fault)
-    return line_up(request, shared_runner(), ["ptx-O3"]) if single else line_up(request, shared_runner())
+    return (
+        resolve_backends(request, shared_runner(), ["ptx-O3"]) if single else resolve_backends(request, shared_runner())
+    )
 
 
 def run(
@@ -93,9 +94,9 @@ def assert_conforms(case: Case, backend: str = "cuda", *, fault: str = "", ptxas
 
 def _assert_on(case: Case, specs: Sequence[BackendSpec]) -> None:
     __tracebackhide__ = True
-    standard = establish(case, shared_runner(), specs[0], DEFAULT_TIMEOUT)
+    oracle = build_oracle(case, shared_runner(), specs[0], DEFAULT_TIMEOUT)
     for spec in specs:
-        [result] = results_for(Judge(shared_runner(), spec, DEFAULT_TIMEOUT), [standard])
+        [result] = results_for(Judge(shared_runner(), spec, DEFAULT_TIMEOUT), [oracle])
         if not result.failure:
             continue
         if result.status in REFUSALS:
@@ -136,22 +137,22 @@ def _elements(name: str, values: Any, kind: Type) -> Array:
 class Runnable:
     """A kernel on one backend. It is compiled on its first call, and its inputs are never changed."""
 
-    def __init__(self, kernel: p.AnyKernel, spec: BackendSpec) -> None:
+    def __init__(self, kernel: Code, spec: BackendSpec) -> None:
         self.kernel, self.spec = kernel, spec
 
     def run(self, grid: Grid, /, **args: Any) -> dict[str, Array]:
         """The final contents of each writable buffer, flat. On `cpu`, a race or a bad access raises InvalidProgram."""
         __tracebackhide__ = True
         plan = self._plan(grid, args)
-        if self.spec.name == "reference" and plan.programs:
+        if self.spec.name == "reference" and not plan.is_own:
             changed = predict(plan).expected.buffers
         else:
-            if plan.programs:
+            if not plan.is_own:
                 predict(plan)
             [ending] = shared_runner().run(self.spec, [(plan, 0)], DEFAULT_TIMEOUT)
             if isinstance(ending, LanediffError):
                 raise ending
-            for error in accidents(ending, own=not plan.programs):
+            for error in accidents(ending, own=plan.is_own):
                 raise error if isinstance(error, InvalidProgram) else Crash(*error.args)
             changed = ending.changed
         final = {name: changed.get(name, x.data) for name, x in plan.buffers.items() if name in plan.writable}
@@ -177,12 +178,12 @@ class Runnable:
         for key in {key for rule in (compare or {}).values() for key in rule} - {*RULE_KEYS}:
             raise InputError(f"`{key}` is not a way to compare", suggest(key, RULE_KEYS))
         rules = {name: Rule(**rule) for name, rule in (compare or {}).items()}
-        program, own = (plan, None) if plan.programs else (None, plan)
-        _assert_on(Case(self.kernel.name, program, own, tuple(answers), rules), [self.spec])
+        specification = None if plan.is_own else plan
+        _assert_on(Case(self.kernel.name, plan, specification, tuple(answers), rules), [self.spec])
 
     def _plan(self, grid: Grid, args: Mapping[str, Any]) -> p.Plan:
         kernel = self.kernel
-        if isinstance(kernel, p.OwnKernel):
+        if isinstance(kernel, OwnKernel):
             kernel = replace(kernel, params=tuple(_parameter(name, value) for name, value in args.items()))
         if args.keys() != {param.name for param in kernel.params}:
             names = ", ".join(param.name for param in kernel.params)
@@ -191,7 +192,7 @@ class Runnable:
         return p.single_launch(kernel, _groups(grid, kernel), values)
 
 
-def _groups(grid: Grid, kernel: p.AnyKernel) -> Dim3:
+def _groups(grid: Grid, kernel: Code) -> Dim3:
     sizes = np.ravel(grid).tolist()
     if not 1 <= len(sizes) <= 3 or not all(isinstance(size, int) for size in sizes):
         raise InputError(f"`{grid}` is not a grid", "pass a whole number of lanes, or workgroups as `(x, y, z)`.")
@@ -246,5 +247,5 @@ def cuda_kernel(
         raise InputError("this is not a workgroup that a GPU can launch", WORKGROUP_FIX)
     source, folders = Source(read_text(Path(file), shown), shown), tuple(map(os.path.abspath, include))
     defines = tuple(f"{name}={value}" for name, value in (define or {}).items())
-    own = p.OwnKernel(entry, dim3(sizes), (), source, os.path.realpath(file), folders, defines, shared_bytes)
+    own = OwnKernel(entry, dim3(sizes), (), source, os.path.realpath(file), folders, defines, shared_bytes)
     return Runnable(own, _lineup(backend, device=device, single=True).specs[0])

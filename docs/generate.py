@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lanediff.reference.interpreter.approximations import APPROXIMATIONS
 from lanediff.reference.language.ops import SIGNATURES, Family, Op
-from lanediff.reference.language.types import ALL_TYPES, BOOL, FLOATS, INTEGERS, NUMBERS, Type
+from lanediff.reference.types import ALL_TYPES, BOOL, FLOATS, INTEGERS, NUMBERS, Type
 
 PAGE = Path(__file__).with_name("language.md")
 TYPE_SETS = {

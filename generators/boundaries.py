@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from lanediff.reference.language.types import BOOL, F32, Array, Type
+from lanediff.reference.types import BOOL, F32, Array, Type
 
 BOUNDARY_COUNT = 32
 

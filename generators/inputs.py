@@ -7,13 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from lanediff.generators.casefile.case import Case
+from lanediff.generators.casefile.criteria import objections
+from lanediff.reference.errors import InputError, InvalidProgram
 from lanediff.reference.interpreter.oracle import predict
-from lanediff.reference.language.errors import InputError, InvalidProgram
-from lanediff.reference.language.plan import Buffer, Launch, Plan
-from lanediff.reference.language.types import Array, Type
+from lanediff.reference.launch.plan import Buffer, Launch, Plan
+from lanediff.reference.types import Array, Type
 
-from .casefile.case import Case
-from .casefile.criteria import objections
 from .step_budget import ends_within
 
 
@@ -39,11 +39,10 @@ def with_inputs(case: Case, inputs: Mapping[str, Array]) -> Case:
     def rebound(launch: Launch) -> Launch:
         return replace(launch, args={name: scalars.get(name, value) for name, value in launch.args.items()})
 
-    def changed(plan: Plan | None) -> Plan | None:
-        return plan and replace(plan.map_launches(rebound), buffers={**plan.buffers, **buffers})
+    def changed(plan: Plan) -> Plan:
+        return replace(plan.map_launches(rebound), buffers={**plan.buffers, **buffers})
 
-    plan, own = changed(case.plan), changed(case.own)
-    return replace(case, plan=plan, own=own, scalars={**case.scalars, **scalars}, answers=(), budget=(), selector=())
+    return replace(case.map_plans(changed), scalars={**case.scalars, **scalars}, answers=(), budget=(), selector=())
 
 
 def with_model_answers(case: Case) -> Case:
@@ -52,7 +51,7 @@ def with_model_answers(case: Case) -> Case:
 
 def is_valid(case: Case) -> bool:
     try:
-        return case.plan is None or bool(predict(case.plan))
+        return case.specification is None or bool(predict(case.specification))
     except InvalidProgram:
         return False
 
@@ -64,12 +63,12 @@ def guessed(case: Case, inputs: Mapping[str, Array], steps: int) -> Case | None:
     """
     variant = with_inputs(case, inputs)
     try:
-        if not variant.plan:
+        if not variant.specification:
             return with_model_answers(variant)
-        if not ends_within(variant.plan, steps):
+        if not ends_within(variant.specification, steps):
             return None
-        prediction = predict(variant.plan)
-        if not (variant.own or prediction.inexact):
+        prediction = predict(variant.specification)
+        if not (variant.subject.is_own or prediction.inexact):
             return replace(variant, rules={name: rule for name, rule in variant.rules.items() if not rule.check})
         final = prediction.expected.buffers
         return None if objections(variant, final, final) else variant

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from lanediff.reference.language.types import Array, Type
+from lanediff.reference.types import Array, Type
 
 CHUNK = 1 << 18
 

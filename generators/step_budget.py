@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from lanediff.reference.errors import InvalidProgram
 from lanediff.reference.interpreter.execute import Execution
 from lanediff.reference.interpreter.lanes import STEP_LIMIT, Conditions
 from lanediff.reference.language import nodes as n
-from lanediff.reference.language.errors import InvalidProgram
-from lanediff.reference.language.plan import Plan
+from lanediff.reference.launch.plan import Plan
 
 BUDGETS = (4_000, 20_000, 100_000, 500_000)
 
@@ -18,7 +18,7 @@ def step_budget(plan: Plan) -> int:
 
 def ends_within(plan: Plan, steps: int) -> bool:
     try:
-        if any(isinstance(node, n.For | n.While) for kernel in plan.programs for node in kernel.nodes):
+        if any(isinstance(node, n.For | n.While) for kernel in plan.kernels_of(n.Kernel) for node in kernel.nodes):
             Execution(plan, Conditions(step_limit=steps)).run()
     except InvalidProgram:
         return False

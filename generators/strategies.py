@@ -11,21 +11,21 @@ import numpy as np
 from hypothesis import reject
 from hypothesis import strategies as st
 
+from lanediff.generators.casefile.case import Case
+from lanediff.generators.casefile.data import as_elements
+from lanediff.generators.fuzz.choices import Choices
+from lanediff.generators.fuzz.export import case_files, spelled
+from lanediff.generators.fuzz.expressions import Expressions
+from lanediff.generators.fuzz.generate import generate
+from lanediff.generators.fuzz.values import input_data
+from lanediff.generators.fuzz.vocabulary import Vocabulary, draw_palette
+from lanediff.reference.errors import InputError, suggest
 from lanediff.reference.language import nodes as n
-from lanediff.reference.language.errors import InputError, suggest
 from lanediff.reference.language.printer import print_expression
 from lanediff.reference.language.support import EVERYTHING, Support
-from lanediff.reference.language.types import TYPES, Array, Type
+from lanediff.reference.types import TYPES, Array, Type
 
 from .boundaries import boundary_values
-from .casefile.case import Case
-from .casefile.data import as_elements
-from .fuzz.choices import Choices
-from .fuzz.export import case_files, spelled
-from .fuzz.expressions import Expressions
-from .fuzz.generate import generate
-from .fuzz.values import input_data
-from .fuzz.vocabulary import Vocabulary, draw_palette
 from .inputs import guessed, input_types, is_valid, stored_input, with_inputs, with_model_answers
 from .noise import random_words
 from .step_budget import step_budget
@@ -154,7 +154,7 @@ def inputs_of(case: Case, /, **chosen: st.SearchStrategy[Any] | None) -> st.Sear
     if not chosen:
         if not (stored := {name: data for name in kinds if len(data := stored_input(case, name))}):
             raise InputError(f"{case.id} has no inputs to vary", "choose a case with a scalar, or a buffer with data.")
-        steps = step_budget(case.plan) if case.plan else 0
+        steps = step_budget(case.specification) if case.specification else 0
         # As arguments, the case and its data would be spelled out in the strategy's repr.
         return st.composite(lambda draw: _guess(draw, case, stored, steps))()
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .language.types import Array
+from .types import Array
 
 
 class Kind(StrEnum):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from lanediff.reports.records import FAILING, Result, Run, Status, Toolchain
-from lanediff.reports.text import counted, visible
+from .records import FAILING, Result, Run, Status, Toolchain
+from .text import counted, visible
 
 LISTED = 20  # results that `describe` names under each heading
 _VERSIONS = ("compiler", "version", "flags", "driver", "device", "arch")

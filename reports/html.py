@@ -9,10 +9,10 @@ from importlib.resources import files
 
 from jinja2 import Environment, StrictUndefined
 
-from lanediff.reports.html_data import clip, page_data
-from lanediff.reports.html_summary import summarise
-from lanediff.reports.records import Campaign, Run
-from lanediff.reports.text import counted
+from .html_data import clip, page_data
+from .html_summary import summarise
+from .records import Campaign, Run
+from .text import counted
 
 _PAGE = files("lanediff.reports") / "page"
 _STYLES = ("page.css", "detail.css")

@@ -12,10 +12,10 @@ from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from typing import Any
 
-from lanediff.reports.html_summary import duration
-from lanediff.reports.outcome import Outcome, headline, outcome_of
-from lanediff.reports.records import Campaign, Diff, Failure, Finding, Result, Run
-from lanediff.reports.text import counted, visible
+from .html_summary import duration
+from .outcome import Outcome, headline, outcome_of
+from .records import Campaign, Diff, Failure, Finding, Result, Run
+from .text import counted, visible
 
 BUDGET = 8_500_000  # bytes of data, which leaves room under 10 MB for the rest of the page
 SUMMARY_SHARE = 0.5  # of what the rows leave

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from lanediff.reports.outcome import Outcome, outcome_of
-from lanediff.reports.records import Campaign, Run
-from lanediff.reports.text import counted
+from .outcome import Outcome, outcome_of
+from .records import Campaign, Run
+from .text import counted
 
 GRID_ROWS = 40
 NOTES = 20

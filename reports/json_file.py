@@ -9,8 +9,8 @@ from functools import cache
 from types import NoneType, UnionType
 from typing import TYPE_CHECKING, Any, get_args, get_origin, get_type_hints
 
-from lanediff.reports.errors import ReportError
-from lanediff.reports.records import Campaign, Run
+from .errors import ReportError
+from .records import Campaign, Run
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance

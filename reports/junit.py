@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import asdict
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from lanediff.reports.outcome import Outcome, headline, outcome_of
-from lanediff.reports.records import Failure, Result, Run, Toolchain
-from lanediff.reports.text import visible
+from .outcome import Outcome, headline, outcome_of
+from .records import Failure, Result, Run, Toolchain
+from .text import visible
 
 _TAGS = {
     Outcome.FAILED: "failure",

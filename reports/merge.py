@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
 
-from lanediff.reports.errors import ReportError
-from lanediff.reports.records import Run, Toolchain
+from .errors import ReportError
+from .records import Run, Toolchain
 
 # Shards may run on different cards, so `device` and `uuid` are free.
 _MUST_MATCH = ("compiler", "version", "flags", "arch", "driver")

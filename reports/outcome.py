@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from lanediff.reports.records import FAILING, Result, Status
+from .records import FAILING, Result, Status
 
 
 class Outcome(StrEnum):

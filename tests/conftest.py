@@ -8,8 +8,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from lanediff.backends.spec import BackendSpec
-from lanediff.reference.language.errors import NoGpu, Unavailable
-from lanediff.running.runner import shared_runner
+from lanediff.isolation.runner import shared_runner
+from lanediff.reference.errors import NoGpu, Unavailable
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

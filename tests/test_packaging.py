@@ -24,7 +24,14 @@ SOURCES = sorted(
     if path.is_file() and "__pycache__" not in path.parts
 )
 # What a folder or file may import from lanediff. The longest match decides, and "" is everything.
-LOWERING = ["backends", "reference.language", "reference.ptx.parser"]
+LOWERING = [
+    "backends",
+    "reference.errors",
+    "reference.types",
+    "reference.launch",
+    "reference.language",
+    "reference.ptx.parser",
+]
 MAY_IMPORT = {
     "reference": ["reference"],
     "generators": ["generators", "reference"],
@@ -78,7 +85,7 @@ def test_each_package_imports_only_what_it_may():
         ("backends/cuda/engine.py", "def late():\n    import lanediff.reference.ptx.machine"),
         ("backends/opencl/backend.py", "from .. import engine"),
         ("conformance/api.py", "from .cases import queue"),
-        ("cases/ops/inputs.py", "import lanediff\nlanediff.judging"),
+        ("cases/ops/inputs.py", "import lanediff\nlanediff.oracle"),
     ],
 )
 def test_a_forbidden_import_is_found(path, line):

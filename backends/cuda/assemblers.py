@@ -8,9 +8,9 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from lanediff.reference.language.errors import Crash, Unavailable
+from lanediff.backends.emit.targets import ptx_header
+from lanediff.reference.errors import Crash, Unavailable
 
-from ..emit.targets import ptx_header
 from .bindings import INSTALL, cuda_module, stamped_version
 
 EMPTY_KERNEL = ptx_header("sm_75") + ".visible .entry empty() { ret; }\n"

@@ -6,7 +6,7 @@ import importlib
 import re
 from typing import Any
 
-from lanediff.reference.language.errors import Unavailable
+from lanediff.reference.errors import Unavailable
 
 INSTALL = 'run `pip install cuda-bindings "cuda-toolkit[nvrtc,nvjitlink,cudart,cccl,crt]"`, or use `--backend cpu`.'
 

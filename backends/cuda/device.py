@@ -10,11 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from lanediff.reference.language.nodes import Dim3
-from lanediff.reference.language.plan import AnyKernel, OwnKernel
-from lanediff.reference.language.types import Array
+from lanediff.backends.engine import STAGING_ALIGNMENT, Device, Observation, Slot, scalar_bytes
+from lanediff.reference.launch.code import Code, Dim3, OwnKernel
+from lanediff.reference.types import Array
 
-from ..engine import STAGING_ALIGNMENT, Device, Outcome, Slot, scalar_bytes
 from .driver import Driver
 
 
@@ -76,7 +75,7 @@ class StreamDevice(Device):
     def clear(self, slot: Slot) -> None:
         self.call("cuMemsetD8Async", self.base + slot.offset, 0, slot.end - slot.offset, self.stream)
 
-    def launch(self, compiled: Any, kernel: AnyKernel, groups: Dim3, args: Sequence[Slot | np.generic]) -> None:
+    def launch(self, compiled: Any, kernel: Code, groups: Dim3, args: Sequence[Slot | np.generic]) -> None:
         words = [self.base + x.offset if isinstance(x, Slot) else int.from_bytes(x.tobytes(), "little") for x in args]
         values = np.array(words, np.uint64)
         pointers = np.arange(len(words), dtype=np.uint64) * 8 + values.ctypes.data
@@ -94,7 +93,7 @@ class StreamDevice(Device):
     def wait(self) -> None:
         self.call("cuStreamSynchronize", self.stream)
 
-    def finish(self, outcome: Outcome) -> None:
+    def finish(self, outcome: Observation) -> None:
         with self.driver.harness():
             self.call("cuStreamSynchronize", self.stream)
             self.call("cuMemcpyDtoH", self.image.ctypes.data, self.base, self.image.nbytes)
@@ -116,7 +115,7 @@ class GraphDevice(StreamDevice):
         external = int(self.driver.api.CUevent_record_flags.CU_EVENT_RECORD_EXTERNAL)
         self.call("cuEventRecordWithFlags", self._events[-1], self.stream, external)
 
-    def finish(self, outcome: Outcome) -> None:
+    def finish(self, outcome: Observation) -> None:
         graph = self.call("cuStreamEndCapture", self.stream)
         runnable = self.call("cuGraphInstantiate", graph, 0)
         self.call("cuGraphLaunch", runnable, self.stream)

@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from lanediff.reference.language.errors import Crash, NoGpu, Unavailable
+from lanediff.reference.errors import Crash, NoGpu, Unavailable
 
 from .bindings import cuda_module
 

@@ -6,14 +6,14 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from lanediff.reference.language.errors import Crash, InputError, Unavailable
-from lanediff.reference.language.plan import AnyKernel
+from lanediff.backends.emit.targets import capability, target_for
+from lanediff.backends.engine import Device, Engine, Job
+from lanediff.backends.lowering import Lowerer, Unit
+from lanediff.backends.spec import BackendSpec
+from lanediff.reference.errors import Crash, InputError, Unavailable
+from lanediff.reference.launch.code import Code
 from lanediff.reference.ptx.parser import check_arguments, parse_ptx
 
-from ..emit.targets import capability, target_for
-from ..engine import Device, Engine, Job
-from ..lowering import Lowerer, Unit
-from ..spec import BackendSpec
 from .assemblers import REJECTED, Assembler, log_text
 from .device import GraphDevice, StreamDevice, current_context
 from .driver import ON_CPU, driver_for
@@ -47,10 +47,10 @@ class CudaEngine(Engine):
             self.assembler.describe() if self.assembler else {"compiler": "driver JIT", "version": device["driver"]}
         )
 
-    def code(self, kernel: AnyKernel) -> str:
+    def code(self, kernel: Code) -> str:
         return self.lowerer.code(kernel)
 
-    def compile(self, kernels: Sequence[AnyKernel]) -> Sequence[Any]:
+    def compile(self, kernels: Sequence[Code]) -> Sequence[Any]:
         return self.load(self.lowerer.units(kernels))
 
     def load(self, units: Iterable[Unit]) -> list[Any]:
@@ -62,7 +62,7 @@ class CudaEngine(Engine):
             try:
                 self._modules.append(self._load(unit))
             except Crash as problem:
-                if unit.own and unit.own.is_ptx and re.search(r"line \d+", problem.message):
+                if unit.own and unit.own.kind == "PTX" and re.search(r"line \d+", problem.message):
                     raise InputError(problem.message, "correct the PTX.", unit.own.source.file) from None
                 raise
             for at, name in unit.entries.items():
@@ -80,7 +80,7 @@ class CudaEngine(Engine):
         if cubin := self.assembler.assemble(unit.ptx) if self.assembler else unit.cubin:
             return self.driver.call("cuModuleLoadDataEx", cubin, 0, [], [])
         ptx, log, option = unit.ptx, bytearray(8192), self.driver.api.CUjit_option
-        if unit.own and not unit.own.is_ptx:
+        if unit.own and unit.own.kind != "PTX":
             # NVRTC stamps its own version even on PTX that an older driver of the same major release can read.
             ptx = re.sub(r"^\.version 9\.\d+", ".version 9.0", ptx, count=1, flags=re.M)
         options = [option.CU_JIT_ERROR_LOG_BUFFER, option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]

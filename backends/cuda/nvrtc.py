@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lanediff.reference.language.errors import Crash, Unavailable
-from lanediff.reference.language.plan import OwnKernel
+from lanediff.reference.errors import Crash, Unavailable
+from lanediff.reference.launch.code import OwnKernel
 
 from .assemblers import log_text
 from .bindings import INSTALL, cuda_module, stamped_version

@@ -7,8 +7,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from lanediff.reference.language.errors import InputError, suggest
-from lanediff.reference.language.plan import OwnKernel
+from lanediff.reference.errors import InputError, suggest
+from lanediff.reference.launch.code import OwnKernel
 
 from .bindings import cuda_module
 from .host_code import without_host_code

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from lanediff.reference.language import nodes as n
 from lanediff.reference.language.ops import SIGNATURES, WARP_OPS, Family, Op
-from lanediff.reference.language.types import BOOL, U8, U32, Type
+from lanediff.reference.types import BOOL, U8, U32, Type
 
 from .cuda_ops import C_TYPES, body, constant, conversion_body
 from .names import Names

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from lanediff.reference.language.ops import Op
-from lanediff.reference.language.types import BOOL, F32, F64, I32, I64, U32, U64, Type
+from lanediff.reference.types import BOOL, F32, F64, I32, I64, U32, U64, Type
 
 Row = str | Callable[[Type], str]
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from lanediff.reference.language import nodes as n
 from lanediff.reference.language.ops import SIGNATURES, Op
-from lanediff.reference.language.types import BOOL, U32, U64, Type
+from lanediff.reference.types import BOOL, U32, U64, Type
 
 from .names import Names
 from .ptx_builder import IN_MEMORY, SUFFIX, Builder, immediate

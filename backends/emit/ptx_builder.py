@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from lanediff.reference.language.types import ALL_TYPES, BOOL, Type
+from lanediff.reference.types import ALL_TYPES, BOOL, Type
 
 # The type that instructions name. A narrow value lives in a 32-bit register, extended by its sign, because
 # the ISA lets 16-bit instructions keep extra high bits, and a result that showed them would not be a bug.

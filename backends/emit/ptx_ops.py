@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from lanediff.reference.language.ops import WARP, Op
-from lanediff.reference.language.types import BOOL, F32, I32, I64, U32, Type
+from lanediff.reference.types import BOOL, F32, I32, I64, U32, Type
 
 from .ptx_builder import IN_MEMORY, SUFFIX, UNTYPED, Builder, immediate, is_register
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from lanediff.reference.language.errors import InputError, suggest
+from lanediff.reference.errors import InputError, suggest
 
 # The lowest PTX version that each accepts, so that the oldest possible driver takes it.
 PTX_VERSIONS = {

@@ -9,7 +9,7 @@ import numpy as np
 from lanediff.reference.language import nodes as n
 from lanediff.reference.language.nodes import apply, cast, const
 from lanediff.reference.language.ops import Op
-from lanediff.reference.language.types import BOOL, F32, F64, U32, U64
+from lanediff.reference.types import BOOL, F32, F64, U32, U64
 
 from .rules import fault, once
 

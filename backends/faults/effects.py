@@ -9,7 +9,7 @@ from typing import Any
 from lanediff.reference.language import nodes as n
 from lanediff.reference.language.nodes import apply, cast, const
 from lanediff.reference.language.ops import WARP, Op
-from lanediff.reference.language.types import TYPES, U32
+from lanediff.reference.types import TYPES, U32
 
 from .rules import fault, once
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import cache
 
-from lanediff.reference.language.errors import InputError, suggest
+from lanediff.reference.errors import InputError, suggest
 from lanediff.reference.language.nodes import Kernel
-from lanediff.reference.language.plan import Launch, Plan
+from lanediff.reference.launch.plan import Launch, Plan
 
 from . import arithmetic, effects  # noqa: F401  (each registers its faults)
 from .rules import FAULTS, Fault

@@ -9,7 +9,7 @@ import time
 
 import typer
 
-from lanediff.reference.language.errors import LanediffError
+from lanediff.reference.errors import LanediffError
 from lanediff.reports.errors import ReportError
 from lanediff.reports.terminal import error_lines
 

@@ -15,13 +15,13 @@ from lanediff.backends.emit.targets import DEFAULT_TARGET, ptx_header
 from lanediff.backends.lowering import Lowerer
 from lanediff.backends.spec import CUDA_BACKENDS, BackendSpec
 from lanediff.generators.casefile.selection import select, select_one
-from lanediff.reference.language.errors import InputError, LanediffError, NoGpu
+from lanediff.isolation.runner import shared_runner
+from lanediff.reference.errors import InputError, LanediffError, NoGpu
 from lanediff.reports.terminal import line
 from lanediff.reports.text import visible
+from lanediff.session.batches import suites_folder
+from lanediff.session.session import in_shard
 
-from ..running.batches import suites_folder
-from ..running.runner import shared_runner
-from ..running.session import in_shard
 from . import options as o
 from .console import show, writing_to
 
@@ -53,12 +53,12 @@ def show_case(
     plan = ref.build().subject if ptx or cuda or backend else None
     if not plan:
         text = ref.source()
-    elif backend or (ptx and not plan.programs):
+    elif backend or (ptx and plan.is_own):
         if target != DEFAULT_TARGET:
             raise InputError("`--target` applies only to `--ptx` of a `program`", "leave it out.")
         text = shared_runner().code(BackendSpec(backend or "cpu"), plan)
-    elif plan.programs:
-        text = "\n".join(map(Lowerer(BackendSpec("nvrtc" if cuda else "cpu"), target).code, plan.programs))
+    elif not plan.is_own:
+        text = "\n".join(map(Lowerer(BackendSpec("nvrtc" if cuda else "cpu"), target).code, plan.kernels))
     else:
         text = plan.kernels[0].source.text
     with writing_to(sys.stdout):

@@ -13,11 +13,10 @@ from typing import TextIO
 from rich.console import Console
 from rich.text import Text
 
-from lanediff.reference.language.errors import InputError
+from lanediff.reference.errors import InputError
 from lanediff.reports.records import Campaign, Run
 from lanediff.reports.terminal import error_lines, line, toolchain_lines
-
-from ..running.backends import Lineup
+from lanediff.session.backends import ResolvedBackends
 
 QUIET_SECONDS = 10  # between progress lines in a log
 
@@ -46,7 +45,7 @@ def show(lines: Iterable[Text], stderr: bool = False) -> None:
             console.print(text)
 
 
-def announce(lineup: Lineup) -> None:
+def announce(lineup: ResolvedBackends) -> None:
     show([*toolchain_lines(lineup.by_label), *map(line, lineup.notes)])
 
 

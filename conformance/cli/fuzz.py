@@ -13,18 +13,18 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from lanediff.generators.casefile.selection import select_one
-from lanediff.reference.language.errors import InputError, LanediffError
+from lanediff.isolation.pool import Pool
+from lanediff.isolation.runner import FUZZ_TIMEOUT, shared_runner
+from lanediff.isolation.worker import usable_cores
+from lanediff.oracle.verdict import Judge
+from lanediff.reference.errors import InputError, LanediffError
 from lanediff.reports.records import Campaign
 from lanediff.reports.terminal import campaign_lines, error_lines, finding_lines, line
 from lanediff.reports.text import counted
+from lanediff.session.backends import Request, resolve_backends
+from lanediff.session.batches import suites_folder
+from lanediff.session.session import now
 
-from ..judging.verdict import Judge
-from ..running.backends import Request, line_up
-from ..running.batches import suites_folder
-from ..running.pool import Pool
-from ..running.runner import FUZZ_TIMEOUT, shared_runner
-from ..running.session import now
-from ..running.worker import usable_cores
 from . import options as o
 from .console import announce, check_writable, progress, save_reports, show
 
@@ -60,12 +60,11 @@ def fuzz(
     html: o.Html = None,
 ) -> None:
     """Run random programs against the reference, and shrink those that fail into bug reports."""
+    from lanediff.fuzzing import cluster
+    from lanediff.fuzzing.campaign import Limits, on_pool, run_campaign
+    from lanediff.fuzzing.folder import reserved_prefix
+    from lanediff.fuzzing.tasks import Task
     from lanediff.generators.fuzz.vocabulary import Vocabulary
-
-    from ..fuzzing import cluster
-    from ..fuzzing.campaign import Limits, on_pool, run_campaign
-    from ..fuzzing.folder import reserved_prefix
-    from ..fuzzing.tasks import Task
 
     check_writable(json, html, out / "finding.yaml")
     if "reference" in (backend or ()):
@@ -84,7 +83,7 @@ def fuzz(
             lineup, supports = cluster.cluster_lineup(client, request)
             execute = cluster.on_cluster(client, request, lineup)
         else:
-            lineup = line_up(request, shared_runner())
+            lineup = resolve_backends(request, shared_runner())
             execute = on_pool(stack.enter_context(Pool(jobs or usable_cores())))
             supports = [shared_runner().support(spec) for spec in lineup.specs]
         for support in supports:
@@ -124,16 +123,15 @@ def reduce(
     device: o.Device = 0,
 ) -> None:
     """Shrink a failing case, and write it as a case file and a standalone reproducer."""
+    from lanediff.fuzzing.findings import assign_causes, document
+    from lanediff.fuzzing.folder import save
+    from lanediff.fuzzing.shrink import failing_launch, shrink
     from lanediff.generators.fuzz.export import case_files
-
-    from ..fuzzing.findings import assign_causes, document
-    from ..fuzzing.folder import save
-    from ..fuzzing.shrink import failing_launch, shrink
 
     check_writable(out / "finding.yaml")
     case = select_one(selectors, suites_folder()).build()
     request = Request([backend], ptxas or (), nvrtc or (), ptxas_flags or (), nvrtc_flags or (), device, fault)
-    lineup = line_up(request, shared_runner(), [DEFAULT_BACKEND])
+    lineup = resolve_backends(request, shared_runner(), [DEFAULT_BACKEND])
     if len(lineup.specs) > 1 or backend == "reference":
         raise InputError("a case is reduced on one backend and one toolchain", "name the one on which it fails.")
     announce(lineup)

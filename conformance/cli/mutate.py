@@ -7,15 +7,15 @@ from typing import Annotated
 from typer import Exit, Option
 
 from lanediff.generators.casefile.selection import select
-from lanediff.reference.language.errors import InputError
+from lanediff.isolation.pool import Pool
+from lanediff.isolation.runner import shared_runner
+from lanediff.isolation.worker import usable_cores
+from lanediff.reference.errors import InputError
 from lanediff.reports.records import Score
 from lanediff.reports.terminal import columns
+from lanediff.session.backends import Request, resolve_backends
+from lanediff.session.batches import suites_folder
 
-from ..running.backends import Request, line_up
-from ..running.batches import suites_folder
-from ..running.pool import Pool
-from ..running.runner import shared_runner
-from ..running.worker import usable_cores
 from . import options as o
 from .console import announce, check_writable, progress, save, show
 
@@ -36,10 +36,9 @@ def mutate(
 ) -> None:
     """Inject bugs into the lowering, and report which the cases catch."""
     from lanediff.backends.faults.named import FAULTS
+    from lanediff.mutation.scoring import Extent, score_cases
     from lanediff.reports.json_file import to_json
     from lanediff.reports.score import score_lines
-
-    from ..running.mutation import Extent, score_cases
 
     if list_faults:
         show(columns([["fault", ""], *([name, fault.summary] for name, fault in FAULTS.items())], 0))
@@ -48,7 +47,7 @@ def mutate(
     refs = select(selectors or [], suites_folder())
     if backend == "reference":
         raise InputError("the reference has no lowering to change", "use `--backend cpu` or a GPU backend.")
-    lineup = line_up(Request([backend], device=device), shared_runner(), ["ptx-O3"])
+    lineup = resolve_backends(Request([backend], device=device), shared_runner(), ["ptx-O3"])
     announce(lineup)
     score = Score(toolchains=lineup.by_label)
     with Pool(jobs or usable_cores()) as pool, progress() as update:

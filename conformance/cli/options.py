@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from lanediff.reference.language.errors import InputError
+from lanediff.reference.errors import InputError
 
 TOOLCHAIN, REPORTS = "Toolchain", "Reports"
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from lanediff.reference.language.errors import InputError
+from lanediff.reference.errors import InputError
 from lanediff.reports.errors import ReportError
 from lanediff.reports.records import Campaign, Run
 from lanediff.reports.terminal import campaign_lines, line, run_lines, toolchain_lines

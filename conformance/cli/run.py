@@ -8,16 +8,16 @@ from typing import Annotated
 from typer import Exit, Option
 
 from lanediff.generators.casefile.selection import select
+from lanediff.isolation.pool import Pool
+from lanediff.isolation.runner import DEFAULT_TIMEOUT, shared_runner
+from lanediff.isolation.worker import usable_cores
 from lanediff.reports.records import Result
 from lanediff.reports.terminal import line, run_lines
+from lanediff.session.backends import Request, resolve_backends
+from lanediff.session.batches import suites_folder
+from lanediff.session.expectations import load_expectations, to_expectations
+from lanediff.session.session import Settings, in_shard, run_cases
 
-from ..running.backends import Request, line_up
-from ..running.batches import suites_folder
-from ..running.expectations import load_expectations, to_expectations
-from ..running.pool import Pool
-from ..running.runner import DEFAULT_TIMEOUT, shared_runner
-from ..running.session import Settings, in_shard, run_cases
-from ..running.worker import usable_cores
 from . import options as o
 from .console import announce, check_writable, progress, save, save_reports, show
 
@@ -55,7 +55,7 @@ def run(
         load_expectations([write_expectations], True) if write_expectations and write_expectations.exists() else []
     )
     settings = Settings(repeat, timeout, o.read_shard(shard), known, strict)
-    lineup = line_up(request, shared_runner())
+    lineup = resolve_backends(request, shared_runner())
     announce(lineup)
     total, done, failed = len(in_shard(refs, settings.shard)) * len(lineup.specs), 0, 0
     with Pool(jobs or usable_cores()) as pool, progress() as update:

@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lanediff.backends.spec import BackendSpec
-from lanediff.reference.language.errors import Crash
+from lanediff.isolation.pool import Pool
+from lanediff.reference.errors import Crash
 from lanediff.reports.records import Campaign
 
-from ..running.pool import Pool
 from .findings import Found, assign_causes
 from .folder import save
 from .tasks import Checked, Event, Task, perform

@@ -11,12 +11,12 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from lanediff.reference.language.errors import Unavailable
+from lanediff.isolation.pool import Pool
+from lanediff.isolation.runner import Runner
+from lanediff.reference.errors import Unavailable
 from lanediff.reference.language.support import Support
+from lanediff.session.backends import Request, ResolvedBackends, resolve_backends
 
-from ..running.backends import Lineup, Request, line_up
-from ..running.pool import Pool
-from ..running.runner import Runner
 from .campaign import Executor, on_pool
 from .tasks import Event, Task
 
@@ -27,14 +27,14 @@ Versions = dict[str, str]  # by backend label
 _local = threading.local()
 
 
-def _versions(lineup: Lineup) -> Versions:
+def _versions(lineup: ResolvedBackends) -> Versions:
     return {label: f"{x.version} {x.arch}".strip() for label, x in lineup.by_label.items()}
 
 
-def _line_up(request: Request) -> tuple[Lineup, list[Support]]:
+def _resolve_backends(request: Request) -> tuple[ResolvedBackends, list[Support]]:
     runner = Runner()
     try:
-        lineup = line_up(request, runner)
+        lineup = resolve_backends(request, runner)
         return lineup, [runner.support(spec) for spec in lineup.specs]
     finally:
         runner.close()
@@ -43,7 +43,7 @@ def _line_up(request: Request) -> tuple[Lineup, list[Support]]:
 def _perform(task: Task, campaign: uuid.UUID, request: Request, wanted: Versions) -> list[Event]:
     # Checked here and not at the start, because a worker may join at any time.
     if getattr(_local, "checked", None) != campaign:
-        if (own := _versions(_line_up(request)[0])) != wanted:
+        if (own := _versions(_resolve_backends(request)[0])) != wanted:
             message = f"the workers' toolchains differ: {wanted} and {own}"
             raise Unavailable(message, "install the same CUDA packages on each, on GPUs of one architecture.")
         _local.checked = campaign
@@ -82,16 +82,16 @@ def _no_workers() -> Unavailable:
     return Unavailable("the Dask cluster has no workers", "start some with `dask worker ADDRESS`.")
 
 
-def cluster_lineup(client: Any, request: Request) -> tuple[Lineup, list[Support]]:
+def cluster_lineup(client: Any, request: Request) -> tuple[ResolvedBackends, list[Support]]:
     """The backends of one worker, and what each supports."""
     with _losses_explained():
         if not client.nthreads():
             raise _no_workers()
-        lineup, supports = client.submit(_line_up, request, pure=False).result()
+        lineup, supports = client.submit(_resolve_backends, request, pure=False).result()
     return lineup, supports
 
 
-def on_cluster(client: Any, request: Request, lineup: Lineup) -> Executor:
+def on_cluster(client: Any, request: Request, lineup: ResolvedBackends) -> Executor:
     from distributed import wait
 
     settings = (uuid.uuid4(), request, _versions(lineup))

@@ -6,21 +6,21 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from lanediff.diagnosis.blame import REPORT
+from lanediff.diagnosis.features import name_of
+from lanediff.diagnosis.results import result_of
 from lanediff.generators.fuzz.export import case_files
 from lanediff.generators.fuzz.program import Program
+from lanediff.oracle.oracle import Oracle, build_oracle
+from lanediff.oracle.verdict import Judge, Verdict
 from lanediff.reference.language import nodes as n
 from lanediff.reference.language.ops import Op
 from lanediff.reference.language.parser import parse_kernel
 from lanediff.reference.language.printer import print_kernel
-from lanediff.reference.language.source import Source
-from lanediff.reference.language.types import BOOL, Array, Type
+from lanediff.reference.source import Source
+from lanediff.reference.types import BOOL, Array, Type
 from lanediff.reports.records import Finding, Result, Status
 
-from ..judging.blame import REPORT
-from ..judging.features import name_of
-from ..judging.results import result_of
-from ..judging.standard import Standard, establish
-from ..judging.verdict import Judge, Verdict
 from .reproducer import reproducer_files
 
 COMMENT_LINES = 2  # of a case file, above `program:`
@@ -104,17 +104,17 @@ def document(judge: Judge, program: Program, stem: str, folder: str, earlier: Ve
     """None if it does not fail now. `earlier` is a failure seen before, which stands as a flake in that event."""
     path = os.path.join(folder, f"{stem}.yaml")
     program = _as_saved(program, path)
-    standard = establish(replace(program.case(stem), selector=(path,)), judge.runner, judge.spec, judge.timeout)
-    verdicts = [judge.verdict(standard)]
+    oracle = build_oracle(replace(program.case(stem), selector=(path,)), judge.runner, judge.spec, judge.timeout)
+    verdicts = [judge.verdict(oracle)]
     if verdicts[0].status is Status.PASS:
         if not earlier:
             return None
         verdicts.append(earlier)
-    result = result_of(judge, standard, verdicts)
+    result = result_of(judge, oracle, verdicts)
     toolchain = judge.runner.toolchain(judge.spec)
     comments = [f"{result.status.capitalize()} on {judge.spec.label}: {toolchain}.", _evidence(result)]
-    files = case_files(program, stem, comments, _answers(standard))
-    extra = reproducer_files(judge, standard, result, verdicts[-1], toolchain)
+    files = case_files(program, stem, comments, _answers(oracle))
+    extra = reproducer_files(judge, oracle, result, verdicts[-1], toolchain)
     files |= {f"{stem}/{name}": content.encode() for name, content in extra.items()}
     reproducer = os.path.join(folder, stem, "run.sh") if extra else ""
     if result.failure and extra:
@@ -139,13 +139,13 @@ def _evidence(result: Result) -> str:
     return "".join(filter(str.isprintable, result.failure.message.partition("\n")[0]))
 
 
-def _answers(standard: Standard) -> dict[str, Array]:
+def _answers(oracle: Oracle) -> dict[str, Array]:
     """For the buffers that have one right answer in every word."""
-    prediction = standard.prediction
+    prediction = oracle.prediction
     assert prediction
     return {
         name: prediction.expected.buffers[name]
-        for name in standard.case.subject.buffers
-        if name in standard.case.subject.writable and not prediction.bounds and name not in prediction.order.reach
+        for name in oracle.case.subject.buffers
+        if name in oracle.case.subject.writable and not prediction.bounds and name not in prediction.order.reach
         if name not in prediction.written or prediction.written[name].all()
     }

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from lanediff.reference.language.errors import InputError
+from lanediff.reference.errors import InputError
 
 
 @contextmanager

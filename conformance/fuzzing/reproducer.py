@@ -15,16 +15,16 @@ from lanediff.backends.cuda.engine import LEVELS
 from lanediff.backends.emit.cuda import COMPILE_FLAGS
 from lanediff.backends.emit.ptx import entry_name
 from lanediff.backends.emit.targets import DEFAULT_TARGET
-from lanediff.backends.engine import GUARD_BYTES, Outcome
-from lanediff.reference.language.nodes import Kernel, Role
-from lanediff.reference.language.plan import Plan
-from lanediff.reference.language.types import U32, Array, Type
+from lanediff.backends.engine import GUARD_BYTES, Observation
+from lanediff.diagnosis.blame import LADDERS
+from lanediff.oracle.atomic_log import LoggedPlan, with_log
+from lanediff.oracle.oracle import Oracle
+from lanediff.oracle.verdict import Judge, Verdict
+from lanediff.reference.language.nodes import Kernel
+from lanediff.reference.launch.code import Role
+from lanediff.reference.launch.plan import Plan
+from lanediff.reference.types import U32, Array, Type
 from lanediff.reports.records import Result, Status, Toolchain
-
-from ..judging.atomic_log import LoggedPlan, with_log
-from ..judging.blame import LADDERS
-from ..judging.standard import Standard
-from ..judging.verdict import Judge, Verdict
 
 WORDS_CHECKED = 16
 GUARD_BYTE = 0xA5
@@ -32,10 +32,10 @@ Word = tuple[str, int, int]  # a buffer, an index and bits
 
 
 def reproducer_files(
-    judge: Judge, standard: Standard, result: Result, verdict: Verdict, toolchain: Toolchain
+    judge: Judge, oracle: Oracle, result: Result, verdict: Verdict, toolchain: Toolchain
 ) -> dict[str, str]:
     """None for a plug-in, nor for a divergence that leaves no trace in memory, such as a race that `cpu` reports."""
-    spec, failure, plan = judge.spec, result.failure, standard.case.subject
+    spec, failure, plan = judge.spec, result.failure, oracle.case.subject
     replayed = bool(verdict.prediction and verdict.prediction.log)
     checks = [*_guard_words(verdict, plan), *([] if replayed else _wrong_words(verdict))]
     forbidden = None if checks else verdict.unexplained
@@ -97,7 +97,7 @@ def _guard_words(verdict: Verdict, plan: Plan) -> Iterator[Word]:
         yield name, index, int.from_bytes([GUARD_BYTE] * plan.buffers[name].type.size)
 
 
-def _whole_result(plan: Plan, logged: LoggedPlan, outcome: Outcome) -> tuple[Plan, list[Word]]:
+def _whole_result(plan: Plan, logged: LoggedPlan, outcome: Observation) -> tuple[Plan, list[Word]]:
     """Atomics have many right results, so the program looks for the wrong one again, as a litmus test does."""
     plan = with_log(plan, logged.logged, max(logged.records(outcome), 1)).plan
     words = []

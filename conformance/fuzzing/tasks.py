@@ -11,12 +11,12 @@ from lanediff.generators.fuzz.choices import Seeded
 from lanediff.generators.fuzz.generate import generate
 from lanediff.generators.fuzz.program import Program
 from lanediff.generators.fuzz.vocabulary import Vocabulary
+from lanediff.isolation.runner import FUZZ_TIMEOUT, shared_runner
+from lanediff.oracle.verdict import Judge
 from lanediff.reports.records import FAILING, Status
 
-from ..judging.verdict import Judge
-from ..running.runner import FUZZ_TIMEOUT, shared_runner
 from .findings import Found, document
-from .shrink import shrink, standard_of
+from .shrink import oracle_of, shrink
 
 
 @dataclass(frozen=True)
@@ -50,12 +50,12 @@ def perform(task: Task) -> Iterator[Event]:
 def _check(task: Task) -> Iterator[Event]:
     judges = [Judge(shared_runner(), spec, task.timeout) for spec in task.specs]
     programs = {number: task.program(number) for number in task.numbers}
-    standards = {number: x for number, program in programs.items() if (x := standard_of(judges[0], program))}
-    discarded = len(programs) - len(standards)
+    oracles = {number: x for number, program in programs.items() if (x := oracle_of(judges[0], program))}
+    discarded = len(programs) - len(oracles)
     for judge in judges:
-        for number, [verdict] in zip(list(standards), judge.verdicts(list(standards.values())), strict=True):
+        for number, [verdict] in zip(list(oracles), judge.verdicts(list(oracles.values())), strict=True):
             if verdict.status is not Status.PASS:
-                del standards[number]  # one finding for a program is enough
+                del oracles[number]  # one finding for a program is enough
                 discarded += verdict.status not in FAILING
             if verdict.status in FAILING:
                 found = document(judge, programs[number], f"{task.prefix}-{number}", task.folder, verdict)

@@ -8,8 +8,9 @@ from functools import lru_cache, partial
 
 from lanediff.reference.language.nodes import Kernel
 from lanediff.reference.language.parser import parse
-from lanediff.reference.language.plan import AnyKernel, Plan
-from lanediff.reference.language.source import Source
+from lanediff.reference.launch.code import Code
+from lanediff.reference.launch.plan import Plan
+from lanediff.reference.source import Source
 
 from . import criteria
 from .case import Answer, Case
@@ -81,8 +82,8 @@ def build_case(case_id: str, document: Field, selector: tuple[str, ...]) -> Case
         raise compare.error("`compare: none` would ignore the answers that this case has", fix)
     return Case(
         case_id,
+        subject,
         plan,
-        own,
         tuple(answers),
         criteria.read_rules(compare, subject) if compare and not checks_only else {},
         checks_only,
@@ -98,7 +99,7 @@ def build_case(case_id: str, document: Field, selector: tuple[str, ...]) -> Case
 
 
 def _plan(
-    document: Field, spec: Mapping[str, Field], kernels: Mapping[str, AnyKernel], arguments: Arguments
+    document: Field, spec: Mapping[str, Field], kernels: Mapping[str, Code], arguments: Arguments
 ) -> tuple[Plan, list[Answer]]:
     steps = Steps(kernels, arguments)
     return steps.sequence(spec["steps"]) if "steps" in spec else (steps.single(document, spec), [])

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from lanediff.reference.language.plan import Plan
-from lanediff.reference.language.types import Array
+from lanediff.reference.launch.plan import Plan
+from lanediff.reference.types import Array
 
 COUNTERS = (
     "readback_bytes",
@@ -68,8 +68,8 @@ class Contract:
 @dataclass(frozen=True)
 class Case:
     id: str
-    plan: Plan | None  # of the program, which the reference runs
-    own: Plan | None = None  # of a user's own kernel, which the backends run in its place
+    subject: Plan  # what the backends run
+    specification: Plan | None  # in the language, for the reference to run; the subject itself, unless that is own code
     answers: tuple[Answer, ...] = ()
     rules: Mapping[str, Rule] = field(default_factory=dict)
     checks_only: bool = False  # `compare: none`
@@ -80,9 +80,9 @@ class Case:
     where: str = ""
     model: Callable[[Plan, Mapping[str, Any]], list[Answer]] | None = None  # gives the answers for other inputs
 
-    @property
-    def subject(self) -> Plan:
-        """What the backends run."""
-        plan = self.own or self.plan
-        assert plan
-        return plan
+    def map_plans(self, change: Callable[[Plan], Plan]) -> Case:
+        """With the same change made to the subject and to its specification."""
+        subject = change(self.subject)
+        if self.specification is self.subject:
+            return replace(self, subject=subject, specification=subject)
+        return replace(self, subject=subject, specification=self.specification and change(self.specification))

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from lanediff.reference.language.errors import suggest
-from lanediff.reference.language.plan import Plan, Upload
-from lanediff.reference.language.types import BOOL, F64, Array
+from lanediff.reference.errors import suggest
+from lanediff.reference.launch.plan import Plan, Upload
+from lanediff.reference.types import BOOL, F64, Array
 
 from .case import COUNTERS, Answer, Case, Contract, Limit, Rule
 from .data import elements_from, read_data

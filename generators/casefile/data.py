@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from lanediff.reference.language.errors import InputError, suggest
-from lanediff.reference.language.plan import MAX_BUFFER_BYTES, Buffer
-from lanediff.reference.language.types import BOOL, Array, Type
+from lanediff.generators.boundaries import BOUNDARY_COUNT, boundary_bits
+from lanediff.generators.noise import random_data
+from lanediff.reference.errors import InputError, suggest
+from lanediff.reference.launch.plan import MAX_BUFFER_BYTES, Buffer
+from lanediff.reference.types import BOOL, Array, Type
 
-from ..boundaries import BOUNDARY_COUNT, boundary_bits
-from ..noise import random_data
 from .fields import Field
 from .hosts import read_host
 

@@ -9,9 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from lanediff.reference.language.errors import InputError, suggest
-from lanediff.reference.language.source import Source
-from lanediff.reference.language.types import TYPES, Type
+from lanediff.reference.errors import InputError, suggest
+from lanediff.reference.source import Source
+from lanediff.reference.types import TYPES, Type
 
 from . import numbers
 from .tree import MAX_NESTING, Tree, read_text

@@ -14,7 +14,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from lanediff.reference.language.errors import InputError, LanediffError, suggest
+from lanediff.reference.errors import InputError, LanediffError, suggest
 
 from .fields import Field
 

@@ -6,7 +6,7 @@ import re
 from fractions import Fraction
 from typing import Any
 
-from lanediff.reference.language.types import BOOL, MAX_NUMBER_LENGTH, Type
+from lanediff.reference.types import BOOL, MAX_NUMBER_LENGTH, Type
 
 _DIGITS = r"[0-9]+(?:_[0-9]+)*"
 _PATTERN = re.compile(r"[-+]?0(x(_?[0-9a-f])+|b(_?[01])+|o(_?[0-7])+)")

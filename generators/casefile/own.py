@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from lanediff.reference.language.nodes import Kernel, Param, Role
+from lanediff.reference.language.nodes import Kernel
 from lanediff.reference.language.parser import MAX_GROUP_SIZE, WORKGROUP_FIX, dim3, is_workgroup
-from lanediff.reference.language.plan import OwnKernel
-from lanediff.reference.language.source import Source
+from lanediff.reference.launch.code import OwnKernel, Param, Role
+from lanediff.reference.source import Source
 
 from .data import SOURCES
 from .fields import Field

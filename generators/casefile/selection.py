@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from lanediff.reference.language.errors import InputError, suggest
+from lanediff.reference.errors import InputError, suggest
 
 from .matrix import CaseFile, CaseRef
 

@@ -6,11 +6,11 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from lanediff.reference.language import plan as p
-from lanediff.reference.language.errors import suggest
-from lanediff.reference.language.nodes import Dim3, Param, Role
+from lanediff.reference.errors import suggest
 from lanediff.reference.language.parser import dim3
-from lanediff.reference.language.types import Type
+from lanediff.reference.launch import plan as p
+from lanediff.reference.launch.code import Code, Dim3, Param, Role
+from lanediff.reference.types import Type
 
 from .case import Answer
 from .data import elements_from, read_buffer, read_data, read_scalar
@@ -101,7 +101,7 @@ class Arguments:
                 )
 
 
-def read_groups(step: Field, spec: Mapping[str, Field], kernel: p.AnyKernel) -> Dim3:
+def read_groups(step: Field, spec: Mapping[str, Field], kernel: Code) -> Dim3:
     if ("lanes" in spec) == ("groups" in spec):
         raise step.error("a launch needs either `lanes` or `groups`", "write `lanes: 256`, or `groups: [x, y, z]`.")
     if "lanes" in spec:
@@ -116,7 +116,7 @@ def read_groups(step: Field, spec: Mapping[str, Field], kernel: p.AnyKernel) -> 
 
 
 class Steps:
-    def __init__(self, kernels: Mapping[str, p.AnyKernel], arguments: Arguments) -> None:
+    def __init__(self, kernels: Mapping[str, Code], arguments: Arguments) -> None:
         self.kernels, self.arguments, self.uploaded = kernels, arguments, 0
         arguments.check_counts({param.name: param.type.size for x in kernels.values() for param in x.params})
         self.answers: dict[int, tuple[Field, str, int, Any]] = {}  # by the id of the span that they are for
@@ -166,10 +166,10 @@ class Steps:
                 self._read_launches(step.mapping(required=["steps"])["steps"], key)
 
     def _launch(
-        self, step: Field, kernel: p.AnyKernel, groups: Dim3, given: Mapping[str, Field], user: Field | None = None
+        self, step: Field, kernel: Code, groups: Dim3, given: Mapping[str, Field], user: Field | None = None
     ) -> p.Launch:
         launch = p.Launch(kernel, groups, {x.name: self._argument(x, given.get(x.name), user) for x in kernel.params})
-        names = [value for value in launch.args.values() if isinstance(value, str)]
+        names = list(launch.buffers.values())
         if twice := [name for name in launch.written if names.count(name) > 1]:
             raise step.error(f"`{twice[0]}` is passed twice to a kernel that writes it", "pass it once, as InOut.")
         return launch
@@ -179,7 +179,7 @@ class Steps:
         name = given.text() if given else param.name
         if param.role is not Role.SCALAR:
             arguments.buffer(name, param.type, given or user)
-            return name
+            return p.Pointer(name)
         if given and name not in arguments.fields and name not in arguments.generated:
             return read_scalar(given, param.type)
         return arguments.scalar(name, param.type, user)

@@ -12,13 +12,13 @@ from typing import Any
 import jinja2
 from jinja2 import nodes
 
-from lanediff.reference.language.errors import InputError, LanediffError, suggest
+from lanediff.generators.boundaries import boundary_bits
+from lanediff.reference.errors import InputError, LanediffError, suggest
 from lanediff.reference.language.ops import SIGNATURES, Op
 from lanediff.reference.language.printer import literal
-from lanediff.reference.language.source import Source
-from lanediff.reference.language.types import TYPES
+from lanediff.reference.source import Source
+from lanediff.reference.types import TYPES
 
-from ..boundaries import boundary_bits
 from .sandbox import ALLOWANCE, LINE_MARK, Allowance, LimitPassed, Sandbox
 
 _MARK = re.compile(f"{LINE_MARK}(\\d+){LINE_MARK}")

@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from lanediff.reference.language.errors import InputError
+from lanediff.reference.errors import InputError
 
 MAX_FILE_BYTES = 4 << 20
 MAX_NESTING = 32

@@ -14,8 +14,8 @@ from lanediff.reference.interpreter.execute import Execution
 from lanediff.reference.interpreter.lanes import Conditions
 from lanediff.reference.language import nodes as n
 from lanediff.reference.language.ops import Op
-from lanediff.reference.language.plan import Buffer, groups_for
-from lanediff.reference.language.types import BOOL, U32, Type
+from lanediff.reference.launch.plan import Buffer, groups_for
+from lanediff.reference.types import BOOL, U32, Type
 
 from .program import Program
 

@@ -9,11 +9,11 @@ from dataclasses import asdict
 
 import numpy as np
 
-from lanediff.reference.language.plan import Buffer
+from lanediff.generators.casefile.case import Rule
 from lanediff.reference.language.printer import print_kernel
-from lanediff.reference.language.types import Array, Type
+from lanediff.reference.launch.plan import Buffer
+from lanediff.reference.types import Array, Type
 
-from ..casefile.case import Rule
 from .program import Program
 
 MAX_INLINE = 4096  # elements; a larger buffer goes to a .npy file

@@ -9,7 +9,7 @@ from lanediff.reference.language.expressions import FALSE, TRUE
 from lanediff.reference.language.nodes import apply, cast
 from lanediff.reference.language.ops import SIGNATURES, WARP, WARP_OPS, Family, Op
 from lanediff.reference.language.support import Edge
-from lanediff.reference.language.types import BOOL, INTEGERS, U32, Type
+from lanediff.reference.types import BOOL, INTEGERS, U32, Type
 
 from .choices import Choices
 from .values import constant_bits

@@ -12,9 +12,9 @@ import numpy as np
 from lanediff.reference.language import nodes as n
 from lanediff.reference.language.nodes import apply
 from lanediff.reference.language.ops import APPROXIMATE, ATOMICS, SIGNATURES, WARP_OPS, Op
-from lanediff.reference.language.plan import Buffer
 from lanediff.reference.language.support import Edge
-from lanediff.reference.language.types import BOOL, F32, I32, U32, Type
+from lanediff.reference.launch.plan import Buffer
+from lanediff.reference.types import BOOL, F32, I32, U32, Type
 
 from .choices import Choices
 from .expressions import Expressions

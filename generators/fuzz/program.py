@@ -7,12 +7,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from lanediff.generators.casefile.case import Case, Rule
 from lanediff.reference.language import nodes as n
 from lanediff.reference.language.parser import parse_kernel
-from lanediff.reference.language.plan import Plan, single_launch
 from lanediff.reference.language.printer import print_kernel
-
-from ..casefile.case import Case, Rule
+from lanediff.reference.launch.plan import Plan, single_launch
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,8 @@ class Program:
         return single_launch(self.kernel, self.groups, self.args)
 
     def case(self, case_id: str = "program") -> Case:
-        return Case(case_id, self.plan, rules=self.rules)
+        plan = self.plan
+        return Case(case_id, plan, plan, rules=self.rules)
 
     def with_source(self) -> Program:
         """Printed and parsed again, which gives it line numbers. Raises InputError if it is not well formed."""

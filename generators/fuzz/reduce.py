@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from lanediff.generators.step_budget import ends_within, step_budget
+from lanediff.reference.errors import InputError
 from lanediff.reference.language import nodes as n
-from lanediff.reference.language.errors import InputError
-from lanediff.reference.language.plan import Buffer
-from lanediff.reference.language.types import Type
+from lanediff.reference.launch.plan import Buffer
+from lanediff.reference.types import Type
 
-from ..step_budget import ends_within, step_budget
 from .edits import FEW_LANES, PASSES, Edit, plainness, tidied
 from .program import Program
 

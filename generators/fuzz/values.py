@@ -6,10 +6,10 @@ from functools import cache
 
 import numpy as np
 
-from lanediff.reference.language.types import BOOL, Array, Type
+from lanediff.generators.boundaries import BOUNDARY_COUNT, boundary_bits, boundary_values
+from lanediff.generators.noise import random_words
+from lanediff.reference.types import BOOL, Array, Type
 
-from ..boundaries import BOUNDARY_COUNT, boundary_bits, boundary_values
-from ..noise import random_words
 from .choices import Choices
 
 

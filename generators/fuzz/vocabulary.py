@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from lanediff.reference.language.errors import InputError, suggest
+from lanediff.reference.errors import InputError, suggest
 from lanediff.reference.language.ops import APPROXIMATE, ATOMICS, SIGNATURES, WARP_OPS, Op
 from lanediff.reference.language.support import EVERYTHING, Edge, Support
-from lanediff.reference.language.types import BOOL, FLOATS, TYPES, U32, Type
+from lanediff.reference.types import BOOL, FLOATS, TYPES, U32, Type
 
 from .choices import Choices
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..language.ops import Op
+from lanediff.reference.language.ops import Op
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..language.ops import Op
-from ..language.types import Array
+from lanediff.reference.language.ops import Op
+from lanediff.reference.types import Array
+
 from .state import Access
 
 # On integers these give a cell the same final value in any order.

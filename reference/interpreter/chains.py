@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..language.types import Array
+from lanediff.reference.types import Array
 
 
 @dataclass

@@ -6,12 +6,13 @@ from functools import cache
 
 import numpy as np
 
-from ..language import nodes as n
-from ..language.errors import InvalidProgram
-from ..language.ops import Op
-from ..language.plan import Launch, Plan
-from ..language.types import Array
-from ..races import CONFLICTS, MAX_SITE, Kind, Ordering, Race, Shadow, cure
+from lanediff.reference.errors import InvalidProgram
+from lanediff.reference.language import nodes as n
+from lanediff.reference.language.ops import Op
+from lanediff.reference.launch.plan import Launch, Plan
+from lanediff.reference.races import CONFLICTS, MAX_SITE, Kind, Ordering, Race, Shadow, cure
+from lanediff.reference.types import Array
+
 from .state import Access, Memory, Observer, Tile
 
 

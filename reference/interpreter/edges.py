@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ..language import nodes as n
-from ..language.ops import Op
-from ..language.support import Edge
-from ..language.types import Type
+from lanediff.reference.language import nodes as n
+from lanediff.reference.language.ops import Op
+from lanediff.reference.language.support import Edge
+from lanediff.reference.types import Type
+
 from .floats import is_subnormal
 from .meaning import MEANINGS
 

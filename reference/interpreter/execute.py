@@ -8,10 +8,10 @@ from functools import partial
 
 import numpy as np
 
-from ..language.errors import InvalidProgram
-from ..language.nodes import Role
-from ..language.plan import Action, Clear, Launch, Plan, Read, Upload
-from ..language.types import Array
+from lanediff.reference.errors import InvalidProgram
+from lanediff.reference.launch.plan import Action, Clear, Launch, Plan, Read, Upload
+from lanediff.reference.types import Array
+
 from .lanes import Conditions
 from .machine import Machine
 from .state import Memory, Tile
@@ -77,8 +77,8 @@ class Execution:
             machine.run()
 
     def memory_of(self, tile: Tile) -> dict[str, Memory]:
-        kernel, args = tile.kernel, tile.launch.args
-        memory = {p.name: self.resident[args[p.name]] for p in kernel.params if p.role is not Role.SCALAR}
+        kernel = tile.kernel
+        memory = {param: self.resident[buffer] for param, buffer in tile.launch.buffers.items()}
         for array in kernel.shared:
             data = np.zeros(array.count * tile.groups, array.type.storage)
             key, starts = f"{kernel.name}.{array.name}", tile.group * array.count

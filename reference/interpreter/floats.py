@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..language.types import F32, F64, Type
+from lanediff.reference.types import F32, F64, Type
 
 # Between these magnitudes no step of the split product below overflows or underflows.
 SAFE_LOW, SAFE_HIGH = 2.0**-400, 2.0**400

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ..language import nodes as n
-from ..language.ops import APPROXIMATE, WARP, Op
-from ..language.support import Edge
-from ..language.types import BOOL, F32, F64, Array
-from ..races import Kind
+from lanediff.reference.language import nodes as n
+from lanediff.reference.language.ops import APPROXIMATE, WARP, Op
+from lanediff.reference.language.support import Edge
+from lanediff.reference.races import Kind
+from lanediff.reference.types import BOOL, F32, F64, Array
+
 from .approximations import approximate
 from .atomics import in_lane_order
 from .edges import edges_of

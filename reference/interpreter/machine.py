@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..language import nodes as n
-from ..language.errors import InvalidProgram
+from lanediff.reference.errors import InvalidProgram
+from lanediff.reference.language import nodes as n
+
 from .lanes import EVERYONE, NOBODY, Conditions, Lanes, both, either, without
 from .state import Memory, Tile
 

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..language.ops import Op
-from ..language.types import BOOL, Type
+from lanediff.reference.language.ops import Op
+from lanediff.reference.types import BOOL, Type
+
 from . import floats
 
 Meaning = Callable[..., Any]  # takes the result's type, then the operands

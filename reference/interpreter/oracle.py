@@ -7,19 +7,20 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..language import nodes as n
-from ..language.errors import InvalidProgram
-from ..language.ops import APPROXIMATE, Op
-from ..language.plan import Launch, Plan
-from ..language.support import Edge
-from ..language.types import Array
-from ..races import Kind
+from lanediff.reference.errors import InvalidProgram
+from lanediff.reference.language import nodes as n
+from lanediff.reference.language.ops import APPROXIMATE, Op
+from lanediff.reference.language.support import Edge
+from lanediff.reference.launch.plan import Launch, Plan
+from lanediff.reference.races import Kind
+from lanediff.reference.types import Array
+
 from .checks import Races, Unwritten
 from .execute import Execution, Snapshot
 from .lanes import Conditions
 from .order import Contention, Order, trace_order
+from .progress_check import Soloist, run_alone
 from .replay import Flushing, ImpossibleLog, Log, Replay, flushing_choices
-from .solo import Soloist, run_alone
 from .state import Access, Observer
 from .taint import DERIVED, Taint
 
@@ -118,7 +119,7 @@ def _rerun(plan: Plan, prediction: Prediction, observers: Sequence[Observer] = (
 
 
 def _applied(plan: Plan) -> list[n.Apply]:
-    return [node for kernel in plan.programs for node in kernel.of_type(n.Apply)]
+    return [node for kernel in plan.kernels_of(n.Kernel) for node in kernel.of_type(n.Apply)]
 
 
 def _reads_float_bits(plan: Plan) -> bool:

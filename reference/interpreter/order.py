@@ -8,16 +8,17 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..language import nodes as n
-from ..language.ops import ATOMICS, Op
-from ..language.plan import Launch, Plan
-from ..language.types import Array
-from ..races import Kind
+from lanediff.reference.language import nodes as n
+from lanediff.reference.language.ops import ATOMICS, Op
+from lanediff.reference.launch.plan import Launch, Plan
+from lanediff.reference.races import Kind
+from lanediff.reference.types import Array
+
 from .atomics import COMMUTING, in_lane_order
 from .execute import Execution
 from .floats import is_subnormal
 from .lanes import Conditions
-from .solo import Waiters, run_alone
+from .progress_check import Waiters, run_alone
 from .state import Access, Memory, Observer, Tile, memory_key
 from .taint import Taint
 

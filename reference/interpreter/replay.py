@@ -7,11 +7,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..language.errors import LanediffError
-from ..language.ops import Op
-from ..language.plan import Launch
-from ..language.types import Array, Type
-from ..races import Kind
+from lanediff.reference.errors import LanediffError
+from lanediff.reference.language.ops import Op
+from lanediff.reference.launch.plan import Launch
+from lanediff.reference.races import Kind
+from lanediff.reference.types import Array, Type
+
 from .atomics import NEW_VALUE, in_lane_order
 from .chains import Break, Steps, find_break
 from .floats import flushed, is_subnormal

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ..language import nodes as n
-from ..language.errors import InvalidProgram
-from ..language.ops import WARP
-from ..language.plan import Launch
-from ..language.types import Array, Type
-from ..races import Kind
+from lanediff.reference.errors import InvalidProgram
+from lanediff.reference.language import nodes as n
+from lanediff.reference.language.ops import WARP
+from lanediff.reference.launch.plan import Launch
+from lanediff.reference.races import Kind
+from lanediff.reference.types import Array, Type
 
 TILE_LANES = 1 << 14  # small enough that a tile's values stay in cache
 TILE_SHARED_CELLS = 1 << 20
@@ -31,8 +31,7 @@ class Memory:
 
 
 def memory_key(launch: Launch, buffer: str) -> str:
-    key: str = launch.args.get(buffer, f"{launch.kernel.name}.{buffer}")
-    return key
+    return launch.buffers.get(buffer, f"{launch.kernel.name}.{buffer}")
 
 
 class Tile:

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-from ..language import nodes as n
-from ..language.ops import Op
-from ..language.plan import Plan
+from lanediff.reference.language import nodes as n
+from lanediff.reference.language.ops import Op
+from lanediff.reference.launch.plan import Plan
+
 from .state import memory_key
 
 

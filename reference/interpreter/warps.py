@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..language.ops import WARP, Op
-from ..language.types import Array, Type
+from lanediff.reference.language.ops import WARP, Op
+from lanediff.reference.types import Array, Type
+
 from .meaning import MEANINGS, Meaning
 
 LANES = np.arange(WARP)

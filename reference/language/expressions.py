@@ -7,11 +7,12 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 
+from lanediff.reference.errors import suggest
+from lanediff.reference.types import BOOL, F32, I32, MAX_NUMBER_LENGTH, TYPES, U32, Type
+
 from . import nodes as n
-from .errors import suggest
 from .ops import ATOMICS, FIXED_OPERANDS, SIGNATURES, WARP_OPS, Family, Op
 from .scope import Scope
-from .types import BOOL, F32, I32, MAX_NUMBER_LENGTH, TYPES, U32, Type
 
 OPERATORS: dict[type[ast.AST], Op] = {
     ast.Add: Op.ADD, ast.Sub: Op.SUB, ast.Mult: Op.MUL, ast.Div: Op.DIV, ast.Mod: Op.REM,

@@ -5,15 +5,18 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields, replace
-from enum import StrEnum
 from functools import cached_property
 from typing import Any, ClassVar, TypeAlias, TypeVar
 
-from .ops import SIGNATURES, Op
-from .source import Source
-from .types import U32, Type
+from lanediff.reference.launch.code import CodeKind
+from lanediff.reference.launch.code import Dim3 as Dim3
+from lanediff.reference.launch.code import Param as Param
+from lanediff.reference.launch.code import Role as Role
+from lanediff.reference.source import Source
+from lanediff.reference.types import U32, Type
 
-Dim3: TypeAlias = tuple[int, int, int]
+from .ops import SIGNATURES, Op
+
 AXES = "xyz"
 HARNESS_LINE = -1  # marks nodes that lanediff added to a program for its own purposes
 GRID_IDS = ("global_id", "local_id", "group_id", "group_count")
@@ -178,20 +181,6 @@ class Barrier(Stmt):
     pass
 
 
-class Role(StrEnum):
-    IN = "In"
-    OUT = "Out"
-    INOUT = "InOut"
-    SCALAR = "scalar"
-
-
-@dataclass(frozen=True)
-class Param:
-    name: str
-    type: Type
-    role: Role
-
-
 @dataclass(frozen=True)
 class Shared:
     name: str
@@ -207,6 +196,14 @@ class Kernel:
     body: Block
     shared: tuple[Shared, ...] = ()
     source: Source = field(default=Source(), compare=False, repr=False)
+
+    @property
+    def kind(self) -> CodeKind:
+        return CodeKind.LANGUAGE
+
+    @property
+    def shared_bytes(self) -> int:
+        return 0
 
     def __getstate__(self) -> dict[str, Any]:
         """What is cached is quicker to work out again than to send to a worker."""

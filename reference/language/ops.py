@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
-from .types import ALL_TYPES, BOOL, F32, FLOATS, I32, I64, INTEGERS, NUMBERS, U32, U64, Type
+from lanediff.reference.types import ALL_TYPES, BOOL, F32, FLOATS, I32, I64, INTEGERS, NUMBERS, U32, U64, Type
 
 WARP = 32
 

@@ -8,10 +8,11 @@ import textwrap
 import warnings
 from dataclasses import replace
 
+from lanediff.reference.errors import InputError
+from lanediff.reference.source import Source
+
 from . import nodes as n
-from .errors import InputError
 from .scope import MAX_DEPTH, Memory, Scope, Unit
-from .source import Source
 from .statements import Statements, constant
 
 MAX_GROUP_SIZE = 1024

@@ -6,10 +6,11 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from lanediff.reference.types import BOOL, F32, I32, U32, Type
+
 from . import nodes as n
 from .expressions import FALSE, TRUE
 from .ops import FIXED_OPERANDS, SIGNATURES, Op
-from .types import BOOL, F32, I32, U32, Type
 
 _LEVELS = ("if", "or", "and", "not ", "== != < <= > >=", "|", "^", "&", "<< >>", "+ -", "* / %", "prefix", "atom")
 PRECEDENCE = {symbol.strip(): level for level, symbols in enumerate(_LEVELS) for symbol in symbols.split()}

@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from .errors import InputError, suggest
-from .nodes import Role, Shared
-from .source import Source
-from .types import TYPES, Type
+from lanediff.reference.errors import InputError, suggest
+from lanediff.reference.launch.code import Role
+from lanediff.reference.source import Source
+from lanediff.reference.types import TYPES, Type
+
+from .nodes import Shared
 
 MAX_DEPTH = 100
 MAX_NODES = 100_000  # in all the kernels of a program, after helpers are inlined

@@ -6,11 +6,12 @@ import ast
 import itertools
 from dataclasses import replace
 
+from lanediff.reference.types import BOOL, Type
+
 from . import nodes as n
 from .expressions import FALSE, TRUE, Expressions, has_effects
 from .ops import ATOMICS
 from .scope import Memory, Scope
-from .types import BOOL, Type
 
 MAX_SHARED_BYTES = 48 * 1024
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import StrEnum
 
+from lanediff.reference.types import ALL_TYPES, Type
+
 from . import nodes as n
 from .ops import Op
 from .parser import MAX_GROUP_SIZE
 from .statements import MAX_SHARED_BYTES
-from .types import ALL_TYPES, Type
 
 
 class Edge(StrEnum):

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..language.types import Array
-from ..races import Kind
+from lanediff.reference.races import Kind
+from lanediff.reference.types import Array
+
 from . import marks
 from .forms import FLOAT, Form, Unknown, dtype, is_float, semantics
 from .link import Program

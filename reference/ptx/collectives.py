@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..language.types import Array
+from lanediff.reference.types import Array
+
 from .forms import Form, Unknown
 from .ordering import WARP
 

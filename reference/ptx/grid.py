@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..language.errors import InputError, Unsupported
-from ..language.plan import OwnKernel
-from ..language.types import Array
+from lanediff.reference.errors import InputError, Unsupported
+from lanediff.reference.launch.code import OwnKernel
+from lanediff.reference.types import Array
+
 from .forms import Unknown
 from .hazards import Reporter
 from .link import Program

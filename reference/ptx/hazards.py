@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
 
-from ..language.errors import LanediffError
-from ..language.plan import OwnKernel
-from ..language.source import Source
+from lanediff.reference.errors import LanediffError
+from lanediff.reference.launch.code import OwnKernel
+from lanediff.reference.source import Source
+
 from . import marks
 from .syntax import Instruction, Module
 

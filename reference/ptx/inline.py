@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 
-from ..language.errors import Unsupported
+from lanediff.reference.errors import Unsupported
+
 from .syntax import (
     Function,
     Group,

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..language.errors import Crash, Timeout, Unsupported
-from ..language.types import Array
+from lanediff.reference.errors import Crash, Timeout, Unsupported
+from lanediff.reference.types import Array
+
 from . import marks
 from .decode import decode
 from .forms import Unknown

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..language.types import Array
+from lanediff.reference.types import Array
+
 from . import marks
 from .collectives import LANE_BITS, collective, packed
 from .forms import Unknown, dtype

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..language.types import Array
-from ..races import Shadow
+from lanediff.reference.races import Shadow
+from lanediff.reference.types import Array
+
 from . import marks
 
 SPACES = ("global", "shared", "local", "const", "param")

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from ..language.types import Array
-from ..races import EPOCH_BITS, MAX_EPOCH, PRESENT, SITE_BITS, Ordering
+from lanediff.reference.races import EPOCH_BITS, MAX_EPOCH, PRESENT, SITE_BITS, Ordering
+from lanediff.reference.types import Array
 
 WARP = 32
 RELEASING = re.compile(r"(fence|membar)\b|st\b.*\.volatile|.*\.(release|acq_rel)")

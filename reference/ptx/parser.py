@@ -6,7 +6,8 @@ import math
 import re
 from collections.abc import Sequence
 
-from ..language.errors import InputError
+from lanediff.reference.errors import InputError
+
 from .operands import NAME, read_operands, read_variables
 from .syntax import Function, Group, Instruction, Location, Module, Name, Variable, names_in, rename, width
 

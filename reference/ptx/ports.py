@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..language.types import Array
-from ..races import MAX_SITE, Kind, Race, Shadow, cure
+from lanediff.reference.races import MAX_SITE, Kind, Race, Shadow, cure
+from lanediff.reference.types import Array
+
 from . import marks
 from .forms import Form, Unknown
 from .hazards import Hazard

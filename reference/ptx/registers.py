@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..language.types import Array
+from lanediff.reference.types import Array
+
 from . import marks
 from .forms import Unknown, dtype, is_float
 from .syntax import Group, Immediate, Name, Operand, width

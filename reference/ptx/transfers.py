@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..language.types import Array
-from ..races import Kind
+from lanediff.reference.races import Kind
+from lanediff.reference.types import Array
+
 from . import marks
 from .forms import WORD, Form, Unknown, dtype
 from .link import Program, results_of

@@ -26,7 +26,7 @@ def test_hypothesis_finds_and_shrinks_a_fault(write):
 
     with pytest.raises(lanediff.Divergence, match="Fix:"):
         check()
-    assert len(seen[-1].plan.programs[0].nodes) <= 30
+    assert len(seen[-1].subject.kernels[0].nodes) <= 30
     saved = lanediff.load_case(write(repr(seen[-1]).strip('"')))
     with pytest.raises(lanediff.Divergence):
         lanediff.assert_conforms(saved, "cpu", fault="widening-fills-zeros")

@@ -15,7 +15,7 @@ from lanediff.reference.interpreter import approximations, atomics, meaning, war
 from lanediff.reference.language import nodes as n
 from lanediff.reference.language.ops import ATOMICS, FIXED_OPERANDS, SIGNATURES, Family, Op
 from lanediff.reference.language.parser import parse_kernel
-from lanediff.reference.language.types import ALL_TYPES, U32
+from lanediff.reference.types import ALL_TYPES, U32
 
 
 def test_every_operation_has_one_row_in_each_table():

@@ -4,8 +4,8 @@ import pytest
 
 import lanediff
 from lanediff.generators.casefile.selection import select
-from lanediff.reference.language.errors import InputError
-from lanediff.running.batches import suites_folder
+from lanediff.reference.errors import InputError
+from lanediff.session.batches import suites_folder
 
 
 def holding(description, kind="u32", rest=""):
@@ -21,7 +21,7 @@ def ids(*selectors):
 
 
 def contents(path):
-    return lanediff.load_case(path).plan.buffers["a"].data
+    return lanediff.load_case(path).subject.buffers["a"].data
 
 
 def refusal(path):

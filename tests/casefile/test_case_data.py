@@ -8,7 +8,7 @@ from casefile_kit import contents, holding, refusal
 
 import lanediff
 from lanediff.generators.noise import CHUNK
-from lanediff.reference.language.types import ALL_TYPES
+from lanediff.reference.types import ALL_TYPES
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,7 @@ def test_the_page_s_first_example(write):
 
 @pytest.mark.parametrize(("launch", "groups"), [("lanes: 5", (2, 1, 1)), ("groups: [1, 2]", (1, 2, 1))])
 def test_launches(write, launch, groups):
-    assert lanediff.load_case(write(SCALE.replace("lanes: 3", launch) + ARGS)).plan.launches[0].groups == groups
+    assert lanediff.load_case(write(SCALE.replace("lanes: 3", launch) + ARGS)).subject.launches[0].groups == groups
 
 
 @pytest.mark.parametrize(

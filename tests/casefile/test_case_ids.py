@@ -4,7 +4,7 @@ import pytest
 from casefile_kit import holding, ids
 
 import lanediff
-from lanediff.reference.language.errors import InputError
+from lanediff.reference.errors import InputError
 
 SEVERAL = "---\n".join(
     holding("[0]", rest=rest)
@@ -78,7 +78,7 @@ let: {code: "{{ spell(op.name, 'a[0]') }}"}"""
     path = write(text.replace("pass", "x = {{ code }}"))
     wanted = [f"case[op={op},size=small]" for op in ("not,type=bool", "sqrt,type=f32", "sqrt,type=f64")]
     assert ids(path) == wanted
-    plan = lanediff.load_case(path, wanted[2]).plan
+    plan = lanediff.load_case(path, wanted[2]).subject
     assert "x = sqrt(a[0])" in plan.kernels[0].source.text
     assert repr(plan.buffers["a"].data.tolist()) == "[-0.0, -0.0, -0.0]"
     with pytest.raises(InputError, match="selects 3 cases"):
@@ -91,4 +91,4 @@ def test_templates_include_and_import_their_neighbours(write):
     head = "{% import 'macros.j2' as m %}\n@kernel(workgroup=1)\ndef main(a: Out[u32]):\n"
     write(head + "{% include 'body.j2' %}", "kernel.j2")
     case = lanediff.load_case(write("template: kernel.j2\nlet: {n: 4}\nlanes: 1\nargs: {a: {count: 1}}"))
-    assert case.plan.kernels[0].source.text.endswith("):\n    a[0] = 4 + 4\n")
+    assert case.specification.kernels[0].source.text.endswith("):\n    a[0] = 4 + 4\n")

@@ -10,9 +10,9 @@ from casefile_kit import holding, refusal
 
 import lanediff
 from lanediff.generators.casefile.selection import select
-from lanediff.judging.standard import establish
-from lanediff.reference.language.errors import LanediffError
-from lanediff.running.batches import suites_folder
+from lanediff.oracle.oracle import build_oracle
+from lanediff.reference.errors import LanediffError
+from lanediff.session.batches import suites_folder
 
 PROGRAM = """\
 @kernel(workgroup=4)
@@ -52,8 +52,8 @@ SAVED = {
 
 def meaning(path):
     case = lanediff.load_case(path)
-    [launch] = case.plan.launches
-    return case.id, launch.kernel, launch.groups, launch.args, case.plan.buffers["a"].data.tobytes()
+    [launch] = case.specification.launches
+    return case.id, launch.kernel, launch.groups, launch.args, case.specification.buffers["a"].data.tobytes()
 
 
 @pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)
@@ -191,7 +191,7 @@ def test_mangled_files_never_give_a_traceback(write):
             tokens[at] = chance.choice(chance.choice(pools))
         try:
             for ref in select([str(write("".join(tokens)))], suites_folder()):
-                establish(ref.build(), None, None, 0)
+                build_oracle(ref.build(), None, None, 0)
             endings["accepted"] += 1
         except LanediffError as error:
             endings[error.fix] += 1

@@ -80,7 +80,7 @@ CRASHING = """
     import lanediff
     from lanediff.backends.emit.ptx import emit_ptx
     from lanediff.reference.interpreter.oracle import predict
-    from lanediff.reference.language.plan import Buffer, single_launch
+    from lanediff.reference.launch.plan import Buffer, single_launch
 
     class Backend:
         support = lanediff.Support(operations=frozenset(op for op in lanediff.Op if "atomic" not in op))

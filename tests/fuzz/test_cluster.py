@@ -7,7 +7,7 @@ from lanediff import Unavailable
 from lanediff.fuzzing import cluster
 from lanediff.fuzzing.tasks import Task
 from lanediff.generators.fuzz.vocabulary import Vocabulary
-from lanediff.running.backends import Lineup, Request
+from lanediff.session.backends import Request, ResolvedBackends
 
 distributed = pytest.importorskip("distributed")
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
@@ -43,7 +43,7 @@ def test_a_worker_with_another_toolchain_is_refused(local):
     with cluster.connect(local.scheduler_address) as client:
         [(spec, toolchain)] = cluster.cluster_lineup(client, REQUEST)[0].toolchains.items()
         with pytest.raises(Unavailable, match="toolchains differ"):
-            perform_one(client, Lineup({spec: replace(toolchain, version="0.1")}))
+            perform_one(client, ResolvedBackends({spec: replace(toolchain, version="0.1")}))
 
 
 def test_losing_every_worker_ends_the_campaign(local, monkeypatch):

@@ -6,12 +6,12 @@ from lanediff.backends.spec import BackendSpec
 from lanediff.fuzzing.campaign import Limits, run_campaign
 from lanediff.fuzzing.findings import document, traits_of
 from lanediff.fuzzing.folder import reserved_prefix, save
-from lanediff.fuzzing.shrink import standard_of
+from lanediff.fuzzing.shrink import oracle_of
 from lanediff.fuzzing.tasks import Task, perform
 from lanediff.generators.fuzz.vocabulary import Vocabulary
-from lanediff.judging.verdict import Judge
+from lanediff.isolation.runner import shared_runner
+from lanediff.oracle.verdict import Judge
 from lanediff.reports.records import Campaign
-from lanediff.running.runner import shared_runner
 
 FAULTY = BackendSpec("cpu", fault="shift-not-reduced")
 FAILING = Task(1, range(1), (FAULTY,), Vocabulary(), "findings")
@@ -19,7 +19,7 @@ FAILING = Task(1, range(1), (FAULTY,), Vocabulary(), "findings")
 
 def test_a_failure_that_does_not_recur_is_a_flake():
     faulty, program = Judge(shared_runner(), FAULTY, 20), FAILING.program(0)
-    earlier = faulty.verdict(standard_of(faulty, program))
+    earlier = faulty.verdict(oracle_of(faulty, program))
     found = document(replace(faulty, spec=BackendSpec("cpu")), program, "flake", "findings", earlier)
     assert found.finding.result.status == "flaky"
 
@@ -60,7 +60,7 @@ def test_causes_join_spellings_of_one_bug_and_part_mixed_signs(write):
     def traits(expression):
         program = f"@kernel(workgroup=1)\ndef main(x: i32, y: i32, out: Out[i32]):\n    out[0] = {expression}"
         case = {"program": program, "lanes": 1, "args": {"x": 1, "y": 2, "out": {"count": 1}}}
-        return traits_of(lanediff.load_case(write(json.dumps(case))).plan.programs[0])
+        return traits_of(lanediff.load_case(write(json.dumps(case))).subject.kernels[0])
 
     negated, mixed = traits("min(0, min(x, -y))"), traits("min(i32(max(0, u32(x))), 0)")
     assert negated == traits("max(max(x, 0 - y), 0)")

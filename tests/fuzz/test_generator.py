@@ -5,12 +5,12 @@ from lanediff import Edge, Support
 from lanediff.generators.fuzz.choices import Seeded
 from lanediff.generators.fuzz.generate import generate
 from lanediff.generators.fuzz.vocabulary import Vocabulary
+from lanediff.reference.errors import InputError
 from lanediff.reference.interpreter.oracle import edges_met, predict
 from lanediff.reference.language import nodes as n
-from lanediff.reference.language.errors import InputError
 from lanediff.reference.language.ops import Op
 from lanediff.reference.language.printer import print_kernel
-from lanediff.reference.language.types import ALL_TYPES, I32, U32, Type
+from lanediff.reference.types import ALL_TYPES, I32, U32, Type
 
 
 def sample(count, vocabulary=None, seed=0):

@@ -8,9 +8,9 @@ import lanediff
 from lanediff.backends.spec import BackendSpec
 from lanediff.fuzzing.findings import document
 from lanediff.fuzzing.folder import save
-from lanediff.fuzzing.shrink import failing_launch, standard_of
-from lanediff.judging.verdict import Judge
-from lanediff.running.runner import shared_runner
+from lanediff.fuzzing.shrink import failing_launch, oracle_of
+from lanediff.isolation.runner import shared_runner
+from lanediff.oracle.verdict import Judge
 
 CASE = """
     program: |
@@ -32,7 +32,7 @@ def reproducers(write, backend, fault):
     """The files for the faulty kernel, and the same checks around a right one."""
     faulty = Judge(shared_runner(), BackendSpec(backend, fault=fault), 20)
     program = failing_launch(faulty, lanediff.load_case(write(SHOWN_BY[fault])))
-    verdict = faulty.verdict(standard_of(faulty, program))
+    verdict = faulty.verdict(oracle_of(faulty, program))
     judges = (faulty, replace(faulty, spec=BackendSpec(backend)))
     return [document(judge, program, "bug", "findings", verdict).files for judge in judges]
 

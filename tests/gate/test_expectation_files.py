@@ -5,9 +5,9 @@ import yaml
 from typer.testing import CliRunner
 
 from lanediff.cli import app
-from lanediff.reference.language.errors import InputError
-from lanediff.running import expectations
-from lanediff.running.expectations import read_expectations
+from lanediff.reference.errors import InputError
+from lanediff.session import expectations
+from lanediff.session.expectations import read_expectations
 
 FAULT = ("--fault", "remainder-unsigned")
 U32, I32, I64 = (f"rem[type={kind}]" for kind in ("u32", "i32", "i64"))

@@ -37,7 +37,7 @@ def project(pytester, add_mocks, monkeypatch):
     add_mocks(pytester.path)
     # Other installed plugins would only slow each start.
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-    monkeypatch.setenv("PYTEST_PLUGINS", "lanediff.pytest_plugin")
+    monkeypatch.setenv("PYTEST_PLUGINS", "lanediff.pytest.plugin")
 
     def save(files):
         for name, text in files.items():
@@ -74,7 +74,7 @@ def test_an_unrelated_run_stays_green_and_imports_nothing(pytester, remainders):
         "import sys\n"
         "def test_light():\n"
         "    loaded = {x for x in sys.modules if x.partition('.')[0] in ('lanediff', 'numpy', 'yaml', 'jinja2')}\n"
-        "    assert loaded == {'lanediff', 'lanediff.pytest_plugin'}\n"
+        "    assert loaded == {'lanediff', 'lanediff.pytest', 'lanediff.pytest.plugin'}\n"
     )
     done = pytester.runpytest_subprocess("tests", "-p", "no:hypothesispytest")
     done.assert_outcomes(passed=1)

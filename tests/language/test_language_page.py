@@ -9,7 +9,7 @@ from lanediff.reference.interpreter.lanes import STEP_LIMIT
 from lanediff.reference.interpreter.machine import MEMORY_STEPS, TRIP_STEPS
 from lanediff.reference.language.ops import Op
 from lanediff.reference.language.parser import parse
-from lanediff.reference.language.types import Type
+from lanediff.reference.types import Type
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGE = (DOCS / "language.md").read_text(encoding="utf-8")

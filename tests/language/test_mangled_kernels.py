@@ -4,7 +4,7 @@ import random
 import re
 from collections import Counter
 
-from lanediff.reference.language.errors import InputError
+from lanediff.reference.errors import InputError
 from lanediff.reference.language.parser import parse
 from lanediff.reference.language.printer import print_kernel
 

@@ -5,7 +5,7 @@ import textwrap
 import pytest
 
 import lanediff
-from lanediff.reference.language.errors import InputError
+from lanediff.reference.errors import InputError
 from lanediff.reference.language.parser import parse, parse_kernel
 
 HEAD = "@kernel(workgroup=32)\ndef main(a: In[u32], out: Out[u32], f: InOut[f32], n: u32):\n    pass\n"

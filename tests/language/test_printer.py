@@ -12,9 +12,9 @@ from lanediff.generators.fuzz.vocabulary import Vocabulary
 from lanediff.reference.interpreter.oracle import predict
 from lanediff.reference.language import nodes as n
 from lanediff.reference.language.parser import parse_kernel
-from lanediff.reference.language.plan import Buffer, single_launch
 from lanediff.reference.language.printer import print_kernel
-from lanediff.reference.language.types import ALL_TYPES, U32
+from lanediff.reference.launch.plan import Buffer, single_launch
+from lanediff.reference.types import ALL_TYPES, U32
 
 HEAD = "@kernel(workgroup=(4, 8))\ndef main(a: InOut[u32], n: u32, k: i64, p: bool, q: bool):\n    "
 

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import lanediff
+from lanediff.reference.errors import InputError
 from lanediff.reference.language import nodes as n
-from lanediff.reference.language.errors import InputError
 from lanediff.reference.language.ops import ATOMICS, SIGNATURES, Family
 from lanediff.reference.language.parser import parse, parse_kernel
-from lanediff.reference.language.types import ALL_TYPES
+from lanediff.reference.types import ALL_TYPES
 
 SCALARS = ", ".join(f"{kind}_: {kind}" for kind in ALL_TYPES)
 

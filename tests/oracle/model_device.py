@@ -8,10 +8,10 @@ from collections import defaultdict
 import exact_arithmetic as exact
 import numpy as np
 
-from lanediff.backends.engine import Outcome
+from lanediff.backends.engine import Observation
 from lanediff.reference.language import nodes as n
 from lanediff.reference.language.ops import APPROXIMATE, WARP_OPS
-from lanediff.reference.language.plan import Clear, Launch, Upload
+from lanediff.reference.launch.plan import Clear, Launch, Upload
 
 APPROXIMATIONS = {"sin": math.sin, "exp2": math.exp2}
 
@@ -56,11 +56,11 @@ class ModelDevice:
                 memory[step.buffer][:] = [0] * len(memory[step.buffer])
             else:
                 reads += [array(span.buffer)[span.elements] for span in step.spans]
-        return Outcome({name: array(name) for name in memory}, reads)
+        return Observation({name: array(name) for name in memory}, reads)
 
     def launch(self, launch, memory, chance):
         kernel, ready = launch.kernel, []
-        given = {name: memory[arg] for name, arg in launch.args.items() if isinstance(arg, str)}
+        given = {name: memory[buffer] for name, buffer in launch.buffers.items()}
         scalars = {name: arg.item() for name, arg in launch.args.items() if name not in given}
         for group in _points(launch.groups):
             buffers = given | {array.name: [0] * array.count for array in kernel.shared}

@@ -7,13 +7,13 @@ import pytest
 
 from lanediff.backends.spec import BackendSpec
 from lanediff.generators.casefile.case import Case
-from lanediff.judging.standard import establish
-from lanediff.judging.verdict import Judge
+from lanediff.oracle.oracle import build_oracle
+from lanediff.oracle.verdict import Judge
+from lanediff.reference.errors import InvalidProgram
 from lanediff.reference.interpreter.oracle import predict
-from lanediff.reference.language.errors import InvalidProgram
 from lanediff.reference.language.parser import parse_kernel
-from lanediff.reference.language.plan import Buffer, single_launch
-from lanediff.reference.language.types import U32, Type
+from lanediff.reference.launch.plan import Buffer, single_launch
+from lanediff.reference.types import U32, Type
 
 SPEC = BackendSpec("model")
 
@@ -44,13 +44,13 @@ def refusal(plan):
     return str(caught.value)
 
 
-def standard_of(plan, **rules):
-    return establish(Case("case", plan, rules=rules), None, SPEC, 0)
+def oracle_of(plan, **rules):
+    return build_oracle(Case("case", plan, plan, rules=rules), None, SPEC, 0)
 
 
-def verdicts(standard, device, seeds=1):
-    return next(Judge(device, SPEC, 0).verdicts([standard], range(seeds)))
+def verdicts(oracle, device, seeds=1):
+    return next(Judge(device, SPEC, 0).verdicts([oracle], range(seeds)))
 
 
-def statuses(standard, device, seeds=1):
-    return {str(verdict.status) for verdict in verdicts(standard, device, seeds)}
+def statuses(oracle, device, seeds=1):
+    return {str(verdict.status) for verdict in verdicts(oracle, device, seeds)}

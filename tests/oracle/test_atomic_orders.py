@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from model_device import ModelDevice
-from oracle_kit import blank, data, plan_of, standard_of, statuses, verdicts, zeros
+from oracle_kit import blank, data, oracle_of, plan_of, statuses, verdicts, zeros
 
-from lanediff.judging.atomic_log import with_log
+from lanediff.oracle.atomic_log import with_log
 from lanediff.reference.interpreter.chains import Steps, find_break
 from lanediff.reference.interpreter.oracle import predict, replay
 from lanediff.reference.interpreter.replay import ImpossibleLog, Log
@@ -148,11 +148,11 @@ class Program:
 def test_random_programs_pass_in_any_order_and_words_out_of_reach_never_vary():
     several = partial = 0
     for seed in range(100):
-        standard = standard_of(Program(seed).plan())
-        found = verdicts(standard, ModelDevice(), 4)
-        assert {verdict.status for verdict in found} == {"pass"}, standard.case.subject.kernels[0].source.text
+        oracle = oracle_of(Program(seed).plan())
+        found = verdicts(oracle, ModelDevice(), 4)
+        assert {verdict.status for verdict in found} == {"pass"}, oracle.case.subject.kernels[0].source.text
         several += len({verdict.order for verdict in found}) > 1
-        reach = standard.prediction.order.reach.get("out")
+        reach = oracle.prediction.order.reach.get("out")
         partial += reach is not None and not reach.all()
     assert several > 40
     assert partial > 10
@@ -188,9 +188,9 @@ LEGAL = {
 
 @pytest.mark.parametrize(("body", "skipped"), LEGAL.values(), ids=LEGAL)
 def test_legal_orders_pass_and_the_words_skipped_are_counted(body, skipped):
-    standard = standard_of(plan_of(body, 4, 2, a=zeros(2), out=blank(8)))
-    assert statuses(standard, ModelDevice(), 8) == {"pass"}
-    assert standard.coverage(False) == (10, skipped)  # the logged pass compares them all
+    oracle = oracle_of(plan_of(body, 4, 2, a=zeros(2), out=blank(8)))
+    assert statuses(oracle, ModelDevice(), 8) == {"pass"}
+    assert oracle.coverage(False) == (10, skipped)  # the logged pass compares them all
 
 
 @pytest.mark.parametrize(
@@ -205,7 +205,7 @@ def test_legal_orders_pass_and_the_words_skipped_are_counted(body, skipped):
 )
 def test_order_reaches_through_control(body):
     plan = plan_of(f"x = atomic_add(a, 0, 1)\n{body}", 4, a=zeros(1), b=zeros(4), out=blank(4))
-    assert statuses(standard_of(plan), ModelDevice(), 20) == {"pass"}
+    assert statuses(oracle_of(plan), ModelDevice(), 20) == {"pass"}
 
 
 class Stale(ModelDevice):
@@ -240,23 +240,23 @@ class Misplaced(ModelDevice):
     ],
 )
 def test_a_broken_device_fails_in_every_order(body, kind, device):
-    standard = standard_of(plan_of(body, 8, a=zeros(1, kind), out=blank(8)))
-    assert statuses(standard, ModelDevice(), 6) == {"pass"}
-    assert statuses(standard, device(), 6) == {"diverged"}
+    oracle = oracle_of(plan_of(body, 8, a=zeros(1, kind), out=blank(8)))
+    assert statuses(oracle, ModelDevice(), 6) == {"pass"}
+    assert statuses(oracle, device(), 6) == {"diverged"}
 
 
 def test_a_full_log_is_enlarged():
     plan, device = plan_of(RETRY, 8, a=zeros(1)), ModelDevice()
-    standard = standard_of(plan)
-    standard.logged = with_log(plan, standard.logged.logged, 3)
-    assert statuses(standard, device) == {"pass"}
-    assert standard.logged.capacity >= 32
+    oracle = oracle_of(plan)
+    oracle.logged = with_log(plan, oracle.logged.logged, 3)
+    assert statuses(oracle, device) == {"pass"}
+    assert oracle.logged.capacity >= 32
     assert device.runs == 3
 
 
 def test_a_race_that_only_another_order_shows_is_the_case_s_fault():
-    standard = standard_of(plan_of("if atomic_add(a, 0, 1) != i:\n    out[0] = 1", 4, a=zeros(1), out=blank(1)))
-    errors = [error for verdict in verdicts(standard, ModelDevice(), 4) for error in verdict.errors]
+    oracle = oracle_of(plan_of("if atomic_add(a, 0, 1) != i:\n    out[0] = 1", 4, a=zeros(1), out=blank(1)))
+    errors = [error for verdict in verdicts(oracle, ModelDevice(), 4) for error in verdict.errors]
     assert errors
     assert all("in another legal order of atomics: data race" in error.message for error in errors)
 
@@ -283,16 +283,16 @@ class Overflushing(Flushing):
 @pytest.mark.parametrize("cell", ["0", "i"])
 def test_float_add_may_flush_subnormals_and_nothing_more(cell):
     values = data([1e-40, 2e-38, -1.9e-38, 3e-38], "f32")
-    standard = standard_of(plan_of(f"atomic_add(a, {cell}, v[i])", 4, a=zeros(4, "f32"), v=values))
-    assert [statuses(standard, device(), 6) for device in (ModelDevice, Flushing)] == [{"pass"}] * 2
-    assert statuses(standard, Overflushing(), 6) == {"diverged"}
+    oracle = oracle_of(plan_of(f"atomic_add(a, {cell}, v[i])", 4, a=zeros(4, "f32"), v=values))
+    assert [statuses(oracle, device(), 6) for device in (ModelDevice, Flushing)] == [{"pass"}] * 2
+    assert statuses(oracle, Overflushing(), 6) == {"diverged"}
 
 
 @pytest.mark.parametrize("kind", ["f32", "f64"])
 @pytest.mark.parametrize("values", [[1e20, 1, -1e20, 0.1], [np.inf, 1, -np.inf, -0.0]])
 def test_float_add_passes_in_any_order(kind, values):
     plan = plan_of("out[i] = atomic_add(a, 0, v[i])", 4, a=zeros(1, kind), v=data(values, kind), out=blank(4, kind))
-    found = verdicts(standard_of(plan), ModelDevice(), 10)
+    found = verdicts(oracle_of(plan), ModelDevice(), 10)
     assert {verdict.status for verdict in found} == {"pass"}
     assert len({verdict.order for verdict in found}) > 2
 
@@ -303,4 +303,4 @@ def test_order_reaches_through_memory_into_later_launches():
     second = plan_of("b[i] = atomic_add(a, 0, 1)", 2, 2, **buffers)
     plan = replace(first, steps=(*second.steps, *second.steps, *first.steps))
     assert predict(plan).order.reach["out"].tolist() == [True] * 4 + [False] * 4
-    assert statuses(standard_of(plan), ModelDevice(), 6) == {"pass"}
+    assert statuses(oracle_of(plan), ModelDevice(), 6) == {"pass"}

@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from model_device import ModelDevice
-from oracle_kit import blank, data, plan_of, standard_of, statuses, zeros
+from oracle_kit import blank, data, oracle_of, plan_of, statuses, zeros
 
 import lanediff
 from lanediff.generators.casefile.case import Rule
-from lanediff.judging.compare import POISON, Check, compare
-from lanediff.reference.language.errors import InvalidProgram
-from lanediff.reference.language.plan import Read, Span
-from lanediff.reference.language.types import NUMBERS, Type
+from lanediff.oracle.compare import POISON, Check, compare
+from lanediff.reference.errors import InvalidProgram
+from lanediff.reference.launch.plan import Read, Span
+from lanediff.reference.types import NUMBERS, Type
 
 NAN, INF, ULP = math.nan, math.inf, 2.0**-23
 
@@ -56,19 +56,19 @@ class Forgetful(ModelDevice):
 @pytest.mark.parametrize("kind", NUMBERS)
 def test_poison_cannot_pass_for_the_answer(kind, rule):
     answer = kind.from_bits((POISON & kind.mask) + rule.ulp)
-    standard = standard_of(plan_of("out[0] = v[0]", v=data([answer], kind), out=blank(2, kind)), out=rule)
-    assert (statuses(standard, ModelDevice()), statuses(standard, Forgetful())) == ({"pass"}, {"diverged"})
+    oracle = oracle_of(plan_of("out[0] = v[0]", v=data([answer], kind), out=blank(2, kind)), out=rule)
+    assert (statuses(oracle, ModelDevice()), statuses(oracle, Forgetful())) == ({"pass"}, {"diverged"})
 
 
 def test_poison_cannot_pass_for_a_value_that_is_read_and_then_replaced():
     first, second = (plan_of(f"out[0] = {value}", out=blank(1)) for value in (POISON % 2**32, 1))
-    standard = standard_of(replace(first, steps=(*first.steps, Read((Span("out", 0, 1),)), *second.steps)))
-    assert (statuses(standard, ModelDevice()), statuses(standard, Forgetful())) == ({"pass"}, {"diverged"})
+    oracle = oracle_of(replace(first, steps=(*first.steps, Read((Span("out", 0, 1),)), *second.steps)))
+    assert (statuses(oracle, ModelDevice()), statuses(oracle, Forgetful())) == ({"pass"}, {"diverged"})
 
 
 def test_unordered_poison_stays_alike_where_order_decides_what_is_written():
     plan = plan_of(f"if atomic_add(a, 0, 1) < 2:\n    out[i] = {POISON % 2**32}", 4, a=zeros(1), out=blank(4))
-    assert statuses(standard_of(plan, out=Rule(unordered=1)), ModelDevice(), 6) == {"pass"}
+    assert statuses(oracle_of(plan, out=Rule(unordered=1)), ModelDevice(), 6) == {"pass"}
 
 
 class Scribbling(ModelDevice):
@@ -102,13 +102,13 @@ def test_a_stray_store_fails(write, change):
         args: {values: [1], out: {count: 2}}
         """)
     )
-    assert statuses(standard_of(case.plan), Scribbling(change)) == {"diverged"}
+    assert statuses(oracle_of(case.specification), Scribbling(change)) == {"diverged"}
 
 
 @pytest.mark.parametrize("buffers", [{}, {"out": blank(0)}])
 def test_a_case_with_nothing_to_compare_is_invalid(buffers):
     with pytest.raises(InvalidProgram, match="nothing to compare"):
-        standard_of(plan_of("pass", **buffers))
+        oracle_of(plan_of("pass", **buffers))
 
 
 class Rough(ModelDevice):
@@ -134,9 +134,9 @@ def approximating(body):
     ],
 )
 def test_a_stored_approximation_is_held_to_its_bound(body):
-    standard = standard_of(approximating(body))
-    assert [statuses(standard, Rough(error), 3) for error in (-(2**-22), 2**-22)] == [{"pass"}] * 2
-    assert [statuses(standard, Rough(error), 3) for error in (-(2**-20), 2**-20)] == [{"diverged"}] * 2
+    oracle = oracle_of(approximating(body))
+    assert [statuses(oracle, Rough(error), 3) for error in (-(2**-22), 2**-22)] == [{"pass"}] * 2
+    assert [statuses(oracle, Rough(error), 3) for error in (-(2**-20), 2**-20)] == [{"diverged"}] * 2
 
 
 @pytest.mark.parametrize(
@@ -144,30 +144,30 @@ def test_a_stored_approximation_is_held_to_its_bound(body):
 )
 def test_computing_with_an_approximation_needs_a_tolerance(body):
     with pytest.raises(InvalidProgram, match="declare a tolerance"):
-        standard_of(approximating(body))
-    assert statuses(standard_of(approximating(body), out=Rule(rtol=1e-6)), Rough(2**-22)) == {"pass"}
+        oracle_of(approximating(body))
+    assert statuses(oracle_of(approximating(body), out=Rule(rtol=1e-6)), Rough(2**-22)) == {"pass"}
 
 
 @pytest.mark.parametrize("value", ["y", "y * 2"])
 def test_unordered_approximations_need_a_tolerance(value):
     plan = approximating(f"out[atomic_add(a, 0, 1)] = {value}")
     with pytest.raises(InvalidProgram, match="declare a tolerance"):
-        standard_of(plan, out=Rule(unordered=1))
-    standard = standard_of(plan, out=Rule(unordered=1, rtol=1e-6))
-    assert (statuses(standard, Rough(2**-22), 3), statuses(standard, Rough(1e-5), 3)) == ({"pass"}, {"diverged"})
+        oracle_of(plan, out=Rule(unordered=1))
+    oracle = oracle_of(plan, out=Rule(unordered=1, rtol=1e-6))
+    assert (statuses(oracle, Rough(2**-22), 3), statuses(oracle, Rough(1e-5), 3)) == ({"pass"}, {"diverged"})
 
 
 def test_exact_means_bits_even_for_an_approximation():
-    standard = standard_of(approximating("out[i] = y"), out=Rule())
-    assert (statuses(standard, Rough(0)), statuses(standard, Rough(2**-22))) == ({"pass"}, {"diverged"})
+    oracle = oracle_of(approximating("out[i] = y"), out=Rule())
+    assert (statuses(oracle, Rough(0)), statuses(oracle, Rough(2**-22))) == ({"pass"}, {"diverged"})
 
 
 def test_a_function_judges_an_inexact_buffer_in_the_logged_pass_too():
     rule = Rule(check=lambda given: np.allclose(np.sort(given["actual"]), given["expected"], rtol=1e-6))
-    standard = standard_of(approximating("out[atomic_add(a, 0, 1)] = y * 2"), out=rule)
-    assert (statuses(standard, Rough(2**-22), 3), statuses(standard, Rough(1e-4), 3)) == ({"pass"}, {"diverged"})
+    oracle = oracle_of(approximating("out[atomic_add(a, 0, 1)] = y * 2"), out=rule)
+    assert (statuses(oracle, Rough(2**-22), 3), statuses(oracle, Rough(1e-4), 3)) == ({"pass"}, {"diverged"})
 
 
 def test_a_lenient_function_does_not_excuse_what_the_reference_can_judge():
-    standard = standard_of(plan_of("out[0] = 1", out=blank(1)), out=Rule(check=lambda given: True))
-    assert statuses(standard, Forgetful()) == {"diverged"}
+    oracle = oracle_of(plan_of("out[0] = 1", out=blank(1)), out=Rule(check=lambda given: True))
+    assert statuses(oracle, Forgetful()) == {"diverged"}

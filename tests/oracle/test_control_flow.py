@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from exact_arithmetic import after_atomic
 from model_device import ModelDevice
-from oracle_kit import blank, data, plan_of, standard_of, statuses, zeros
+from oracle_kit import blank, data, oracle_of, plan_of, statuses, zeros
 
 from lanediff import boundary_values
 from lanediff.generators.fuzz.choices import Seeded
@@ -74,7 +74,7 @@ def test_random_control_flow_means_what_it_does_in_python():
 def test_the_fuzzer_s_programs_mean_the_same_one_lane_at_a_time():
     for number in range(30):
         program = generate(Seeded(2, number), Vocabulary(statements=8).without(["approximate"]))
-        assert statuses(standard_of(program.plan), ModelDevice()) == {"pass"}, number
+        assert statuses(oracle_of(program.plan), ModelDevice()) == {"pass"}, number
 
 
 @pytest.mark.parametrize("kind", ["bool", "u8", "i32", "u64", "f32"])
@@ -95,7 +95,7 @@ def test_ids_of_three_dimensional_launches(workgroup, groups):
     body = f"at = ((global_id.z * {height} + global_id.y) * {width} + i) * 10\n"
     body += "\n".join(f"out[at + {place}] = {name}" for place, name in enumerate(ids))
     plan = plan_of(body, workgroup, groups, out=blank(width * height * depth * 10))
-    assert statuses(standard_of(plan), ModelDevice()) == {"pass"}
+    assert statuses(oracle_of(plan), ModelDevice()) == {"pass"}
 
 
 @pytest.mark.parametrize("op", sorted(ATOMICS))

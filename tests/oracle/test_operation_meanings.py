@@ -20,7 +20,7 @@ from lanediff.reference.interpreter.oracle import edges_met, predict
 from lanediff.reference.interpreter.warps import WARP_MEANINGS
 from lanediff.reference.language.ops import APPROXIMATE, SIGNATURES, WARP_OPS, Family, Op, family
 from lanediff.reference.language.support import Edge
-from lanediff.reference.language.types import ALL_TYPES, BOOL, F32, FLOATS, INTEGERS, NUMBERS, U32
+from lanediff.reference.types import ALL_TYPES, BOOL, F32, FLOATS, INTEGERS, NUMBERS, U32
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 EXACT = sorted(family(Family.EXACT))

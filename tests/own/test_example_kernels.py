@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import lanediff
-from lanediff.reference.language.errors import InvalidProgram
+from lanediff.reference.errors import InvalidProgram
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "kernels"
 DOCUMENTS = {

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from lanediff import Out
-from lanediff.reference.language.errors import Crash, InputError, InvalidProgram, Unsupported
+from lanediff.reference.errors import Crash, InputError, InvalidProgram, Unsupported
 
 pytestmark = pytest.mark.toolchain
 

@@ -6,7 +6,7 @@ import pytest
 from lanediff import Out
 from lanediff.backends.cuda.host_code import without_host_code
 from lanediff.backends.cuda.own_headers import STANDARD_HEADERS
-from lanediff.reference.language.errors import InputError
+from lanediff.reference.errors import InputError
 
 toolchain = pytest.mark.toolchain
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import lanediff
-from lanediff.reference.language.errors import InvalidProgram, Unsupported
+from lanediff.reference.errors import InvalidProgram, Unsupported
 
 pytestmark = pytest.mark.toolchain
 

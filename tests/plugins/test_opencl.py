@@ -13,7 +13,7 @@ from lanediff import SIGNATURES, Edge, Op, Type
 from lanediff.backends import opencl
 from lanediff.backends.opencl.capabilities import build_flags, support_of
 from lanediff.generators.casefile.selection import select
-from lanediff.running.batches import suites_folder
+from lanediff.session.batches import suites_folder
 
 needs_opencl = pytest.mark.skipif(not find_spec("pyopencl"), reason="the `opencl` extra is not installed")
 

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 import lanediff
-from lanediff.reference.language.errors import Unsupported
+from lanediff.reference.errors import Unsupported
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "kernels"
 SWEEP = EXAMPLES / "instructions.yaml"

@@ -7,7 +7,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from lanediff.reference.language.errors import InputError, LanediffError, Timeout, Unsupported
+from lanediff.reference.errors import InputError, LanediffError, Timeout, Unsupported
 
 BEFORE = """
 .const .align 4 .u32 table[2] = {1, 0x2U};

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from lanediff.running.batches import BATCH_CASES
+from lanediff.session.batches import BATCH_CASES
 
 JIT = ("--backend", "ptx-jit")
 SEQUENCE = """

@@ -23,7 +23,7 @@ def test_the_18_base_cases_pass_and_compare_every_word():
 @pytest.mark.parametrize(("case_id", "words"), WORDS.items())
 def test_a_base_case_states_its_launch_its_answers_and_its_word_count(case_id, words):
     case = load_case(case_id)
-    [launch] = case.plan.launches
+    [launch] = case.specification.launches
     assert (launch.kernel.workgroup, launch.groups) == ((128, 1, 1), (4, 1, 1))
     assert [len(answer.data) for answer in case.answers if answer.buffer == "acc"] == [8, 512]
     assert [(limit.counter, limit.relation, limit.amount) for limit in case.budget] == [("words_compared", "=", words)]

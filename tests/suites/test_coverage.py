@@ -9,8 +9,8 @@ from lanediff import SIGNATURES, Op, Type, boundary_values
 from lanediff import nodes as n
 from lanediff.generators.casefile.selection import select
 from lanediff.reference.language.ops import FIXED_OPERANDS, Family
-from lanediff.reference.language.types import INTEGERS
-from lanediff.running.batches import suites_folder
+from lanediff.reference.types import INTEGERS
+from lanediff.session.batches import suites_folder
 
 LANGUAGE_SUITES = ["atomics", "ops", "control", "memory", "barriers", "warps", "launch"]
 
@@ -28,13 +28,13 @@ def operand(node, variables, case):
         case n.Var(name=name) if name in case.scalars:
             return "scalar", bits(case.scalars[name], node.type)
         case n.Load(index=index) if variables.get(index, index) == n.Id(Type.U32, "global_id"):
-            return "memory", bits(case.plan.buffers[node.buffer].data, node.type)
+            return "memory", bits(case.specification.buffers[node.buffer].data, node.type)
     return None
 
 
 def uses(case):
     """For each operation whose result is stored as it is: its form, its operands' sources and the bits they take."""
-    [launch] = case.plan.launches
+    [launch] = case.specification.launches
     body = launch.kernel.body
     variables = {n.Var(x.value.type, x.name): x.value for x in body if isinstance(x, n.Assign)}
     for node in (x.value for x in body if isinstance(x, n.Store) and isinstance(x.value, n.Apply | n.Atomic)):

@@ -15,7 +15,7 @@ EXACT_COMPARE = "same_structure(a, b, row_language_op_ids, row_children_offsets,
 @pytest.mark.toolchain
 @pytest.mark.parametrize("target", PTX_VERSIONS)
 def test_it_assembles_for_every_target(target):
-    [kernel] = lanediff.load_case("egraph/base").plan.kernels
+    [kernel] = lanediff.load_case("egraph/base").subject.kernels
     cubin = Assembler(target, 3).assemble(emit_ptx({"main": kernel}, target))
     assert cubin.startswith(b"\x7fELF")
     assert b".text.main\0" in cubin
@@ -90,7 +90,7 @@ def test_the_split_cases_both_overflow_and_fit():
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_a_small_output_is_reported_by_the_count(backend):
-    source = lanediff.load_case("egraph/base").plan.kernels[0].source.text
+    source = lanediff.load_case("egraph/base").subject.kernels[0].source.text
     launch = {"bucket_index": 0, "first_pair": 0, "pair_count": 45, "output_pairs": np.full(8, planner.EMPTY)}
     outputs = lanediff.kernel(source, backend).run(45, output_count=[0, 3], **planner.identical(10), **launch)
     assert outputs["output_count"].tolist() == [45, 3]

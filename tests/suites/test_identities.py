@@ -11,7 +11,7 @@ import lanediff
 from lanediff.cases.identities import trees
 from lanediff.cases.identities.trees import Kind, Leaf, Node
 from lanediff.generators.casefile.selection import select
-from lanediff.running.batches import suites_folder
+from lanediff.session.batches import suites_folder
 
 MASK = 0xFFFFFFFF
 ARITHMETIC = {Kind.ADD: operator.add, Kind.SUB: operator.sub, Kind.MUL: operator.mul}
@@ -71,7 +71,7 @@ VARIABLES = st.fixed_dictionaries(
 
 
 def matcher_source():
-    return lanediff.load_case("identities/base[rule=0-plus-a]").plan.kernels[0].source.text
+    return lanediff.load_case("identities/base[rule=0-plus-a]").subject.kernels[0].source.text
 
 
 def rewritten(matcher, operands):
@@ -115,7 +115,7 @@ def test_the_property_finds_an_unsound_rule():
 def test_each_of_the_31_rules_has_a_case():
     covered = set()
     for ref in select(["identities/rules"], suites_folder()):
-        node = trees.rebuild({name: buffer.data for name, buffer in ref.build().plan.buffers.items()})[-1]
+        node = trees.rebuild({name: buffer.data for name, buffer in ref.build().subject.buffers.items()})[-1]
         covered.add(
             ("right", node.kind, node.right) if node.left.kind is Kind.VARIABLE else ("left", node.kind, node.left)
         )

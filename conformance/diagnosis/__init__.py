@@ -1,0 +1,1 @@
+"""Says what went wrong, whose fault it is, and what to do."""

@@ -1,0 +1,174 @@
+"""A spawned process that runs generator functions for its parent, and that can die or hang without harming it."""
+
+from __future__ import annotations
+
+import gc
+import math
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import IO, Any, TypeVar
+
+from lanediff.reference.errors import Crash, LanediffError
+
+T = TypeVar("T")
+
+# The driver would otherwise answer from its disk cache, and NumPy would start a thread for each core in each worker.
+ENVIRONMENT = {"CUDA_CACHE_DISABLE": "1", "OPENBLAS_NUM_THREADS": "1"}
+_START = (
+    "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); "
+    "from lanediff.isolation.worker import serve; serve()"
+)
+_ITEM, _DONE, _ERROR, _GONE = range(4)
+WAKE_SECONDS = 0.2
+
+
+class Died(Exception):
+    """Its message says how, as in `was killed by SIGSEGV`."""
+
+
+class Overdue(Exception):
+    pass
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def take(inbox: queue.SimpleQueue[T], patience: float = math.inf) -> T:
+    """Wakes now and then, since a signal that another thread received does not end the main thread's wait."""
+    deadline = time.monotonic() + patience
+    while True:
+        with suppress(queue.Empty):
+            return inbox.get(timeout=WAKE_SECONDS)
+        if time.monotonic() > deadline:
+            raise Overdue
+
+
+def _pump(source: IO[bytes], inbox: queue.SimpleQueue[Any]) -> None:
+    with suppress(EOFError, OSError, pickle.UnpicklingError), source:
+        while True:
+            inbox.put(pickle.load(source))
+
+
+def _send(message: Any, sink: IO[bytes]) -> None:
+    pickle.dump(message, sink, pickle.HIGHEST_PROTOCOL)
+    sink.flush()
+
+
+def _kill_group(pid: int) -> None:
+    """A worker leads a process group, which holds any `ptxas` that it started."""
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(pid, signal.SIGKILL) if hasattr(os, "killpg") else os.kill(pid, signal.SIGTERM)
+
+
+class Worker:
+    """Started when first needed, and again after each death."""
+
+    def __init__(self) -> None:
+        self.process: subprocess.Popen[bytes] | None = None
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        # A session of its own keeps Ctrl-C for the parent, which decides what to stop.
+        self.process = process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _START],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | ENVIRONMENT,
+            start_new_session=True,
+        )
+        self._inbox = inbox = queue.SimpleQueue[Any]()
+
+        def listen() -> None:
+            assert process.stdout
+            try:
+                _pump(process.stdout, inbox)
+            finally:
+                inbox.put((_GONE, None))
+
+        threading.Thread(target=listen, daemon=True).start()
+        assert process.stdin
+        with suppress(OSError):
+            _send(sys.path, process.stdin)
+        return process
+
+    def stream(self, function: Callable[..., Iterator[T]], *args: Any, patience: float = math.inf) -> Iterator[T]:
+        """What the function yields there. `patience` is how long to wait for each item."""
+        if self.process and self.process.poll() is not None:
+            self.stop()
+        process, finished = self.process or self._start(), False
+        try:
+            assert process.stdin
+            with suppress(OSError, ValueError):
+                _send((function, args), process.stdin)
+            while True:
+                kind, payload = take(self._inbox, patience)
+                if kind == _ITEM:
+                    yield payload
+                    continue
+                if kind == _GONE:
+                    self.stop()
+                    code = process.wait()
+                    raise Died(
+                        f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with status {code}"
+                    )
+                finished = True
+                if kind == _ERROR:
+                    raise payload
+                return
+        finally:
+            if not finished:
+                self.stop()
+
+    def stop(self) -> None:
+        process, self.process = self.process, None
+        if process:
+            _kill_group(process.pid)
+            process.wait()
+            assert process.stdin
+            with suppress(OSError):
+                process.stdin.close()
+
+
+def serve() -> None:
+    # Whatever a compiler or a plug-in prints must stay out of the pipe.
+    replies, inbox = os.fdopen(os.dup(1), "wb"), queue.SimpleQueue[Any]()
+    os.dup2(2, 1)
+
+    def listen() -> None:
+        try:
+            _pump(sys.stdin.buffer, inbox)
+        except Exception:
+            traceback.print_exc()
+        _kill_group(os.getpid())  # the parent has gone
+
+    threading.Thread(target=listen, daemon=True).start()
+    gc.set_threshold(50_000)  # program trees are many small objects with no cycles
+    with suppress(BrokenPipeError):
+        while True:
+            function, args = inbox.get()
+            try:
+                for item in function(*args):
+                    _send((_ITEM, item), replies)
+                _send((_DONE, None), replies)
+            except Exception as problem:
+                _send((_ERROR, as_error(problem)), replies)
+    _kill_group(os.getpid())
+
+
+def as_error(problem: Exception) -> LanediffError:
+    if isinstance(problem, LanediffError):
+        return problem
+    if isinstance(problem, MemoryError):
+        return Crash("the host ran out of memory", "lower `--jobs`, or use smaller buffers.")
+    frame = traceback.extract_tb(problem.__traceback__)[-1]
+    message = f"lanediff itself failed at {frame.filename}:{frame.lineno}: {type(problem).__name__}: {problem}"
+    return Crash(message, "report this to lanediff's maintainers, with the case.")

@@ -1,1 +1,0 @@
-"""Deciding whether what happened is allowed, and whose fault it is if not."""

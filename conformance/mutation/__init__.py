@@ -1,0 +1,1 @@
+"""Scores cases by the injected bugs that they catch."""

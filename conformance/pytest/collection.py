@@ -1,0 +1,111 @@
+"""Makes a test of each case on each backend, and gives it the outcome that the command line would."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from lanediff.generators.casefile.matrix import CaseRef
+from lanediff.generators.casefile.selection import select, selects
+from lanediff.reference.errors import InputError, LanediffError
+from lanediff.reports.outcome import Outcome, headline, outcome_of
+from lanediff.reports.terminal import describe_result
+from lanediff.reports.text import counted, visible
+from lanediff.session.batches import suites_folder
+
+from .settings import asked_backends, option
+from .xdist import Ask
+
+FILES_SHOWN = 5
+
+
+class Collection:
+    """What the case files of one pytest process share."""
+
+    def __init__(self, config: pytest.Config, ask: Ask, passed_over: list[Path]) -> None:
+        self.config, self.ask, self.passed_over = config, ask, passed_over
+        self.seen: dict[str, CaseRef] = {}
+        try:
+            self.labels: list[str] = ask("labels")
+        except LanediffError:
+            # Each test then fails with the reason. An error here would stop a run that selects none of them.
+            self.labels = asked_backends(config)
+
+    def shown(self, path: Path) -> str:
+        here = self.config.invocation_params.dir
+        return str(path.relative_to(here) if path.is_relative_to(here) else path)
+
+    def items_in(self, file: pytest.File) -> Iterator[CaseItem]:
+        try:
+            refs = self._cases_in(file.path)
+        except LanediffError as problem:
+            raise file.CollectError(visible(str(problem))) from None
+        for ref in refs:
+            for label in self.labels:
+                name = visible(f"{ref.id}[{label}]").replace("\n", r"\n")
+                # Left to itself, pytest 9.2 gives a name with brackets an id that `--lf` does not find again.
+                nodeid = f"{file.nodeid}::{name}"
+                yield CaseItem.from_parent(file, name=name, nodeid=nodeid, ref=ref, label=label, ask=self.ask)
+
+    def _cases_in(self, path: Path) -> list[CaseRef]:
+        refs = select([self.shown(path)], suites_folder())
+        for ref in refs:
+            if (first := self.seen.setdefault(ref.id, ref)).file.path != ref.file.path:
+                message = f"`{ref.id}` is also a case of {first.file.shown}"
+                raise InputError(message, "rename one of the files.", ref.file.shown)
+        return refs
+
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        prefixes = option(self.config, "select")
+        if absent := [prefix for prefix in prefixes if not any(selects(prefix, case_id) for case_id in self.seen)]:
+            raise pytest.UsageError(f"`{visible(absent[0])}` selects no case\nFix: `lanediff list` prints the ids.")
+        cases = [item for item in items if isinstance(item, CaseItem)] if prefixes else []
+        if dropped := {item for item in cases if not any(selects(prefix, item.ref.id) for prefix in prefixes)}:
+            self.config.hook.pytest_deselected(items=[item for item in cases if item in dropped])
+            items[:] = [item for item in items if item not in dropped]
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        wanted = [(item.ref, item.label) for item in session.items if isinstance(item, CaseItem)]
+        with suppress(LanediffError):  # the tests will report it
+            self.ask("expect", wanted, self._notes())
+
+    def _notes(self) -> list[str]:
+        names = [self.shown(path) for path in dict.fromkeys(self.passed_over)]
+        listed = ", ".join(names[:FILES_SHOWN] + ["..."] * (len(names) > FILES_SHOWN))
+        return [f"passed over {counted(len(names), 'YAML file')} with no sign of a case: {listed}"] * bool(names)
+
+
+class Verdict(Exception):
+    """A red result, already put in words."""
+
+
+class CaseItem(pytest.Item):
+    def __init__(self, *, ref: CaseRef, label: str, ask: Ask, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.ref, self.label, self.ask = ref, label, ask
+        self.add_marker("lanediff")
+
+    def runtest(self) -> None:
+        result, idle = self.ask("verdict", (self.ref.id, self.label))
+        outcome = outcome_of(result)
+        if outcome is Outcome.UNSUPPORTED and idle:
+            raise LanediffError(f"{self.label} compared nothing: {headline(result)}", "select cases that it supports.")
+        if outcome is Outcome.UNSUPPORTED:
+            pytest.skip(visible(headline(result)))
+        if outcome is Outcome.KNOWN:
+            pytest.xfail(visible(result.known))  # returns under `--runxfail`
+        if outcome is not Outcome.PASSED:
+            raise Verdict(describe_result(result))
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        if isinstance(excinfo.value, Verdict | LanediffError):
+            return visible(str(excinfo.value))
+        return super().repr_failure(excinfo, style)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name

@@ -1,0 +1,151 @@
+"""The pytest plugin. Every pytest run loads this, so it imports the rest of lanediff only once it meets a case file."""
+
+from __future__ import annotations
+
+import re
+import threading
+from collections.abc import Iterator
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from .bench import Bench
+    from .collection import Collection
+
+# `--lanediff-ptxas-flag` is `lanediff_ptxas_flag` in the ini file. Each has its ini type, a metavar and its help.
+OPTIONS: dict[str, tuple[Any, str, str]] = {
+    "backend": ("args", "NAME", "Run cases on this backend: cuda by default. Repeatable."),
+    "select": ("args", "ID", "Keep only the cases under this id prefix. Repeatable."),
+    "expectations": ("paths", "FILE", "Known failures. Repeatable."),
+    "strict": ("bool", "", "Fail on the vendor bugs that lanediff knows of, too."),
+    "repeat": ("string", "N", "Run each case this often, to show flakes."),
+    "jobs": ("string", "N", "Worker processes, in all, even with pytest-xdist. One for each core by default."),
+    "timeout": ("string", "SECONDS", "For one compilation or one case."),
+    "fault": ("string", "NAME", "Inject a known kind of bug."),
+    "ptxas": ("args", "PATH", "Assemble with this ptxas. Repeatable."),
+    "nvrtc": ("args", "PATH", "Compile with this libnvrtc.so. Repeatable."),
+    "ptxas-flag": ("args", "FLAG", "An extra flag for the assembler. Repeatable."),
+    "nvrtc-flag": ("args", "FLAG", "An extra flag for NVRTC. Repeatable."),
+    "device": ("string", "N", "Which GPU, as `lanediff doctor` numbers them."),
+    "json": ("string", "FILE", "Save the results as JSON."),
+    "html": ("string", "FILE", "Write a self-contained HTML report."),
+}
+ACTIONS = {"args": "append", "paths": "append", "bool": "store_true", "string": "store"}
+CHANNEL = "lanediff_channel"
+
+# Searching the text, and not parsing it, lets a case file with broken YAML be collected and reported.
+SNIFFED_BYTES = 4 << 20
+_KERNEL = re.compile(rb"@kernel\b")
+_PARTS = [
+    re.compile(rb"""(^|[{,]|\xef\xbb\xbf)[ -]*["']?(%s)["']? *:""" % keys, re.MULTILINE)
+    for keys in (b"program|template|cuda", b"lanes|groups", b"args|inputs")
+]
+
+
+def looks_like_cases(path: Path) -> bool:
+    """Whether it has something to run, a launch and data. A kernel in the text makes up for two of them."""
+    try:
+        with path.open("rb") as file:
+            text = file.read(SNIFFED_BYTES)
+    except OSError:
+        return False
+    return sum(bool(part.search(text)) for part in _PARTS) >= (1 if _KERNEL.search(text) else len(_PARTS))
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("lanediff", "differential conformance tests for GPU code")
+    for name, (kind, metavar, text) in OPTIONS.items():
+        shown = {"metavar": metavar} if metavar else {}
+        group.addoption(f"--lanediff-{name}", action=ACTIONS[kind], help=text, **shown)
+        parser.addini(f"lanediff_{name.replace('-', '_')}", text, kind)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "lanediff: a case of a lanediff case file, on one backend")
+    config.pluginmanager.register(Plugin(config), "lanediff-session")
+
+
+class Plugin:
+    def __init__(self, config: pytest.Config) -> None:
+        self.config, self.lock = config, threading.Lock()
+        self.bench: Bench | None = None  # never on a pytest-xdist worker, which asks the controller's
+        self.passed_over: list[Path] = []
+        self.announced = False
+
+    def open_bench(self) -> Bench:
+        from .bench import Bench
+
+        with self.lock:
+            self.bench = self.bench or Bench(self.config)
+            return self.bench
+
+    @cached_property
+    def collection(self) -> Collection:
+        from .collection import Collection
+        from .xdist import ask_over
+
+        channel = getattr(self.config, "workerinput", {}).get(CHANNEL)
+        ask = ask_over(channel) if channel else self.open_bench().answer
+        collection = Collection(self.config, ask, self.passed_over)
+        self.config.pluginmanager.register(collection, "lanediff-collection")
+        return collection
+
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+        if file_path.suffix.lower() not in (".yaml", ".yml") or file_path.stem.endswith("expectations"):
+            return None
+        if file_path.name.startswith("."):
+            return None
+        if not file_path.stem.endswith(".lanediff"):
+            named = self.config.args_source is pytest.Config.ArgsSource.ARGS
+            if not (named and any(map(parent.session.isinitpath, (file_path, *file_path.parents)))):
+                return None
+            if not looks_like_cases(file_path) and not _is_shipped(file_path):
+                self.passed_over.append(file_path)
+                return None
+        return CaseFileNode.from_parent(parent, path=file_path, plugin=self)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        channel = node.workerinput[CHANNEL] = node.gateway.newchannel()
+
+        def reply(question: bytes) -> None:
+            from .xdist import reply_over
+
+            reply_over(channel, question, self.open_bench, node.gateway.spec)
+
+        # The callback holds up everything else that this worker sends, so it must not wait for a result.
+        channel.setcallback(lambda question: threading.Thread(target=reply, args=(question,), daemon=True).start())
+
+    def pytest_report_collectionfinish(self) -> list[str]:
+        return self.bench.header() if self.bench else []
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self) -> None:
+        if self.bench and not self.announced and (terminal := self.config.pluginmanager.get_plugin("terminalreporter")):
+            self.announced = True
+            for line in self.bench.header():
+                terminal.write_line(line)
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self.bench and not self.bench.finish():
+            session.exitstatus = session.exitstatus or pytest.ExitCode.USAGE_ERROR
+
+
+class CaseFileNode(pytest.File):
+    """pytest makes one for the neighbours of a named file too, so nothing is loaded before `collect`."""
+
+    def __init__(self, *, plugin: Plugin, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.plugin = plugin
+
+    def collect(self) -> Iterator[pytest.Item]:
+        return self.plugin.collection.items_in(self)
+
+
+def _is_shipped(path: Path) -> bool:
+    spec = find_spec("lanediff.cases")
+    return bool(spec and spec.origin and path.is_relative_to(Path(spec.origin).parent))

@@ -1,0 +1,69 @@
+"""Reads the `--lanediff-*` options, each of which replaces its ini setting."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pytest
+
+from lanediff.isolation.runner import DEFAULT_TIMEOUT
+from lanediff.isolation.worker import usable_cores
+from lanediff.reference.errors import InputError
+from lanediff.session.backends import Request
+from lanediff.session.expectations import load_expectations
+from lanediff.session.session import Settings
+
+Number = TypeVar("Number", int, float)
+
+
+@dataclass(frozen=True)
+class Choices:
+    request: Request
+    settings: Settings
+    jobs: int
+    json: Path | None
+    html: Path | None
+
+
+def option(config: pytest.Config, name: str) -> Any:
+    return config.getoption(f"lanediff_{name}") or config.getini(f"lanediff_{name}")
+
+
+def asked_backends(config: pytest.Config) -> list[str]:
+    return list(dict.fromkeys(option(config, "backend") or ["cuda"]))
+
+
+def _number(config: pytest.Config, name: str, default: Number, low: Number, high: Number) -> Number:
+    text = option(config, name) or default
+    try:
+        if low <= (number := type(default)(text)) <= high:
+            return number
+    except ValueError:
+        pass
+    kind = "a whole number" if isinstance(default, int) else "a number"
+    raise InputError(f"`--lanediff-{name}` cannot be `{text}`", f"give {kind} from {low:,} to {high:,}.")
+
+
+def read_choices(config: pytest.Config) -> Choices:
+    request = Request(
+        backends=asked_backends(config),
+        ptxas=option(config, "ptxas"),
+        nvrtc=option(config, "nvrtc"),
+        ptxas_flags=option(config, "ptxas_flag"),
+        nvrtc_flags=option(config, "nvrtc_flag"),
+        device=_number(config, "device", 0, 0, 1024),
+        fault=option(config, "fault"),
+    )
+    strict = option(config, "strict") or request.alters_toolchains
+    settings = Settings(
+        repeat=_number(config, "repeat", 1, 1, 1_000_000),
+        timeout=_number(config, "timeout", DEFAULT_TIMEOUT, 0.1, 1e6),
+        expectations=load_expectations([Path(path) for path in option(config, "expectations")], strict),
+        strict=option(config, "strict"),
+    )
+    json, html = (
+        config.invocation_params.dir / x if (x := option(config, name)) else None for name in ("json", "html")
+    )
+    return Choices(request, settings, _number(config, "jobs", usable_cores(), 1, 1024), json, html)

@@ -1,1 +1,0 @@
-"""Supervised processes, and the runs that use them."""

@@ -1,0 +1,1 @@
+"""One stream of typed events, from which every command and report is made."""

@@ -1,0 +1,1 @@
+"""A launch of some code over memory, and the plans that string launches together."""

@@ -1,0 +1,86 @@
+"""The code that a launch runs: a kernel in lanediff's language, or a user's own CUDA C++ or PTX."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Protocol, TypeAlias
+
+from lanediff.reference.source import Source
+from lanediff.reference.types import Type
+
+Dim3: TypeAlias = tuple[int, int, int]
+
+
+class CodeKind(StrEnum):
+    LANGUAGE = "language"
+    CUDA = "CUDA C++"
+    PTX = "PTX"
+
+
+class Role(StrEnum):
+    IN = "In"
+    OUT = "Out"
+    INOUT = "InOut"
+    SCALAR = "scalar"
+
+
+@dataclass(frozen=True)
+class Param:
+    name: str
+    type: Type
+    role: Role
+
+
+class Code(Protocol):
+    """All that is needed to launch a kernel, whatever it is written in."""
+
+    @property
+    def kind(self) -> CodeKind: ...
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def source(self) -> Source: ...
+
+    @property
+    def params(self) -> tuple[Param, ...]: ...
+
+    @property
+    def measured(self) -> tuple[str, ...]:
+        """The buffers whose lengths follow the parameters, each as a u32."""
+
+    @property
+    def workgroup(self) -> Dim3: ...
+
+    @property
+    def group_size(self) -> int: ...
+
+    @property
+    def shared_bytes(self) -> int:
+        """The shared memory that a launch must ask for, beyond what the code declares."""
+
+
+@dataclass(frozen=True)
+class OwnKernel:
+    """A user's CUDA C++ or PTX kernel, which lanediff launches but does not lower."""
+
+    name: str
+    workgroup: Dim3
+    params: tuple[Param, ...]
+    source: Source
+    path: str
+    includes: tuple[str, ...] = ()
+    defines: tuple[str, ...] = ()
+    shared_bytes: int = 0
+    measured: tuple[str, ...] = ()
+
+    @property
+    def kind(self) -> CodeKind:
+        return CodeKind.PTX if self.path.endswith(".ptx") else CodeKind.CUDA
+
+    @property
+    def group_size(self) -> int:
+        return math.prod(self.workgroup)

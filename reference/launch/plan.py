@@ -1,0 +1,193 @@
+"""A plan: resident buffers, and the launches and copies that run over them. The reference and each backend take one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from lanediff.reference.types import Array, Type
+
+from .code import Code, CodeKind, Dim3, Role
+
+MAX_LANES = 1 << 27
+MAX_BUFFER_BYTES = 1 << 31  # over all the buffers of a plan
+MAX_GROUPS: Dim3 = (2**31 - 1, 65535, 65535)
+
+SomeCode = TypeVar("SomeCode", bound=Code)
+
+
+@dataclass(frozen=True, eq=False)
+class Buffer:
+    type: Type
+    data: Array  # of `type.storage`
+    blank: bool = False  # nothing has written it yet, so `data` is poison
+
+    @staticmethod
+    def unwritten(kind: Type, count: int) -> Buffer:
+        return Buffer(kind, np.zeros(count, kind.storage), blank=True)
+
+
+@dataclass(frozen=True)
+class Pointer:
+    """An address in one of the plan's buffers. A kernel in the language always gets a whole buffer."""
+
+    buffer: str
+    offset: int = 0  # in bytes
+
+
+Argument: TypeAlias = np.generic | bytes | Pointer
+
+
+@dataclass(frozen=True, eq=False)
+class Launch:
+    kernel: Code
+    groups: Dim3
+    args: Mapping[str, Argument]  # by parameter
+
+    @property
+    def lanes(self) -> int:
+        return math.prod(self.groups) * self.kernel.group_size
+
+    @cached_property
+    def buffers(self) -> dict[str, str]:
+        """For each pointer parameter, the buffer that it points into."""
+        return {name: arg.buffer for name, arg in self.args.items() if isinstance(arg, Pointer)}
+
+    @property
+    def written(self) -> list[str]:
+        """The buffers that the kernel may write."""
+        return [self.buffers[param.name] for param in self.kernel.params if param.role in (Role.OUT, Role.INOUT)]
+
+
+@dataclass(frozen=True, eq=False)
+class Upload:
+    buffer: str
+    data: Array
+    start: int = 0
+
+
+@dataclass(frozen=True)
+class Span:
+    buffer: str
+    start: int
+    count: int
+
+    @property
+    def elements(self) -> slice:
+        return slice(self.start, self.start + self.count)
+
+
+@dataclass(frozen=True, eq=False)
+class Read:
+    """Copies ranges to the host, which then waits for them, unless they are a window's flag."""
+
+    spans: tuple[Span, ...]
+    is_flag: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Clear:
+    buffer: str
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """Steps repeated with no host round trip. `flag` is cleared before each pass, and must stay 0 in the last."""
+
+    times: int
+    steps: tuple[Step, ...]
+    flag: Span | None = None
+
+
+Action: TypeAlias = Launch | Upload | Read | Clear
+Step: TypeAlias = Launch | Upload | Read | Clear | Window
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    buffers: Mapping[str, Buffer]
+    steps: tuple[Step, ...]
+
+    def actions(self) -> Iterator[tuple[str, Action]]:
+        """What runs, in order and with windows unrolled, each under a label such as `step 2, pass 5, step 1`."""
+        return _unroll(self.steps, "")
+
+    def spans(self) -> list[tuple[str, Span]]:
+        """Every range that is read back, in order, with the label of its step."""
+        return [(label, span) for label, step in self.actions() if isinstance(step, Read) for span in step.spans]
+
+    @cached_property
+    def launches(self) -> list[Launch]:
+        return list(dict.fromkeys(step for _, step in self.actions() if isinstance(step, Launch)))
+
+    @cached_property
+    def kernels(self) -> list[Code]:
+        return list({id(launch.kernel): launch.kernel for launch in self.launches}.values())
+
+    def kernels_of(self, kind: type[SomeCode]) -> list[SomeCode]:
+        return [kernel for kernel in self.kernels if isinstance(kernel, kind)]
+
+    @cached_property
+    def kinds(self) -> frozenset[CodeKind]:
+        return frozenset(kernel.kind for kernel in self.kernels)
+
+    @property
+    def is_own(self) -> bool:
+        """Whether the user wrote the code as it runs. Otherwise it is in the language, and a backend lowers it."""
+        return CodeKind.LANGUAGE not in self.kinds
+
+    @cached_property
+    def writable(self) -> set[str]:
+        return {name for launch in self.launches for name in launch.written}
+
+    @property
+    def nbytes(self) -> int:
+        return sum(buffer.data.nbytes for buffer in self.buffers.values())
+
+    def map_launches(self, change: Callable[[Launch], Launch]) -> Plan:
+        def changed(step: Step) -> Step:
+            match step:
+                case Window():
+                    return replace(step, steps=tuple(map(changed, step.steps)))
+                case Launch():
+                    return change(step)
+            return step
+
+        return replace(self, steps=tuple(map(changed, self.steps)))
+
+
+def _unroll(steps: tuple[Step, ...], prefix: str) -> Iterator[tuple[str, Action]]:
+    for number, step in enumerate(steps, 1):
+        label = f"{prefix}step {number}"
+        if not isinstance(step, Window):
+            yield label, step
+            continue
+        for turn in range(1, step.times + 1):
+            if step.flag:
+                yield label, Clear(step.flag.buffer)
+            yield from _unroll(step.steps, f"{label}, pass {turn}, ")
+        if step.flag:
+            yield label, Read((step.flag,), is_flag=True)
+
+
+def groups_for(lanes: int, kernel: Code) -> Dim3:
+    """The fewest workgroups that hold this many lanes."""
+    return (-(-lanes // kernel.group_size), 1, 1)
+
+
+def single_launch(kernel: Code, groups: Dim3, values: Mapping[str, Buffer | Argument]) -> Plan:
+    """The plan that runs one kernel once. Each buffer takes the name of its parameter."""
+    buffers: dict[str, Buffer] = {}
+    args: dict[str, Argument] = {}
+    for name, value in values.items():
+        if isinstance(value, Buffer):
+            buffers[name] = value
+            args[name] = Pointer(name)
+        else:
+            args[name] = value
+    return Plan(buffers, (Launch(kernel, groups, args),))
