@@ -77,6 +77,7 @@ class Failure:
     source: str = ""
     lines: list[int] = field(default_factory=list)  # of `source`, to highlight
     code: str = ""  # what the backend compiled: PTX, CUDA C++ or a plug-in's own
+    kind: str = ""  # a value of the reference's `FailureKind`; files from before it was saved have none
 
 
 @dataclass
@@ -208,6 +209,7 @@ class Fate(StrEnum):
     EQUIVALENT = "equivalent"  # it cannot change any result
     UNASSEMBLED = "unassembled"
     UNREACHED = "unreached"  # a named fault in something that no passing case uses
+    UNDECIDED = "undecided"  # each case that did not pass timed out, or met a failure of the host or of lanediff
 
 
 @dataclass
@@ -219,7 +221,7 @@ class Trial:
     fate: Fate
     killers: list[str] = field(default_factory=list)
     tried: int = 0  # cases
-    reason: str = ""
+    reason: str = ""  # why it is equivalent, unassembled or undecided
 
 
 @dataclass
@@ -233,8 +235,15 @@ class Score:
     toolchains: dict[str, Toolchain] = field(default_factory=dict)
     complete: bool = True
 
+    def trials_of(self, fate: Fate) -> list[Trial]:
+        return [trial for trial in self.trials if trial.fate is fate]
+
     @property
     def exit_code(self) -> int:
         if self.killed < self.mutants:
             return 1
-        return 0 if self.complete and self.mutants and not any(result.refused for result in self.results) else 2
+        if not self.complete or not self.mutants or self.trials_of(Fate.UNDECIDED):
+            return 2
+        if any(result.refused for result in self.results):
+            return 2
+        return 0

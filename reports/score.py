@@ -12,41 +12,83 @@ from .terminal import columns, error_lines, line, reason_lines, result_lines
 from .text import counted
 
 REFUSALS_SHOWN = 3
-UNSCORED = (Fate.EQUIVALENT, Fate.UNASSEMBLED, Fate.UNREACHED)
+UNSCORED = (Fate.UNDECIDED, Fate.EQUIVALENT, Fate.UNASSEMBLED, Fate.UNREACHED)
+
+
+def score_lines(score: Score, verbose: bool) -> Iterator[Text]:
+    refusals = [result for result in score.results if result.refused]
+    for result in refusals[:REFUSALS_SHOWN]:
+        yield Text()
+        yield from result_lines(result)
+    yield from _trial_lines([trial for trial in score.trials if verbose or _is_notable(trial)])
+    reasons = Counter(trial.reason for trial in score.trials_of(Fate.EQUIVALENT))
+    yield from reason_lines("Mutants that cannot change a result (`--verbose` names them)", reasons)
+    yield Text()
+    if idle := [result for result in score.results if result.status is not Status.PASS]:
+        cases = counted(len(idle), "case")
+        yield line((f"{cases} did not pass with nothing injected, and so killed nothing.", "yellow"))
+    yield _tally("named faults", [trial for trial in score.trials if trial.named])
+    yield _tally("mechanical mutants", [trial for trial in score.trials if not trial.named])
+    yield from _verdict_lines(score)
+
+
+def _is_notable(trial: Trial) -> bool:
+    if trial.fate is Fate.KILLED:
+        return trial.named
+    return trial.fate in (Fate.SURVIVED, Fate.UNDECIDED)
+
+
+def _trial_lines(trials: list[Trial]) -> list[Text]:
+    if not trials:
+        return []
+    no_heading = ["", "", ""]
+    rows = [[trial.fate, trial.name, _detail(trial)] for trial in trials]
+    return [Text(), *columns([no_heading, *rows], indent=0)[1:]]
 
 
 def _detail(trial: Trial) -> str:
+    if len(trial.killers) > 1:
+        return f"{trial.killers[0]} and {len(trial.killers) - 1:,} more"
     if trial.killers:
-        return trial.killers[0] + (f" and {len(trial.killers) - 1:,} more" if len(trial.killers) > 1 else "")
+        return trial.killers[0]
     if trial.reason:
         return trial.reason
-    return f"passed {counted(trial.tried, 'case')}" if trial.tried else "no passing case uses what it breaks"
+    if trial.tried:
+        return f"passed {counted(trial.tried, 'case')}"
+    return "no passing case uses what it breaks"
 
 
 def _tally(title: str, trials: list[Trial]) -> Text:
     fates = Counter(trial.fate for trial in trials)
-    killed, live = fates[Fate.KILLED], fates[Fate.KILLED] + fates[Fate.SURVIVED]
-    share = f" ({killed * 1000 // live / 10}%)" if live else ""  # rounded down, so that 100% means all
-    rest = "".join(f", {fates[fate]:,} {fate}" for fate in UNSCORED if fates[fate])
-    return line((f"{title}: {killed:,} of {live:,} killed{share}", "bold red" if killed < live else "green"), rest)
+    killed = fates[Fate.KILLED]
+    scored = killed + fates[Fate.SURVIVED]
+    tally = f"{title}: {killed:,} of {scored:,} killed"
+    if scored:
+        permille = killed * 1000 // scored  # rounded down, so that 100% means all
+        tally += f" ({permille / 10}%)"
+    unscored = "".join(f", {fates[fate]:,} {fate}" for fate in UNSCORED if fates[fate])
+    return line((tally, _tally_style(fates)), unscored)
 
 
-def score_lines(score: Score, verbose: bool) -> Iterator[Text]:
-    for result in [result for result in score.results if result.refused][:REFUSALS_SHOWN]:
-        yield from (Text(), *result_lines(result))
-    shown = [x for x in score.trials if verbose or x.fate is Fate.SURVIVED or (x.named and x.fate is Fate.KILLED)]
-    if shown:
-        yield from (Text(), *columns([["", "", ""], *([x.fate, x.name, _detail(x)] for x in shown)], 0)[1:])
-    reasons = Counter(x.reason for x in score.trials if x.fate is Fate.EQUIVALENT)
-    yield from reason_lines("Mutants that cannot change a result (`--verbose` names them)", reasons)
-    yield Text()
-    if idle := sum(result.status is not Status.PASS for result in score.results):
-        yield line((f"{counted(idle, 'case')} did not pass with nothing injected, and so killed nothing.", "yellow"))
-    yield _tally("named faults", [trial for trial in score.trials if trial.named])
-    yield _tally("mechanical mutants", [trial for trial in score.trials if not trial.named])
+def _tally_style(fates: Counter[Fate]) -> str:
+    if fates[Fate.SURVIVED]:
+        return "bold red"
+    if fates[Fate.UNDECIDED]:
+        return "bold yellow"
+    return "green"
+
+
+def _verdict_lines(score: Score) -> Iterator[Text]:
     if score.killed < score.mutants:
         yield line(("Fix: ", "bold green"), "for each survivor, add a case whose output depends on what it changes.")
+    undecided = score.trials_of(Fate.UNDECIDED)
+    if undecided:
+        yield from error_lines(
+            f"{counted(len(undecided), 'trial')} ended with no verdict, and so cannot count as killed",
+            "run it again on an idle host, with fewer `--jobs`. If one still times out, add a case that ends"
+            " with a wrong value under it. If lanediff itself failed, report that as a bug.",
+        )
     if not score.complete:
         yield from error_lines("the run was interrupted, so this score is incomplete", "run it again to the end.")
-    elif not score.mutants:
+    elif not score.mutants and not undecided:
         yield from error_lines("nothing could be injected", "select passing cases that have a `program`.")
