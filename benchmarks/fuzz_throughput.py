@@ -20,8 +20,8 @@ from lanediff.backends.spec import BackendSpec
 from lanediff.fuzzing.campaign import PROGRAMS_A_TASK, Limits, on_pool, run_campaign
 from lanediff.fuzzing.tasks import Task
 from lanediff.generators.fuzz.choices import Seeded
-from lanediff.generators.fuzz.generate import generate
-from lanediff.generators.fuzz.vocabulary import Vocabulary
+from lanediff.generators.fuzz.language.generate import generate
+from lanediff.generators.fuzz.language.vocabulary import Vocabulary
 from lanediff.isolation.pool import Pool
 from lanediff.isolation.worker import usable_cores
 from lanediff.reports.records import Campaign

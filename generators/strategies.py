@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 from lanediff.generators.casefile.case import Case
 from lanediff.generators.casefile.data import as_elements
 from lanediff.generators.fuzz.choices import Choices
-from lanediff.generators.fuzz.export import case_files, spelled
-from lanediff.generators.fuzz.expressions import Expressions
-from lanediff.generators.fuzz.generate import generate
+from lanediff.generators.fuzz.language.export import case_files, spelled
+from lanediff.generators.fuzz.language.expressions import Expressions
+from lanediff.generators.fuzz.language.generate import generate
+from lanediff.generators.fuzz.language.vocabulary import Vocabulary, draw_palette
 from lanediff.generators.fuzz.values import input_data
-from lanediff.generators.fuzz.vocabulary import Vocabulary, draw_palette
 from lanediff.reference.errors import InputError, suggest
 from lanediff.reference.language import nodes as n
 from lanediff.reference.language.printer import print_expression

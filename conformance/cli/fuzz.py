@@ -64,7 +64,7 @@ def fuzz(
     from lanediff.fuzzing.campaign import Limits, on_pool, run_campaign
     from lanediff.fuzzing.folder import reserved_prefix
     from lanediff.fuzzing.tasks import Task
-    from lanediff.generators.fuzz.vocabulary import Vocabulary
+    from lanediff.generators.fuzz.language.vocabulary import Vocabulary
 
     check_writable(json, html, out / "finding.yaml")
     if "reference" in (backend or ()):
@@ -126,7 +126,7 @@ def reduce(
     from lanediff.fuzzing.findings import assign_causes, document
     from lanediff.fuzzing.folder import save
     from lanediff.fuzzing.shrink import failing_launch, shrink
-    from lanediff.generators.fuzz.export import case_files
+    from lanediff.generators.fuzz.language.export import case_files
 
     check_writable(out / "finding.yaml")
     case = select_one(selectors, suites_folder()).build()

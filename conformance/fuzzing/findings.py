@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from lanediff.diagnosis.blame import REPORT
 from lanediff.diagnosis.features import name_of
 from lanediff.diagnosis.results import result_of
-from lanediff.generators.fuzz.export import case_files
-from lanediff.generators.fuzz.program import Program
+from lanediff.generators.fuzz.language.export import case_files
+from lanediff.generators.fuzz.language.program import Program
 from lanediff.oracle.oracle import Oracle, build_oracle
 from lanediff.oracle.verdict import Judge, Verdict
 from lanediff.reference.language import nodes as n

@@ -8,8 +8,8 @@ from dataclasses import replace
 from lanediff.diagnosis.blame import DISPUTED, simpler_judges, status_on
 from lanediff.diagnosis.results import obstacle
 from lanediff.generators.casefile.case import Case, Rule
-from lanediff.generators.fuzz.program import Program
-from lanediff.generators.fuzz.reduce import reduce
+from lanediff.generators.fuzz.language.program import Program
+from lanediff.generators.fuzz.language.reduce import reduce
 from lanediff.oracle.oracle import Oracle, build_oracle
 from lanediff.oracle.verdict import Judge, Verdict
 from lanediff.reference.errors import InputError, LanediffError

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 
 from lanediff.backends.spec import BackendSpec
 from lanediff.generators.fuzz.choices import Seeded
-from lanediff.generators.fuzz.generate import generate
-from lanediff.generators.fuzz.program import Program
-from lanediff.generators.fuzz.vocabulary import Vocabulary
+from lanediff.generators.fuzz.language.generate import generate
+from lanediff.generators.fuzz.language.program import Program
+from lanediff.generators.fuzz.language.vocabulary import Vocabulary
 from lanediff.isolation.runner import FUZZ_TIMEOUT, shared_runner
 from lanediff.oracle.verdict import Judge
 from lanediff.reports.records import FAILING, Status

@@ -9,8 +9,8 @@ from lanediff.backends.emit.cuda import COMPILE_FLAGS, emit_cuda
 from lanediff.backends.emit.ptx import emit_ptx, entry_name
 from lanediff.backends.emit.targets import PTX_VERSIONS, target_for
 from lanediff.generators.fuzz.choices import Seeded
-from lanediff.generators.fuzz.generate import generate
-from lanediff.generators.fuzz.vocabulary import Vocabulary
+from lanediff.generators.fuzz.language.generate import generate
+from lanediff.generators.fuzz.language.vocabulary import Vocabulary
 from lanediff.reference.interpreter import approximations, atomics, meaning, warps
 from lanediff.reference.language import nodes as n
 from lanediff.reference.language.ops import ATOMICS, FIXED_OPERANDS, SIGNATURES, Family, Op

@@ -8,8 +8,8 @@ import pytest
 
 import lanediff
 from lanediff.generators.fuzz.choices import Seeded
-from lanediff.generators.fuzz.generate import generate
-from lanediff.generators.fuzz.vocabulary import Vocabulary
+from lanediff.generators.fuzz.language.generate import generate
+from lanediff.generators.fuzz.language.vocabulary import Vocabulary
 
 FAULTY = ("--backend", "cpu", "--fault")
 

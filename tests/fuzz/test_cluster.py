@@ -6,7 +6,7 @@ import pytest
 from lanediff import Unavailable
 from lanediff.fuzzing import cluster
 from lanediff.fuzzing.tasks import Task
-from lanediff.generators.fuzz.vocabulary import Vocabulary
+from lanediff.generators.fuzz.language.vocabulary import Vocabulary
 from lanediff.session.backends import Request, ResolvedBackends
 
 distributed = pytest.importorskip("distributed")

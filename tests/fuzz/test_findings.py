@@ -8,7 +8,7 @@ from lanediff.fuzzing.findings import document, traits_of
 from lanediff.fuzzing.folder import reserved_prefix, save
 from lanediff.fuzzing.shrink import oracle_of
 from lanediff.fuzzing.tasks import Task, perform
-from lanediff.generators.fuzz.vocabulary import Vocabulary
+from lanediff.generators.fuzz.language.vocabulary import Vocabulary
 from lanediff.isolation.runner import shared_runner
 from lanediff.oracle.verdict import Judge
 from lanediff.reports.records import Campaign

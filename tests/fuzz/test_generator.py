@@ -3,8 +3,8 @@ import pytest
 
 from lanediff import Edge, Support
 from lanediff.generators.fuzz.choices import Seeded
-from lanediff.generators.fuzz.generate import generate
-from lanediff.generators.fuzz.vocabulary import Vocabulary
+from lanediff.generators.fuzz.language.generate import generate
+from lanediff.generators.fuzz.language.vocabulary import Vocabulary
 from lanediff.reference.errors import InputError
 from lanediff.reference.interpreter.oracle import edges_met, predict
 from lanediff.reference.language import nodes as n

@@ -7,8 +7,8 @@ import pytest
 
 from lanediff.generators.boundaries import boundary_bits
 from lanediff.generators.fuzz.choices import Seeded
-from lanediff.generators.fuzz.generate import generate
-from lanediff.generators.fuzz.vocabulary import Vocabulary
+from lanediff.generators.fuzz.language.generate import generate
+from lanediff.generators.fuzz.language.vocabulary import Vocabulary
 from lanediff.reference.interpreter.oracle import predict
 from lanediff.reference.language import nodes as n
 from lanediff.reference.language.parser import parse_kernel

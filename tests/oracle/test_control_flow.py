@@ -11,8 +11,8 @@ from oracle_kit import blank, data, oracle_of, plan_of, statuses, zeros
 
 from lanediff import boundary_values
 from lanediff.generators.fuzz.choices import Seeded
-from lanediff.generators.fuzz.generate import generate
-from lanediff.generators.fuzz.vocabulary import Vocabulary
+from lanediff.generators.fuzz.language.generate import generate
+from lanediff.generators.fuzz.language.vocabulary import Vocabulary
 from lanediff.reference.interpreter.oracle import predict
 from lanediff.reference.interpreter.state import TILE_LANES
 from lanediff.reference.language.ops import ATOMICS, SIGNATURES

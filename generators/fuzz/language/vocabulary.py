@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from lanediff.generators.fuzz.choices import Choices
 from lanediff.reference.errors import InputError, suggest
 from lanediff.reference.language.ops import APPROXIMATE, ATOMICS, SIGNATURES, WARP_OPS, Op
 from lanediff.reference.language.support import EVERYTHING, Edge, Support
 from lanediff.reference.types import BOOL, FLOATS, TYPES, U32, Type
-
-from .choices import Choices
 
 # Each construct, and how often in 100 a program has it.
 CONSTRUCTS = {

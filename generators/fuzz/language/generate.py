@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from lanediff.generators.fuzz.choices import Choices
+from lanediff.generators.fuzz.values import constant_bits, input_data
 from lanediff.reference.language import nodes as n
 from lanediff.reference.language.nodes import apply
 from lanediff.reference.language.ops import APPROXIMATE, ATOMICS, SIGNATURES, WARP_OPS, Op
@@ -16,10 +18,8 @@ from lanediff.reference.language.support import Edge
 from lanediff.reference.launch.plan import Buffer
 from lanediff.reference.types import BOOL, F32, I32, U32, Type
 
-from .choices import Choices
 from .expressions import Expressions
 from .program import Program
-from .values import constant_bits, input_data
 from .vocabulary import Vocabulary, draw_palette
 
 LANES = 128

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from lanediff.generators.fuzz.choices import Choices
+from lanediff.generators.fuzz.values import constant_bits
 from lanediff.reference.language import nodes as n
 from lanediff.reference.language.expressions import FALSE, TRUE
 from lanediff.reference.language.nodes import apply, cast
@@ -11,8 +13,6 @@ from lanediff.reference.language.ops import SIGNATURES, WARP, WARP_OPS, Family, 
 from lanediff.reference.language.support import Edge
 from lanediff.reference.types import BOOL, INTEGERS, U32, Type
 
-from .choices import Choices
-from .values import constant_bits
 from .vocabulary import Palette, Vocabulary
 
 COMPARISONS = (Op.LT, Op.EQ, Op.NE, Op.LE, Op.GT, Op.GE)
