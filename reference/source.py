@@ -18,11 +18,15 @@ class Source:
         return self.text.encode().split(b"\n")
 
     def where(self, line: int) -> str:
-        if self.origins:
-            line = self.origins[min(max(line, 1), len(self.origins)) - 1]
-        return f"{self.file}:{line}"
+        """`file:line`, for a line of `text`."""
+        if not self.origins:
+            return f"{self.file}:{line}"
+        nearest = min(max(line, 1), len(self.origins))
+        return f"{self.file}:{self.origins[nearest - 1]}"
 
     def quote(self, line: int) -> str:
         """The place of a line and its text, for a message."""
         lines = self.text.split("\n")
-        return f"{self.where(line)}: {lines[line - 1].strip()}" if 0 < line <= len(lines) else self.file
+        if not 0 < line <= len(lines):
+            return self.file
+        return f"{self.where(line)}: {lines[line - 1].strip()}"

@@ -1,91 +1,190 @@
-"""Scalar types, and the conversions between their values and their bits."""
+"""Scalar types, and the conversions between their values and their bits.
+
+A type is one row of `Type`, and nothing is worked out from its spelling. Code that differs by type looks the type up in
+a table of its own, so that a new row is an error wherever it is not handled yet.
+"""
 
 from __future__ import annotations
 
 import math
-from enum import StrEnum
+from dataclasses import dataclass
+from enum import Enum, StrEnum, auto
 from fractions import Fraction
-from functools import lru_cache
-from typing import Any, TypeAlias
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
 Array: TypeAlias = npt.NDArray[Any]
+# A NumPy scalar. Its class is known only at run time, and `np.generic` declares no arithmetic.
+Scalar: TypeAlias = Any
+Number: TypeAlias = int | float | Fraction
+
 MAX_NUMBER_LENGTH = 1200  # an exact decimal f64 has up to 1,100 digits
 
 
-class Type(StrEnum):
-    BOOL = "bool"
-    U8 = "u8"
-    I8 = "i8"
-    U16 = "u16"
-    I16 = "i16"
-    U32 = "u32"
-    I32 = "i32"
-    U64 = "u64"
-    I64 = "i64"
-    F32 = "f32"
-    F64 = "f64"
+class Category(Enum):
+    BOOL = auto()
+    UNSIGNED = auto()
+    SIGNED = auto()
+    FLOAT = auto()
 
-    def __init__(self, name: str) -> None:
-        self.bits = 8 if name == "bool" else int(name[1:])
-        self.size = self.bits // 8
-        self.is_float = name[0] == "f"
-        self.is_signed = name[0] == "i"
-        self.is_integer = name[0] in "ui"
-        self.dtype: np.dtype[Any] = np.dtype(bool if name == "bool" else f"{name[0]}{self.size}")
-        self.raw: np.dtype[Any] = np.dtype(f"u{self.size}")
-        # A bool in memory is a byte, which may hold poison as well as 0 and 1.
-        self.storage = self.raw if name == "bool" else self.dtype
-        self.mask = (1 << self.bits) - 1
-        self.lowest = -(1 << self.bits - 1) if self.is_signed else 0
-        self.highest = 1 if name == "bool" else self.mask + self.lowest
+
+@dataclass(frozen=True)
+class FloatFormat:
+    """A layout in the style of IEEE 754: a sign, a biased exponent, and a mantissa whose leading 1 is not stored."""
+
+    exponent_bits: int
+    mantissa_bits: int
+
+    @cached_property
+    def max_exponent(self) -> int:
+        """That of the largest finite value. The exponent above it is kept for infinities and NaNs."""
+        return (1 << (self.exponent_bits - 1)) - 1
+
+    @cached_property
+    def min_exponent(self) -> int:
+        """That of the smallest normal value."""
+        return 1 - self.max_exponent
+
+    @cached_property
+    def smallest_normal(self) -> float:
+        return 2.0**self.min_exponent
+
+    @cached_property
+    def largest(self) -> float:
+        return (2 - 2.0**-self.mantissa_bits) * 2.0**self.max_exponent
+
+    def rounded(self, magnitude: Fraction) -> Fraction:
+        """To nearest, with ties to even. The result may be over `largest`."""
+        exponent = magnitude.numerator.bit_length() - magnitude.denominator.bit_length()
+        if magnitude < Fraction(2) ** exponent:
+            exponent -= 1
+        spacing = Fraction(2) ** (max(exponent, self.min_exponent) - self.mantissa_bits)
+        return round(magnitude / spacing) * spacing
+
+
+class Row(NamedTuple):
+    name: str
+    bits: int
+    category: Category
+    dtype: type[np.generic]
+    float_format: FloatFormat | None = None
+
+
+class Type(StrEnum):
+    """A member equals its name, and `Type("u32")` finds it."""
+
+    BOOL = Row("bool", 8, Category.BOOL, np.bool)
+    U8 = Row("u8", 8, Category.UNSIGNED, np.uint8)
+    I8 = Row("i8", 8, Category.SIGNED, np.int8)
+    U16 = Row("u16", 16, Category.UNSIGNED, np.uint16)
+    I16 = Row("i16", 16, Category.SIGNED, np.int16)
+    U32 = Row("u32", 32, Category.UNSIGNED, np.uint32)
+    I32 = Row("i32", 32, Category.SIGNED, np.int32)
+    U64 = Row("u64", 64, Category.UNSIGNED, np.uint64)
+    I64 = Row("i64", 64, Category.SIGNED, np.int64)
+    F32 = Row("f32", 32, Category.FLOAT, np.float32, FloatFormat(exponent_bits=8, mantissa_bits=23))
+    F64 = Row("f64", 64, Category.FLOAT, np.float64, FloatFormat(exponent_bits=11, mantissa_bits=52))
+
+    def __new__(cls, name: str, *columns: object) -> Type:
+        member = str.__new__(cls, name)
+        member._value_ = name
+        return member
+
+    def __init__(self, *columns: Any) -> None:
+        row = Row(*columns)
+        self.bits = row.bits
+        self.size = row.bits // 8
+        self.mask = (1 << row.bits) - 1
+
+        self.category = row.category
+        self.is_float = row.category is Category.FLOAT
+        self.is_signed = row.category is Category.SIGNED
+        self.is_integer = row.category in (Category.UNSIGNED, Category.SIGNED)
+        self._float_format = row.float_format
+
+        self.dtype: np.dtype[Any] = np.dtype(row.dtype)
+        self.raw: np.dtype[Any] = np.dtype(f"u{self.size}")  # for its bit patterns
+        self.storage = self.dtype
+
+        self.lowest = 0
+        self.highest = self.mask
+        if row.category is Category.SIGNED:
+            self.lowest = -(1 << (row.bits - 1))
+            self.highest = (1 << (row.bits - 1)) - 1
+        elif row.category is Category.BOOL:
+            self.highest = 1
+            self.storage = self.raw  # in memory it is a byte, which may hold poison as well as 0 and 1
+
+    @property
+    def float_format(self) -> FloatFormat:
+        if self._float_format is None:
+            raise TypeError(f"{self} has no float format")
+        return self._float_format
 
     @property
     def unsigned(self) -> Type:
-        return Type(f"u{self.bits}")
+        """The unsigned integer of the same width."""
+        return _UNSIGNED[self.bits]
 
-    def from_bits(self, bits: int) -> Any:
+    def from_bits(self, bits: int) -> Scalar:
         """The NumPy scalar with this bit pattern."""
         return _scalar(self, bits)
 
-    def to_bits(self, value: int | float | Fraction) -> int:
+    def to_bits(self, value: Number) -> int:
         """The bits of a number, rounded once for a float type. Raises ValueError if it does not fit."""
         if self.is_float:
-            return int(self.dtype.type(_nearest(value, self)).view(self.raw))
+            return int(self.dtype.type(_nearest(self, value)).view(self.raw))
         if not self.lowest <= value <= self.highest or value != int(value):
             raise ValueError(f"{self} holds whole numbers from {self.lowest} to {self.highest}")
         return int(value) & self.mask
 
     def show(self, bits: int) -> str:
         """A decimal spelling that reads back as the same value."""
-        return str(bits) if self is BOOL else str(self.from_bits(bits))
+        if self is BOOL:
+            return str(bits)
+        return str(self.from_bits(bits))
 
     def hexadecimal(self, bits: int) -> str:
         return f"0x{bits:0{self.bits // 4}x}"
 
 
 @lru_cache(maxsize=4096)
-def _scalar(kind: Type, bits: int) -> Any:
+def _scalar(kind: Type, bits: int) -> Scalar:
     return kind.raw.type(bits).view(kind.dtype)
 
 
-def _nearest(value: int | float | Fraction, kind: Type) -> float:
+def _nearest(kind: Type, value: Number) -> float:
     if isinstance(value, float) and (value == 0 or not math.isfinite(value)):
-        return value
-    exact, info = abs(Fraction(value)), np.finfo(kind.dtype)
-    exponent = exact.numerator.bit_length() - exact.denominator.bit_length()
-    exponent -= exact < Fraction(2) ** exponent
-    spacing = Fraction(2) ** (max(exponent, int(info.minexp)) - int(info.nmant))
-    rounded = round(exact / spacing) * spacing
-    if rounded > float(info.max):
-        raise ValueError(f"the largest finite {kind} is {info.max!s}")
-    return -float(rounded) if value < 0 else float(rounded)
+        return value  # a Fraction has no -0, infinity or NaN
+    layout = kind.float_format
+    magnitude = layout.rounded(abs(Fraction(value)))
+    if magnitude > layout.largest:
+        raise ValueError(f"the largest finite {kind} is {kind.dtype.type(layout.largest)!s}")
+    if value < 0:
+        return -float(magnitude)
+    return float(magnitude)
 
 
-BOOL, U8, I8, U16, I16, U32, I32, U64, I64, F32, F64 = ALL_TYPES = tuple(Type)
-TYPES = {kind.value: kind for kind in Type}
-INTEGERS = (U8, I8, U16, I16, U32, I32, U64, I64)
-FLOATS = (F32, F64)
-NUMBERS = INTEGERS + FLOATS
+BOOL = Type.BOOL
+U8 = Type.U8
+I8 = Type.I8
+U16 = Type.U16
+I16 = Type.I16
+U32 = Type.U32
+I32 = Type.I32
+U64 = Type.U64
+I64 = Type.I64
+F32 = Type.F32
+F64 = Type.F64
+
+_UNSIGNED = {kind.bits: kind for kind in Type if kind.category is Category.UNSIGNED}
+
+# The types of the kernel language. A row of `Type` that is not listed here is not part of it.
+INTEGERS: tuple[Type, ...] = (U8, I8, U16, I16, U32, I32, U64, I64)
+FLOATS: tuple[Type, ...] = (F32, F64)
+NUMBERS = (*INTEGERS, *FLOATS)
+ALL_TYPES = (BOOL, *NUMBERS)
+TYPES: dict[str, Type] = {str(kind): kind for kind in ALL_TYPES}
