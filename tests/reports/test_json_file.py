@@ -1,5 +1,8 @@
 import json
+import math
 import re
+import subprocess
+import sys
 from dataclasses import dataclass
 
 import pytest
@@ -36,6 +39,25 @@ def test_any_record_comes_back(record):
     assert to_json(from_json(text)) == text
 
 
+def test_values_that_strict_json_lacks_come_back():
+    result = Result(
+        "\ud800", "cpu", Status.PASS, words_compared=2**200, seconds=math.inf, telemetry={"\udcff": -(2**64)}
+    )
+    run = from_json(to_json(Run([result], seconds=math.nan)))
+    assert run.results == [result]
+    assert math.isnan(run.seconds)
+
+
+def test_saving_does_not_import_msgspec():
+    program = """
+import sys
+from lanediff.reports import json_file, records
+json_file.to_json(records.Run())
+print("msgspec" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
+
+
 def test_a_campaign_has_the_public_keys():
     document = json.loads(to_json(Campaign(7, 10, findings=[Finding(3, FAILED, 2, 9)])))
     assert (document["format"], document["programs"], len(document["findings"])) == (1, 10, 1)
@@ -70,14 +92,19 @@ def test_missing_fields_take_defaults_and_unknown_ones_are_ignored():
         ('{"format": true, "results": []}', "no `format`"),
         ('{"format": 2, "results": []}', "format 2"),
         ('{"format": 1}', "neither"),
-        ('{"format": 1, "results": {}}', "`results` should be a list, but is an object"),
-        ('{"format": 1, "results": [{"id": "a"}]}', "`results[0].backend` is missing"),
-        ('{"format": 1, "programs": 3}', "`seed` is missing"),
-        (saved(status="fine"), "'fine', which is none of pass"),
-        (saved(words_compared=True), "should be an integer"),
-        (saved(id=None), "should be a string, but is null"),
-        (saved(telemetry={"n": "1"}), "`results[0].telemetry['n']`"),
-        (saved(failure=[]), "`results[0].failure` should be an object"),
+        ('{"format": 1, "mutants": 0, "results": []}', "a mutation score"),
+        ('{"format": 1, "results": {}}', "Expected `array`, got `object` - at `$.results`"),
+        ('{"format": 1, "results": [{"id": "a"}]}', "missing required field `backend` - at `$.results[0]`"),
+        ('{"format": 1, "programs": 3}', "missing required field `seed`"),
+        (saved(status="fine"), "'fine' - at `$.results[0].status`"),
+        (saved(words_compared=True), "Expected `int`, got `bool` - at `$.results[0].words_compared`"),
+        (saved(words_compared=1.0), "Expected `int`, got `float` - at `$.results[0].words_compared`"),
+        (saved(seconds=10**400), "out of range - at `$.results[0].seconds`"),
+        (saved(id=None), "Expected `str`, got `null` - at `$.results[0].id`"),
+        (saved(telemetry={"n": "1"}), "Expected `int`, got `str` - at `$.results[0].telemetry[...]`"),
+        (saved(failure=[]), "Expected `object | null`, got `array` - at `$.results[0].failure`"),
+        (saved(status="pa\udc80ss"), r'"pa\udc80ss" is not a valid key or value'),
+        (saved(**{"col\udc80our": "red"}), r'"col\udc80our" is not a valid key or value'),
     ],
 )
 def test_bad_files_are_refused_with_the_place(text, complaint):
