@@ -17,6 +17,7 @@ from lanediff.reports.html_data import page_data
 from lanediff.reports.records import Blame, Diff, Failure, LaneMap, Result, Run, Status, Toolchain, Word
 
 RESULTS = 20_000
+SUITES = 12
 LANES = 2**20
 WORKGROUP = 256
 BACKENDS = ("ptx-jit", "ptx-O3", "ptx-O0", "nvrtc")
@@ -51,10 +52,13 @@ def million_lane_failure(number: int, cause: int) -> Failure:
 def large_run(failures: int, causes: int) -> Run:
     run = Run(toolchains=dict.fromkeys(BACKENDS, Toolchain("ptxas", "13.0.88")))
     for number in range(RESULTS):
-        name = f"suite{number % 12}/reduce/bucketed[op=add,type=u32,lanes={LANES},seed={number}]"
-        failure = million_lane_failure(number, number % causes) if number < failures else None
-        status = Status.DIVERGED if failure else Status.PASS
-        run.results.append(Result(name, BACKENDS[number // 12 % 4], status, LANES, seconds=0.012, failure=failure))
+        name = f"suite{number % SUITES}/reduce/bucketed[op=add,type=u32,lanes={LANES},seed={number}]"
+        backend = BACKENDS[number // SUITES % len(BACKENDS)]
+        result = Result(name, backend, Status.PASS, LANES, seconds=0.012)
+        if number < failures:
+            result.status = Status.DIVERGED
+            result.failure = million_lane_failure(number, number % causes)
+        run.results.append(result)
     return run
 
 
@@ -68,7 +72,7 @@ def seconds_to_open(browser: Browser, path: Path) -> float:
 
 
 def main() -> int:
-    within_limits = True
+    exit_code = 0
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         path = Path(folder) / "report.html"
@@ -85,8 +89,9 @@ def main() -> int:
                 f"{failures:8,} {causes:7,} {detailed:13,} {size / 1e6:6.2f} {writing:8.2f}"
                 f" {statistics.median(times):15.2f} {max(times):6.2f}"
             )
-            within_limits &= size < MAX_BYTES and max(times) < MAX_SECONDS
-    return 0 if within_limits else 1
+            if size >= MAX_BYTES or max(times) >= MAX_SECONDS:
+                exit_code = 1
+    return exit_code
 
 
 if __name__ == "__main__":

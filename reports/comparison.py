@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from .records import FAILING, Result, Run, Status, Toolchain
-from .text import counted, visible
+from .records import FAILING, UNJUDGED, Result, Run, Status, Toolchain, backend_family
+from .text import counted, first_line, visible
 
 LISTED = 20  # results that `describe` names under each heading
 _VERSIONS = ("compiler", "version", "flags", "driver", "device", "arch")
-_UNJUDGED = (Status.UNSUPPORTED, Status.INVALID)
 
 
 @dataclass
@@ -24,6 +24,15 @@ class VersionChange:
 class Change:
     before: Result
     after: Result
+
+    @property
+    def fails_differently(self) -> bool:
+        """For two failures. A digest that is missing on either side shows no difference."""
+        if self.before.status is not self.after.status:
+            return True
+        failures = (self.before.failure, self.after.failure)
+        digests = {failure.digest for failure in failures if failure and failure.digest}
+        return len(digests) > 1
 
 
 @dataclass
@@ -40,152 +49,192 @@ class Comparison:
     removed: list[Result] = field(default_factory=list)
     shared: int = 0  # results of both runs that at least one of them judged
     incomplete: list[str] = field(default_factory=list)  # "before", "after"
-    faults: list[str] = field(default_factory=lambda: ["", ""])  # injected before, and after
+    fault_before: str = ""
+    fault_after: str = ""
+
+    def add_pair(self, before: Result, after: Result) -> None:
+        """Files the two results of one case under what changed between them."""
+        if before.status not in UNJUDGED or after.status not in UNJUDGED:
+            self.shared += 1
+        if after.status in FAILING:
+            self._add_failure(Change(before, after))
+        elif after.status is not before.status:
+            self._add_other_change(Change(before, after))
+
+    def _add_failure(self, change: Change) -> None:
+        if change.before.status not in FAILING:
+            self.newly_failing.append(change)
+        elif change.fails_differently:
+            self.failing_differently.append(change)
+        else:
+            self.still_failing.append(change)
+
+    def _add_other_change(self, change: Change) -> None:
+        if change.after.status is Status.UNSUPPORTED:
+            self.newly_unsupported.append(change)
+        elif change.after.status is Status.INVALID:
+            self.newly_invalid.append(change)
+        elif change.before.status in FAILING:
+            self.fixed.append(change)
+        else:
+            self.newly_judged.append(change)
+
+    @property
+    def regressed(self) -> bool:
+        return bool(self.newly_failing or self.newly_unsupported)
 
     def doubts(self) -> list[str]:
         """Why the absence of new failures would not vouch for the second run."""
-        reasons = {
-            **{f"the run {side} is incomplete": True for side in self.incomplete},
-            "the runs have no judged result in common": not self.shared,
-            f"the run after lacks {counted(len(self.removed), 'result')}": bool(self.removed),
-            f"{counted(len(self.newly_invalid), 'result')} became invalid": bool(self.newly_invalid),
-        }
-        return [reason for reason, holds in reasons.items() if holds]
+        reasons = [f"the run {side} is incomplete" for side in self.incomplete]
+        if not self.shared:
+            reasons.append("the runs have no judged result in common")
+        if self.removed:
+            reasons.append(f"the run after lacks {counted(len(self.removed), 'result')}")
+        if self.newly_invalid:
+            reasons.append(f"{counted(len(self.newly_invalid), 'result')} became invalid")
+        return reasons
 
     @property
     def exit_code(self) -> int:
-        if self.newly_failing or self.newly_unsupported:
+        if self.regressed:
             return 1
-        return 2 if self.doubts() else 0
+        if self.doubts():
+            return 2
+        return 0
 
 
 def compare(before: Run, after: Run) -> Comparison:
-    baselines = _pair_backends(before, after)
+    old_toolchains = _toolchains(before)
+    new_toolchains = _toolchains(after)
+    baselines = _pair_backends(old_toolchains, new_toolchains)
+    sides = {"before": before, "after": after}
     comparison = Comparison(
-        versions=_version_changes(before, after, baselines),
-        incomplete=[side for side, run in (("before", before), ("after", after)) if not run.complete],
-        faults=[before.fault, after.fault],
+        incomplete=[side for side, run in sides.items() if not run.complete],
+        fault_before=before.fault,
+        fault_after=after.fault,
     )
+    for label, baseline in baselines.items():
+        comparison.versions += _version_changes(label, old_toolchains[baseline], new_toolchains[label])
+
     earlier = {(result.id, result.backend): result for result in before.results}
     paired = set()
-    for new in after.results:
-        key = (new.id, baselines.get(new.backend, new.backend))
-        if key not in earlier:
-            comparison.added.append(new)
-            continue
-        old = earlier[key]
-        paired.add(key)
-        comparison.shared += old.status not in _UNJUDGED or new.status not in _UNJUDGED
-        if (changes := _list_for(old, new, comparison)) is not None:
-            changes.append(Change(old, new))
+    for result in after.results:
+        key = (result.id, baselines.get(result.backend, result.backend))
+        if key in earlier:
+            paired.add(key)
+            comparison.add_pair(earlier[key], result)
+        else:
+            comparison.added.append(result)
     comparison.removed = [result for key, result in earlier.items() if key not in paired]
     return comparison
 
 
-def _list_for(old: Result, new: Result, comparison: Comparison) -> list[Change] | None:
-    if new.status in FAILING and old.status in FAILING:
-        digests = {result.failure.digest for result in (old, new) if result.failure and result.failure.digest}
-        differs = old.status is not new.status or len(digests) > 1
-        return comparison.failing_differently if differs else comparison.still_failing
-    if new.status is old.status:
-        return None
-    return {
-        Status.PASS: comparison.fixed if old.status in FAILING else comparison.newly_judged,
-        Status.UNSUPPORTED: comparison.newly_unsupported,
-        Status.INVALID: comparison.newly_invalid,
-    }.get(new.status, comparison.newly_failing)
+def _toolchains(run: Run) -> dict[str, Toolchain]:
+    """The toolchain of every backend, which is empty where the run recorded none."""
+    unrecorded = dict.fromkeys((result.backend for result in run.results), Toolchain())
+    return unrecorded | run.toolchains
 
 
-def _pair_backends(before: Run, after: Run) -> dict[str, str]:
-    """The backend of `before` that each backend of `after` is measured against.
+def _pair_backends(old: dict[str, Toolchain], new: dict[str, Toolchain]) -> dict[str, str]:
+    """The old backend that each new one is measured against.
 
     An upgrade changes a label's `@version`. A label without a twin takes the one of its family that has its version,
     or else the only one that the run after no longer has, or else the only one there is.
     """
-    old, new = _toolchains(before), _toolchains(after)
-    pairs = {}
+    baselines = {}
     for label, toolchain in new.items():
-        family = [other for other in old if other.partition("@")[0] == label.partition("@")[0]]
-        preferences = (
-            [other for other in family if other == label],
-            [other for other in family if toolchain.version and old[other].version == toolchain.version],
-            [other for other in family if other not in new],
-            family,
-        )
-        if choices := [candidates[0] for candidates in preferences if len(candidates) == 1]:
-            pairs[label] = choices[0]
-    return pairs
+        family = [other for other in old if backend_family(other) == backend_family(label)]
+        twins = [other for other in family if other == label]
+        same_version = [other for other in family if toolchain.version and old[other].version == toolchain.version]
+        dropped = [other for other in family if other not in new]
+        for candidates in (twins, same_version, dropped, family):
+            if len(candidates) == 1:
+                baselines[label] = candidates[0]
+                break
+    return baselines
 
 
-def _toolchains(run: Run) -> dict[str, Toolchain]:
-    return dict.fromkeys((result.backend for result in run.results), Toolchain()) | run.toolchains
-
-
-def _version_changes(before: Run, after: Run, baselines: dict[str, str]) -> list[VersionChange]:
-    old, new = _toolchains(before), _toolchains(after)
-    parts = (
-        VersionChange(label, part, getattr(old[baseline], part), getattr(new[label], part))
-        for label, baseline in baselines.items()
-        for part in _VERSIONS
-    )
+def _version_changes(backend: str, old: Toolchain, new: Toolchain) -> list[VersionChange]:
+    parts = (VersionChange(backend, part, getattr(old, part), getattr(new, part)) for part in _VERSIONS)
     return [part for part in parts if part.before != part.after]
 
 
 def describe(comparison: Comparison) -> str:
-    changes = {
-        "Newly failing": comparison.newly_failing,
-        "Newly unsupported": comparison.newly_unsupported,
-        "Newly invalid": comparison.newly_invalid,
-        "Failing differently": comparison.failing_differently,
-        "Still failing": comparison.still_failing,
-        "Fixed": comparison.fixed,
-        "Passing, and not judged before": comparison.newly_judged,
+    sections = {
+        "Newly failing": _change_lines(comparison.newly_failing),
+        "Newly unsupported": _change_lines(comparison.newly_unsupported),
+        "Newly invalid": _change_lines(comparison.newly_invalid),
+        "Failing differently": _change_lines(comparison.failing_differently),
+        "Still failing": _change_lines(comparison.still_failing),
+        "Fixed": _change_lines(comparison.fixed),
+        "Passing, and not judged before": _change_lines(comparison.newly_judged),
+        "Only in the run after": _unpaired_lines(comparison.added),
+        "Only in the run before": _unpaired_lines(comparison.removed),
     }
-    unpaired = {"Only in the run after": comparison.added, "Only in the run before": comparison.removed}
-    blocks = [
-        _version_lines(comparison),
-        *(_section(title, [_change_line(change) for change in group]) for title, group in changes.items()),
-        *(_section(title, _unpaired_lines(results)) for title, results in unpaired.items()),
-        _verdict_lines(comparison),
-    ]
-    # A newline inside a name could otherwise pose as a line of the report.
-    return "\n\n".join("\n".join(visible(line).replace("\n", r"\n") for line in block) for block in blocks if block)
+    paragraphs = [_version_lines(comparison)]
+    paragraphs += [_section_lines(title, entries) for title, entries in sections.items() if entries]
+    paragraphs.append(_verdict_lines(comparison))
+    return "\n\n".join("\n".join(map(_on_one_line, lines)) for lines in paragraphs)
 
 
-def _version_lines(comparison: Comparison) -> list[str]:
-    rows = [(f"{change.backend} {change.part}", change.before, change.after) for change in comparison.versions]
-    if any(comparison.faults):
-        rows.append(("injected fault", comparison.faults[0], comparison.faults[1]))
-    title = "Versions that differ" if comparison.versions else "No compiler, driver or device differs between the runs."
-    return [title, *(f"  {name}: {old or 'none'} -> {new or 'none'}" for name, old, new in rows)]
+def _on_one_line(text: str) -> str:
+    """A newline inside a name could otherwise pose as a line of the report."""
+    return visible(text).replace("\n", r"\n")
 
 
-def _section(title: str, lines: list[str]) -> list[str]:
-    more = [f"  and {len(lines) - LISTED:,} more"] if len(lines) > LISTED else []
-    return [f"{title} ({len(lines):,})", *(f"  {line}" for line in lines[:LISTED]), *more] if lines else []
+def _version_lines(comparison: Comparison) -> Iterator[str]:
+    if comparison.versions:
+        yield "Versions that differ"
+    else:
+        yield "No compiler, driver or device differs between the runs."
+    for change in comparison.versions:
+        yield _transition(f"{change.backend} {change.part}", change.before, change.after)
+    if comparison.fault_before or comparison.fault_after:
+        yield _transition("injected fault", comparison.fault_before, comparison.fault_after)
 
 
-def _change_line(change: Change) -> str:
-    new = change.after
-    why = new.failure.message.strip().partition("\n")[0] if new.failure else ""
-    return f"{new.id} on {new.backend}: {change.before.status} -> {new.status}{why and f' ({why})'}"
+def _transition(name: str, before: str, after: str) -> str:
+    return f"  {name}: {before or 'none'} -> {after or 'none'}"
+
+
+def _section_lines(title: str, entries: list[str]) -> Iterator[str]:
+    yield f"{title} ({len(entries):,})"
+    for entry in entries[:LISTED]:
+        yield f"  {entry}"
+    if len(entries) > LISTED:
+        yield f"  and {len(entries) - LISTED:,} more"
+
+
+def _change_lines(changes: list[Change]) -> list[str]:
+    lines = []
+    for change in changes:
+        after = change.after
+        text = f"{after.id} on {after.backend}: {change.before.status} -> {after.status}"
+        if why := first_line(after.message.strip()):
+            text += f" ({why})"
+        lines.append(text)
+    return lines
 
 
 def _unpaired_lines(results: list[Result]) -> list[str]:
-    failing_first = sorted(results, key=lambda result: result.status not in FAILING)
-    return [f"{result.id} on {result.backend}: {result.status}" for result in failing_first]
+    failing = [result for result in results if result.status in FAILING]
+    others = [result for result in results if result.status not in FAILING]
+    return [f"{result.id} on {result.backend}: {result.status}" for result in failing + others]
 
 
-def _verdict_lines(comparison: Comparison) -> list[str]:
+def _verdict_lines(comparison: Comparison) -> Iterator[str]:
     doubts = "; ".join(comparison.doubts())
-    failing, unsupported = len(comparison.newly_failing), len(comparison.newly_unsupported)
-    lines = {
-        0: [f"No regression in {counted(comparison.shared, 'shared result')}."],
-        1: [
-            f"Regressed: {failing:,} newly failing, {unsupported:,} newly unsupported.{doubts and f' Also, {doubts}.'}"
-        ],
-        2: [f"No verdict: {doubts}.", "Fix: run the same valid cases on the same backends to the end, on both sides."],
-    }[comparison.exit_code]
-    if unmatched := sum(result.status in FAILING for result in comparison.added):
-        lines.append(f"Not counted: {counted(unmatched, 'failing result')} that the run before does not have.")
-    return lines
+    if comparison.regressed:
+        failing = len(comparison.newly_failing)
+        unsupported = len(comparison.newly_unsupported)
+        verdict = f"Regressed: {failing:,} newly failing, {unsupported:,} newly unsupported."
+        if doubts:
+            verdict += f" Also, {doubts}."
+        yield verdict
+    elif doubts:
+        yield f"No verdict: {doubts}."
+        yield "Fix: run the same valid cases on the same backends to the end, on both sides."
+    else:
+        yield f"No regression in {counted(comparison.shared, 'shared result')}."
+    if unmatched := [result for result in comparison.added if result.status in FAILING]:
+        yield f"Not counted: {counted(len(unmatched), 'failing result')} that the run before does not have."

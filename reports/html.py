@@ -20,10 +20,12 @@ _SCRIPTS = ("dom.js", "data.js", "lanes.js", "words.js", "listing.js", "detail.j
 
 
 def to_html(record: Run | Campaign) -> str:
-    style, script = _read(*_STYLES), _read(*_SCRIPTS)
+    style = _read(*_STYLES)
+    script = _read(*_SCRIPTS)
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     environment.filters.update(text=clip, counted=counted, number="{:,}".format)
-    return environment.from_string(_read("page.html.j2")).render(
+    template = environment.from_string(_read("page.html.j2"))
+    return template.render(
         summary=summarise(record),
         toolchains=record.toolchains,
         data=page_data(record),
@@ -38,4 +40,6 @@ def _read(*names: str) -> str:
 
 
 def _digest(text: str) -> str:
-    return f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'"
+    """How a content security policy names the one style or script that may run."""
+    digest = sha256(text.encode()).digest()
+    return f"'sha256-{b64encode(digest).decode()}'"

@@ -7,15 +7,15 @@ result of each cause. `page/data.js` is the reader.
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import islice
-from typing import Any
+from itertools import chain, islice
+from typing import NamedTuple
 
-from .html_summary import duration
 from .outcome import Outcome, headline, outcome_of
-from .records import Campaign, Diff, Failure, Finding, Result, Run
-from .text import counted, visible
+from .records import Campaign, Diff, Failure, Finding, Result, Run, largest_groups_first
+from .text import counted, duration, visible
 
 BUDGET = 8_500_000  # bytes of data, which leaves room under 10 MB for the rest of the page
 SUMMARY_SHARE = 0.5  # of what the rows leave
@@ -37,6 +37,23 @@ class PageData:
     without_details: int
 
 
+@dataclass
+class _Contents:
+    """What the page lists. A row is an index into `results`."""
+
+    results: list[Result]
+    findings: list[list[int]]  # the rows of each cause
+    known: list[list[int]]  # the rows of each reason that an expectation file gives
+    programs: dict[int, Finding]  # the random program behind each row of a campaign
+
+
+class _Passage(NamedTuple):
+    """Consecutive lines of a listing."""
+
+    first: int
+    lines: list[str]
+
+
 class _Table:
     """JSON values by number. A source that failed on four backends is stored once."""
 
@@ -44,100 +61,126 @@ class _Table:
         self.numbers: dict[str, int] = {}
         self.size = 0
 
-    def add(self, value: Any) -> int:
+    def add(self, value: object) -> int:
         text = _encode(value)
         if text not in self.numbers:
             self.numbers[text] = len(self.numbers)
-            self.size += len(text) + 1
+            self.size += len(text) + len(",")
         return self.numbers[text]
 
-    def fill(self, limit: float, rows: Iterable[int], describe: Callable[[int], Any]) -> dict[int, int]:
+    def fill(self, limit: float, rows: Iterable[int], describe: Callable[[int], object]) -> dict[int, int]:
         """Adds a description of each row, up to the first that would take the table past `limit` bytes."""
         added = {}
         for row in rows:
-            count, size = len(self.numbers), self.size
+            count_before = len(self.numbers)
+            size_before = self.size
             number = self.add(describe(row))
             self.size += len(f'"{row}":{number},')
             if self.size > limit:
-                self.numbers, self.size = dict(islice(self.numbers.items(), count)), size
+                # Also takes back the entries that `describe` added.
+                self.numbers = dict(islice(self.numbers.items(), count_before))
+                self.size = size_before
                 break
             added[row] = number
         return added
 
+    def to_json(self) -> str:
+        return f"[{','.join(self.numbers)}]"
+
 
 def page_data(record: Run | Campaign) -> PageData:
-    results, findings, programs = _contents(record)
-    row_of = {id(result): row for row, result in enumerate(results)}
-    causes = [[row_of[id(result)] for result in group] for group in findings]
-    known = [[row_of[id(result)] for result in group] for group in _known_groups(results)]
-    explained = [row for row, result in enumerate(results) if result.failure or result.surprise or result.known]
-    by_priority = list(dict.fromkeys([*_in_turns([*causes, *known]), *explained]))
-
+    contents = _contents(record)
+    results = contents.results
     table = _Table()
-    document: dict[str, Any] = {"rows": [_row(result, table) for result in results], "findings": causes, "known": known}
-    limit = BUDGET - len(_encode(document))
+    report: dict[str, object] = {
+        "rows": [_row(result, table) for result in results],
+        "findings": contents.findings,
+        "known": contents.known,
+    }
+
+    wanted = _rows_by_priority(contents)
+    limit = BUDGET - len(_encode(report))
     summary_limit = table.size + (limit - table.size) * SUMMARY_SHARE
-    summaries = table.fill(summary_limit, by_priority, lambda row: _summary(results[row], table))
-    details = table.fill(limit, by_priority, lambda row: _details(results[row], programs.get(row), table))
-    document |= {"summaries": summaries, "details": details}
-    text = f"[{_encode(document)},[{','.join(table.numbers)}]]"
-    wanted = len(by_priority)
-    return PageData(text, len(results), len(causes), len(known), wanted - len(summaries), wanted - len(details))
+    summaries = table.fill(summary_limit, wanted, lambda row: _summary(results[row], table))
+    details = table.fill(limit, wanted, lambda row: _details(results[row], contents.programs.get(row), table))
+    report["summaries"] = summaries
+    report["details"] = details
+
+    return PageData(
+        json=f"[{_encode(report)},{table.to_json()}]",
+        results=len(results),
+        findings=len(contents.findings),
+        known=len(contents.known),
+        without_summary=len(wanted) - len(summaries),
+        without_details=len(wanted) - len(details),
+    )
 
 
 def clip(text: str, length: int = TEXT_LENGTH) -> str:
-    return visible(text if len(text) <= length else f"{text[:length]}… ({len(text) - length:,} more characters)")
+    if len(text) > length:
+        text = f"{text[:length]}… ({len(text) - length:,} more characters)"
+    return visible(text)
 
 
-def _encode(value: Any) -> str:
+def _encode(value: object) -> str:
+    """JSON with no `<`, so that nothing in it can close the script element."""
     return json.dumps(value, separators=(",", ":")).replace("<", r"\u003c")
 
 
-def _contents(record: Run | Campaign) -> tuple[list[Result], list[list[Result]], dict[int, Finding]]:
-    """The results in the page's order, their grouping by cause, and the random program behind each row."""
+def _contents(record: Run | Campaign) -> _Contents:
+    programs: dict[int, Finding] = {}
     if isinstance(record, Run):
-        rank = {outcome: number for number, outcome in enumerate(Outcome)}
-        return sorted(record.results, key=lambda result: rank[outcome_of(result)]), record.findings(), {}
-    groups = [[finding.result for finding in group] for group in record.causes()]
-    return [finding.result for finding in record.findings], groups, dict(enumerate(record.findings))
+        urgency = {outcome: rank for rank, outcome in enumerate(Outcome)}
+        results = sorted(record.results, key=lambda result: urgency[outcome_of(result)])
+        by_cause = record.findings()
+    else:
+        results = [finding.result for finding in record.findings]
+        by_cause = [[finding.result for finding in group] for group in record.causes()]
+        programs = dict(enumerate(record.findings))
+    known = (result for result in results if outcome_of(result) is Outcome.KNOWN)
+    by_reason = largest_groups_first(known, key=lambda result: result.known)
+    row_of = {id(result): row for row, result in enumerate(results)}
+
+    def as_rows(groups: list[list[Result]]) -> list[list[int]]:
+        return [[row_of[id(result)] for result in group] for group in groups]
+
+    return _Contents(results, as_rows(by_cause), as_rows(by_reason), programs)
 
 
-def _known_groups(results: list[Result]) -> list[list[Result]]:
-    by_reason: dict[str, list[Result]] = {}
-    for result in results:
-        if outcome_of(result) is Outcome.KNOWN:
-            by_reason.setdefault(result.known, []).append(result)
-    return sorted(by_reason.values(), key=len, reverse=True)
-
-
-def _in_turns(groups: list[list[int]]) -> list[int]:
-    """The first of every group, then the second of every group, and so on."""
-    return [
-        row for _, _, row in sorted((turn, n, row) for n, group in enumerate(groups) for turn, row in enumerate(group))
-    ]
+def _rows_by_priority(contents: _Contents) -> list[int]:
+    """The first row of every group, then the second of every group, and so on. Last, the other rows with details."""
+    turns: dict[int, list[int]] = defaultdict(list)
+    for group in contents.findings + contents.known:
+        for turn, row in enumerate(group):
+            turns[turn].append(row)
+    rows = list(chain.from_iterable(turns.values()))
+    for row, result in enumerate(contents.results):
+        if result.failure or result.surprise or result.known:
+            rows.append(row)
+    return list(dict.fromkeys(rows))
 
 
 def _row(result: Result, table: _Table) -> list[float]:
     names = (result.id, result.suite, result.backend, result.status, outcome_of(result))
-    return [*(table.add(clip(name)) for name in names), result.words_compared, round(result.seconds, 3)]
+    entries = [table.add(clip(name)) for name in names]
+    return [*entries, result.words_compared, round(result.seconds, 3)]
 
 
 def _summary(result: Result, table: _Table) -> list[int]:
-    texts = (headline(result), result.failure.cause if result.failure else "", result.known)
+    texts = (headline(result), result.cause, result.known)
     return [table.add(clip(text, LINE_LENGTH)) for text in texts]
 
 
-def _details(result: Result, program: Finding | None, table: _Table) -> Any:
+def _details(result: Result, program: Finding | None, table: _Table) -> object:
     failure = result.failure or Failure("", "")
-    lines = (word.line for diff in failure.diffs for word in diff.words if word.line)
-    marked = sorted({*failure.lines, *lines})
+    marked = _marked_lines(failure)
     details = {
         "message": failure.message,
         "fix": failure.fix,
         "command": failure.command,
         "surprise": result.surprise,
         "known": result.known,
-        "blame": failure.blame and asdict(failure.blame),
+        "blame": asdict(failure.blame) if failure.blame else None,
         "diffs": [asdict(_shortened(diff)) for diff in failure.diffs[:BUFFERS]],
         "buffers": len(failure.diffs),
         "marked": marked,
@@ -148,48 +191,80 @@ def _details(result: Result, program: Finding | None, table: _Table) -> Any:
     return _clipped(details)
 
 
+def _marked_lines(failure: Failure) -> list[int]:
+    lines = set(failure.lines)
+    for diff in failure.diffs:
+        lines.update(word.line for word in diff.words if word.line)
+    return sorted(lines)
+
+
 def _shortened(diff: Diff) -> Diff:
-    lanes = diff.lane_map and replace(diff.lane_map, groups=dict(islice(diff.lane_map.groups.items(), WORKGROUPS)))
-    return replace(diff, words=diff.words[:WORDS], lane_map=lanes)
+    lane_map = diff.lane_map
+    if lane_map:
+        first_groups = dict(islice(lane_map.groups.items(), WORKGROUPS))
+        lane_map = replace(lane_map, groups=first_groups)
+    return replace(diff, words=diff.words[:WORDS], lane_map=lane_map)
 
 
-def _listing(text: str, marked: list[int]) -> dict[str, Any] | None:
-    """Runs of lines with the number of their first. A long text keeps the lines nearest to the marked ones."""
+def _listing(text: str, marked: list[int]) -> dict[str, object] | None:
     if not text:
         return None
     lines = text.replace("\r\n", "\n").removesuffix("\n").split("\n")
-    numbers = range(1, len(lines) + 1)
-    nearest = sorted(numbers, key=lambda number: min((abs(number - mark) for mark in marked), default=0))
-    runs: list[tuple[int, list[str]]] = []
-    for number in sorted(nearest[:LISTING_LINES]):
-        if not runs or runs[-1][0] + len(runs[-1][1]) != number:
-            runs.append((number, []))
-        runs[-1][1].append(clip(lines[number - 1], LINE_LENGTH))
-    return {"lines": len(lines), "runs": runs}
+    passages: list[_Passage] = []
+    previous = None
+    for number in _kept_lines(len(lines), marked):
+        if previous != number - 1:
+            passages.append(_Passage(number, []))
+        passages[-1].lines.append(clip(lines[number - 1], LINE_LENGTH))
+        previous = number
+    return {"lines": len(lines), "runs": passages}
+
+
+def _kept_lines(count: int, marked: list[int]) -> Sequence[int]:
+    """The numbers of the lines to show. A long text keeps those nearest to the marked ones."""
+    numbers = range(1, count + 1)
+    if count <= LISTING_LINES or not marked:
+        return numbers[:LISTING_LINES]
+    nearest_first = sorted(numbers, key=lambda number: min(abs(number - mark) for mark in marked))
+    return sorted(nearest_first[:LISTING_LINES])
 
 
 def _facts(result: Result, program: Finding | None) -> dict[str, str]:
-    is_sequence = result.telemetry.get("kernel_launches", 0) + result.telemetry.get("sync_points", 0) > 1
-    facts = {
-        "Order-dependent": counted(result.words_skipped, "word") if result.words_skipped else "",
-        "Orders seen": f"{result.orders:,}" if result.orders else "",
-        # Only a sequence, which reads back or launches again, has costs of its own.
-        **{name: f"{value:,}" for name, value in result.telemetry.items() if is_sequence},
-    }
+    facts = {}
+    if result.words_skipped:
+        facts["Order-dependent"] = counted(result.words_skipped, "word")
+    if result.orders:
+        facts["Orders seen"] = f"{result.orders:,}"
+    # Only a sequence, which reads back or launches again, has costs of its own.
+    steps = result.telemetry.get("kernel_launches", 0) + result.telemetry.get("sync_points", 0)
+    if steps > 1:
+        facts |= {name: f"{value:,}" for name, value in result.telemetry.items()}
     if program:
+        facts |= _program_facts(program)
+    return facts
+
+
+def _program_facts(program: Finding) -> dict[str, str]:
+    reduction = "not reduced"
+    if program.reduced:
         reduction = f"reduced from {program.original_statements:,} in {duration(program.reduce_seconds)}"
-        facts |= {
-            "Program": f"number {program.program}, found after {duration(program.found_after)}",
-            "Size": f"{counted(program.statements, 'statement')}, {reduction if program.reduced else 'not reduced'}",
-            "Case file": program.case_file,
-            "Reproducer": program.reproducer,
-        }
-    return {name: value for name, value in facts.items() if value}
+    facts = {
+        "Program": f"number {program.program}, found after {duration(program.found_after)}",
+        "Size": f"{counted(program.statements, 'statement')}, {reduction}",
+    }
+    if program.case_file:
+        facts["Case file"] = program.case_file
+    if program.reproducer:
+        facts["Reproducer"] = program.reproducer
+    return facts
 
 
-def _clipped(value: Any) -> Any:
+def _clipped(value: object) -> object:
+    """`value` with every text in it clipped, at any depth."""
+    if isinstance(value, str):
+        return clip(value)
     if isinstance(value, dict):
         return {clip(key): _clipped(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_clipped(item) for item in value]
-    return clip(value) if isinstance(value, str) else value
+    return value

@@ -1,12 +1,13 @@
 """JUnit XML, one test suite for each backend. It holds a failure or an error exactly when the exit code is not 0."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from .outcome import Outcome, headline, outcome_of
-from .records import Failure, Result, Run, Toolchain
-from .text import visible
+from .records import Blame, Failure, Result, Run, Toolchain, Word
+from .text import joined, visible
 
 _TAGS = {
     Outcome.FAILED: "failure",
@@ -14,26 +15,19 @@ _TAGS = {
     Outcome.KNOWN: "skipped",
     Outcome.UNSUPPORTED: "skipped",
 }
+# Each attribute of a suite, and the tag that it counts.
 _TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
 def to_junit(run: Run) -> str:
     root = Element("testsuites", name="lanediff", time=f"{run.seconds:.3f}")
-    by_backend: dict[str, list[Result]] = {backend: [] for backend in run.toolchains}
-    for result in run.results:
-        by_backend.setdefault(result.backend, []).append(result)
-    for backend, results in by_backend.items():
-        suite = _add(root, "testsuite", name=backend, time=f"{sum(result.seconds for result in results):.3f}")
-        _add_properties(suite, run, run.toolchains.get(backend, Toolchain()))
-        for result in results:
-            _add_case(suite, result)
+    for backend in run.backends():
+        _add_backend(root, run, backend)
     if problems := _problems(run):
-        suite = _add(root, "testsuite", name="lanediff", time="0.000")
-        for name, message in problems.items():
-            _add(_add(suite, "testcase", classname="lanediff", name=name), "error", message, message=message)
-    for element in (root, *root):
-        tags = Counter(descendant.tag for descendant in element.iter())
-        element.attrib.update({name: str(tags[tag]) for name, tag in _TOTALS.items()})
+        _add_problems(root, problems)
+    _set_totals(root)
+    for suite in root:
+        _set_totals(suite)
     indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
 
@@ -44,9 +38,27 @@ def _add(parent: Element, tag: str, text: str = "", /, **attributes: str) -> Ele
     return element
 
 
+def _set_totals(element: Element) -> None:
+    tags = Counter(descendant.tag for descendant in element.iter())
+    for attribute, tag in _TOTALS.items():
+        element.set(attribute, str(tags[tag]))
+
+
+def _add_backend(root: Element, run: Run, backend: str) -> None:
+    results = [result for result in run.results if result.backend == backend]
+    seconds = sum(result.seconds for result in results)
+    suite = _add(root, "testsuite", name=backend, time=f"{seconds:.3f}")
+    _add_properties(suite, run, run.toolchains.get(backend, Toolchain()))
+    for result in results:
+        _add_case(suite, result)
+
+
 def _add_properties(suite: Element, run: Run, toolchain: Toolchain) -> None:
+    values = asdict(toolchain)
+    values["shard"] = "/".join(map(str, run.shard))
+    values["fault"] = run.fault
     properties = _add(suite, "properties")
-    for name, value in {**asdict(toolchain), "shard": "/".join(map(str, run.shard)), "fault": run.fault}.items():
+    for name, value in values.items():
         if value:
             _add(properties, "property", name=name, value=value)
 
@@ -56,26 +68,53 @@ def _add_case(suite: Element, result: Result) -> None:
     outcome = outcome_of(result)
     if outcome is Outcome.PASSED:
         return
-    reason = ("known failure", result.known) if outcome is Outcome.KNOWN else (result.status, headline(result))
-    lines = [result.surprise, *(_explanation(result.failure) if result.failure else [])]
-    text = "\n".join(filter(None, lines))
-    _add(case, _TAGS[outcome], text, message=": ".join(filter(None, reason)), type=result.status.value)
+    if outcome is Outcome.KNOWN:
+        message = f"known failure: {result.known}"
+    else:
+        message = joined(": ", [result.status, headline(result)])
+    lines = [result.surprise]
+    if result.failure:
+        lines += _failure_lines(result.failure)
+    _add(case, _TAGS[outcome], joined("\n", lines), message=message, type=result.status.value)
 
 
-def _explanation(failure: Failure) -> list[str]:
-    lines = [failure.message]
+def _failure_lines(failure: Failure) -> Iterator[str]:
+    yield failure.message
     for diff in failure.diffs:
-        lines.append(f"{diff.buffer}: {diff.differing:,} of {diff.compared:,} differ. {diff.pattern}".strip())
+        yield f"{diff.buffer}: {diff.differing:,} of {diff.compared:,} differ. {diff.pattern}".strip()
         for word in diff.words:
-            places = (word.lane is not None and f"lane {word.lane}", word.where or (word.line and f"line {word.line}"))
-            lines.append(
-                f"  {diff.buffer}[{word.index}]: expected {word.expected} ({word.expected_value}), "
-                f"got {word.actual} ({word.actual_value}){''.join(f', {place}' for place in places if place)}"
-            )
-    if blame := failure.blame:
-        lines.append(f"Blame: {blame.stage} ({blame.tool}), {'steady' if blame.steady else 'not steady'}")
-        lines += [f"  {rerun}: {status}" for rerun, status in blame.evidence.items()]
-    return [*lines, failure.fix and f"Fix: {failure.fix}", failure.command and f"Repeat: {failure.command}"]
+            yield _word_line(diff.buffer, word)
+    if failure.blame:
+        yield from _blame_lines(failure.blame)
+    if failure.fix:
+        yield f"Fix: {failure.fix}"
+    if failure.command:
+        yield f"Repeat: {failure.command}"
+
+
+def _word_line(buffer: str, word: Word) -> str:
+    parts = [f"expected {word.expected} ({word.expected_value})", f"got {word.actual} ({word.actual_value})"]
+    if word.lane is not None:
+        parts.append(f"lane {word.lane}")
+    if word.where:
+        parts.append(word.where)
+    elif word.line:
+        parts.append(f"line {word.line}")
+    return f"  {buffer}[{word.index}]: {', '.join(parts)}"
+
+
+def _blame_lines(blame: Blame) -> Iterator[str]:
+    steadiness = "steady" if blame.steady else "not steady"
+    yield f"Blame: {blame.stage} ({blame.tool}), {steadiness}"
+    for rerun, status in blame.evidence.items():
+        yield f"  {rerun}: {status}"
+
+
+def _add_problems(root: Element, problems: dict[str, str]) -> None:
+    suite = _add(root, "testsuite", name="lanediff", time="0.000")
+    for name, message in problems.items():
+        case = _add(suite, "testcase", classname="lanediff", name=name)
+        _add(case, "error", message, message=message)
 
 
 def _problems(run: Run) -> dict[str, str]:

@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 from .errors import ReportError
 from .records import Run, Toolchain
+from .text import joined
 
 # Shards may run on different cards, so `device` and `uuid` are free.
 _MUST_MATCH = ("compiler", "version", "flags", "arch", "driver")
@@ -14,9 +16,17 @@ _MISSING_SHOWN = 12
 _SAME_COMMAND = "Run every shard with the same command and case files, changing only `--shard`."
 
 
+class _Shard(NamedTuple):
+    number: int
+    total: int
+
+    def __str__(self) -> str:
+        return f"{self.number}/{self.total}"
+
+
 def merge(runs: list[Run]) -> Run:
     _check_shards(runs)
-    runs = sorted(runs, key=lambda run: run.shard)
+    runs = sorted(runs, key=_shard_of)
     _check_same_request(runs)
     backends = dict.fromkeys(backend for run in runs for backend in run.toolchains)
     return replace(
@@ -34,65 +44,86 @@ def merge(runs: list[Run]) -> Run:
 def _check_shards(runs: list[Run]) -> None:
     if not runs:
         raise ReportError("There are no results to merge.", "Name the files that `lanediff run --json` wrote.")
-    for run in runs:
-        if len(run.shard) != 2 or not 1 <= run.shard[0] <= run.shard[1]:
-            raise ReportError(f"{run.shard} is not a shard.", "Pass the file as `lanediff run --json` wrote it.")
-    total, *others = sorted({run.shard[1] for run in runs})
-    if others:
-        raise ReportError(f"One file is from a run split {total} ways, another {others[0]} ways.", _SAME_COMMAND)
-    given = Counter(run.shard[0] for run in runs)
-    if repeated := [f"{number}/{total}" for number in sorted(given) if given[number] > 1]:
+    shards = [_shard_of(run) for run in runs]
+    total, *other_totals = sorted({shard.total for shard in shards})
+    if other_totals:
+        raise ReportError(f"One file is from a run split {total} ways, another {other_totals[0]} ways.", _SAME_COMMAND)
+    _check_none_repeated(shards)
+    _check_none_missing(shards, total)
+
+
+def _shard_of(run: Run) -> _Shard:
+    match run.shard:
+        case [number, total] if 1 <= number <= total:
+            return _Shard(number, total)
+    raise ReportError(f"{run.shard} is not a shard.", "Pass the file as `lanediff run --json` wrote it.")
+
+
+def _check_none_repeated(shards: list[_Shard]) -> None:
+    repeated = sorted(shard for shard, files in Counter(shards).items() if files > 1)
+    if repeated:
         raise ReportError(
-            f"Repeated shards: {', '.join(repeated)}.",
+            f"Repeated shards: {', '.join(map(str, repeated))}.",
             "Pass one file for each shard. Two runs of the same cases can be compared, but not merged.",
         )
-    if absent := total - len(given):
-        missing = (f"{number}/{total}" for number in range(1, total + 1) if number not in given)
-        more = f" and {absent - _MISSING_SHOWN:,} more" if absent > _MISSING_SHOWN else ""
-        raise ReportError(
-            f"Missing shards: {', '.join(islice(missing, _MISSING_SHOWN))}{more}.",
-            f"Pass the files of all {total} shards together, and rerun any shard that left none.",
-        )
+
+
+def _check_none_missing(shards: list[_Shard], total: int) -> None:
+    given = {shard.number for shard in shards}
+    absent = total - len(given)
+    if not absent:
+        return
+    # Never a whole list, since a damaged file can claim any total.
+    missing = (_Shard(number, total) for number in range(1, total + 1) if number not in given)
+    names = ", ".join(map(str, islice(missing, _MISSING_SHOWN)))
+    if absent > _MISSING_SHOWN:
+        names += f" and {absent - _MISSING_SHOWN:,} more"
+    raise ReportError(
+        f"Missing shards: {names}.",
+        f"Pass the files of all {total} shards together, and rerun any shard that left none.",
+    )
 
 
 def _check_same_request(runs: list[Run]) -> None:
     # An empty or interrupted shard may not have reached every backend.
     finished = [run for run in runs if run.complete and run.results]
     requests = {
-        "selected different cases": [(run, run.selection) for run in runs],
-        "injected different faults": [(run, run.fault) for run in runs],
-        "used different backends": [(run, _backends(run)) for run in finished],
+        "selected different cases": {_shard_of(run): run.selection for run in runs},
+        "injected different faults": {_shard_of(run): run.fault for run in runs},
+        "used different backends": {_shard_of(run): _distinct(sorted(run.backends())) for run in finished},
     }
     for complaint, values in requests.items():
         if difference := _first_difference(values):
             raise ReportError(f"The shards {complaint}: {difference}.", _SAME_COMMAND)
 
 
-def _backends(run: Run) -> str:
-    return _joined(sorted({*run.toolchains, *(result.backend for result in run.results)}))
-
-
 def _common_toolchain(backend: str, runs: list[Run]) -> Toolchain:
-    used = [(run, run.toolchains[backend]) for run in runs if backend in run.toolchains]
-    for name in _MUST_MATCH:
-        if difference := _first_difference([(run, getattr(toolchain, name)) for run, toolchain in used]):
+    by_shard = {_shard_of(run): run.toolchains[backend] for run in runs if backend in run.toolchains}
+    for part in _MUST_MATCH:
+        values = {shard: getattr(toolchain, part) for shard, toolchain in by_shard.items()}
+        if difference := _first_difference(values):
             raise ReportError(
-                f"The shards mix toolchains. The {name} of {backend} differs: {difference}.",
+                f"The shards mix toolchains. The {part} of {backend} differs: {difference}.",
                 "Pin the compilers and the driver on every runner, then rerun the shards that differ.",
             )
+    toolchains = list(by_shard.values())
     return replace(
-        used[0][1],
-        device=_joined(toolchain.device for _, toolchain in used),
-        uuid=_joined(toolchain.uuid for _, toolchain in used),
+        toolchains[0],
+        device=_distinct(toolchain.device for toolchain in toolchains),
+        uuid=_distinct(toolchain.uuid for toolchain in toolchains),
     )
 
 
-def _first_difference(values: list[tuple[Run, str]]) -> str:
-    for pair in values:
-        if pair[1] != values[0][1]:
-            return " but ".join(f"shard {run.shard[0]} has {value or 'none'}" for run, value in (values[0], pair))
+def _first_difference(values: dict[_Shard, str]) -> str:
+    """Names the first shard and the next that disagrees with it. Empty if all agree."""
+    if not values:
+        return ""
+    first, *others = values
+    for other in others:
+        if values[other] != values[first]:
+            return " but ".join(f"shard {shard.number} has {values[shard] or 'none'}" for shard in (first, other))
     return ""
 
 
-def _joined(names: Iterable[str]) -> str:
-    return ", ".join(dict.fromkeys(filter(None, names)))
+def _distinct(names: Iterable[str]) -> str:
+    return joined(", ", dict.fromkeys(names))

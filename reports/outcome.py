@@ -3,6 +3,7 @@
 from enum import StrEnum
 
 from .records import FAILING, Result, Status
+from .text import first_line
 
 
 class Outcome(StrEnum):
@@ -22,10 +23,12 @@ def outcome_of(result: Result) -> Outcome:
         return Outcome.REFUSED
     if result.status in FAILING:
         return Outcome.KNOWN
-    return Outcome.PASSED if result.status is Status.PASS else Outcome.UNSUPPORTED
+    if result.status is Status.PASS:
+        return Outcome.PASSED
+    return Outcome.UNSUPPORTED
 
 
 def headline(result: Result) -> str:
     """One line on why a result is not a plain pass."""
-    message = result.failure.message if result.failure else ""
-    return (result.surprise or message).strip().partition("\n")[0]
+    why = result.surprise or result.message
+    return first_line(why.strip())

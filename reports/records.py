@@ -2,8 +2,15 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import TypeVar
+
+from .text import joined
+
+Item = TypeVar("Item")
 
 
 class Status(StrEnum):
@@ -17,6 +24,20 @@ class Status(StrEnum):
 
 
 FAILING = frozenset({Status.DIVERGED, Status.CRASHED, Status.TIMEOUT, Status.FLAKY})
+UNJUDGED = frozenset({Status.INVALID, Status.UNSUPPORTED})
+
+
+def largest_groups_first(items: Iterable[Item], key: Callable[[Item], str]) -> list[list[Item]]:
+    """The items that share each key. They keep their order within a group, as do groups of one size."""
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return sorted(groups.values(), key=len, reverse=True)
+
+
+def backend_family(label: str) -> str:
+    """A run with several toolchains for one backend labels each `backend@version`. This is the backend."""
+    return label.partition("@")[0]
 
 
 @dataclass
@@ -100,12 +121,30 @@ class Result:
         return self.id.split("/")[0]
 
     @property
+    def message(self) -> str:
+        return self.failure.message if self.failure else ""
+
+    @property
+    def cause(self) -> str:
+        return self.failure.cause if self.failure else ""
+
+    @property
     def red(self) -> bool:
-        return bool(self.surprise) or (self.status in FAILING and not self.known)
+        """Whether it fails the run, with exit code 1."""
+        if self.surprise:
+            return True
+        return self.status in FAILING and not self.known
 
     @property
     def refused(self) -> bool:
-        return self.status is Status.INVALID or (self.status is Status.UNSUPPORTED and self.required)
+        """Whether it had to be judged and could not be, which is exit code 2."""
+        if self.status is Status.UNSUPPORTED:
+            return self.required
+        return self.status is Status.INVALID
+
+
+def _source_length(result: Result) -> int:
+    return result.failure.source.count("\n") if result.failure else 0
 
 
 @dataclass
@@ -121,8 +160,10 @@ class Toolchain:
     flags: str = ""
 
     def __str__(self) -> str:
-        parts = (f"{self.compiler} {self.version} {self.flags}".strip(), self.device, self.arch)
-        return ", ".join(part for part in (*parts, self.driver and f"driver {self.driver}") if part)
+        parts = [f"{self.compiler} {self.version} {self.flags}".strip(), self.device, self.arch]
+        if self.driver:
+            parts.append(f"driver {self.driver}")
+        return joined(", ", parts)
 
 
 @dataclass
@@ -137,29 +178,32 @@ class Run:
     seconds: float = 0.0
     notes: list[str] = field(default_factory=list)
 
+    def backends(self) -> list[str]:
+        """Every backend that has a toolchain or a result, once."""
+        used = (result.backend for result in self.results)
+        return list(dict.fromkeys([*self.toolchains, *used]))
+
     def idle_backends(self) -> list[str]:
         """Backends that were given cases and could judge none of them."""
-        skipped = (Status.UNSUPPORTED, Status.INVALID)
-        busy = {result.backend for result in self.results if result.status not in skipped}
-        return sorted({result.backend for result in self.results} - busy)
+        used = {result.backend for result in self.results}
+        busy = {result.backend for result in self.results if result.status not in UNJUDGED}
+        return sorted(used - busy)
 
     @property
     def exit_code(self) -> int:
         if any(result.red for result in self.results):
             return 1
-        refused = any(result.refused for result in self.results)
-        return 2 if refused or not self.complete or not self.results or self.idle_backends() else 0
+        if not self.complete or not self.results or self.idle_backends():
+            return 2
+        if any(result.refused for result in self.results):
+            return 2
+        return 0
 
     def findings(self) -> list[list[Result]]:
         """Results that need attention, grouped by cause: the largest group first, and its simplest case first."""
-        groups: dict[str, list[Result]] = {}
-        for result in self.results:
-            if result.red or result.refused:
-                cause = result.failure.cause if result.failure else ""
-                groups.setdefault(cause or result.id, []).append(result)
-        for group in groups.values():
-            group.sort(key=lambda result: result.failure.source.count("\n") if result.failure else 0)
-        return sorted(groups.values(), key=len, reverse=True)
+        troubled = (result for result in self.results if result.red or result.refused)
+        groups = largest_groups_first(troubled, key=lambda result: result.cause or result.id)
+        return [sorted(group, key=_source_length) for group in groups]
 
 
 @dataclass
@@ -193,14 +237,14 @@ class Campaign:
     def exit_code(self) -> int:
         if self.findings:
             return 1
-        return 0 if self.complete and self.programs else 2
+        if not self.complete or not self.programs:
+            return 2
+        return 0
 
     def causes(self) -> list[list[Finding]]:
         """Findings grouped by likely cause: the largest group first, and its smallest program first."""
-        groups: dict[str, list[Finding]] = {}
-        for finding in sorted(self.findings, key=lambda finding: (finding.statements, finding.program)):
-            groups.setdefault(finding.result.failure.cause if finding.result.failure else "", []).append(finding)
-        return sorted(groups.values(), key=len, reverse=True)
+        smallest_first = sorted(self.findings, key=lambda finding: (finding.statements, finding.program))
+        return largest_groups_first(smallest_first, key=lambda finding: finding.result.cause)
 
 
 class Fate(StrEnum):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from .records import Fate, Score, Status, Trial
-from .terminal import columns, error_lines, line, reason_lines, result_lines
+from .terminal import aligned, error_lines, fix_line, line, reason_lines, result_lines
 from .text import counted
 
 REFUSALS_SHOWN = 3
@@ -41,9 +41,8 @@ def _is_notable(trial: Trial) -> bool:
 def _trial_lines(trials: list[Trial]) -> list[Text]:
     if not trials:
         return []
-    no_heading = ["", "", ""]
     rows = [[trial.fate, trial.name, _detail(trial)] for trial in trials]
-    return [Text(), *columns([no_heading, *rows], indent=0)[1:]]
+    return [Text(), *map(line, aligned(rows))]
 
 
 def _detail(trial: Trial) -> str:
@@ -80,7 +79,7 @@ def _tally_style(fates: Counter[Fate]) -> str:
 
 def _verdict_lines(score: Score) -> Iterator[Text]:
     if score.killed < score.mutants:
-        yield line(("Fix: ", "bold green"), "for each survivor, add a case whose output depends on what it changes.")
+        yield fix_line("for each survivor, add a case whose output depends on what it changes.")
     undecided = score.trials_of(Fate.UNDECIDED)
     if undecided:
         yield from error_lines(

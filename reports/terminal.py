@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
 from rich.text import Text
 
 from .outcome import Outcome, outcome_of
-from .records import Blame, Campaign, Diff, Failure, Finding, Result, Run, Toolchain
-from .text import counted, visible
+from .records import Blame, Campaign, Diff, Failure, Finding, Result, Run, Toolchain, backend_family
+from .text import counted, first_line, joined, visible
 
 FINDINGS_SHOWN = 10
 OTHERS_SHOWN = 3
@@ -23,25 +23,50 @@ STYLES = {
     Outcome.PASSED: "green",
 }
 
+Part = str | tuple[str, str]  # plain text, or text and its style
+ByOutcome = dict[Outcome, list[Result]]  # every outcome, in its own order
 
-def line(*parts: str | tuple[str, str], indent: int = 0) -> Text:
-    text, margin = Text(" " * indent), "\n" + " " * indent
+
+# Building blocks
+
+
+def line(*parts: Part, indent: int = 0) -> Text:
+    margin = " " * indent
+    text = Text(margin)
     for part in parts:
         content, style = (part, "") if isinstance(part, str) else part
-        text.append(visible(content).replace("\n", margin), style)
+        text.append(visible(content).replace("\n", "\n" + margin), style)
     return text
+
+
+def aligned(rows: list[list[str]]) -> list[str]:
+    """Each row as one text, with its cells padded into columns."""
+    rows = [[visible(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def columns(rows: list[list[str]], indent: int = 2) -> list[Text]:
     """The first row is the heading."""
-    rows = [[visible(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    texts = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
-    return [line((text, "" if at else "dim"), indent=indent) for at, text in enumerate(texts)]
+    heading, *body = aligned(rows)
+    return [line((heading, "dim"), indent=indent), *(line(text, indent=indent) for text in body)]
+
+
+def fix_line(fix: str, indent: int = 0) -> Text:
+    return line(("Fix: ", "bold green"), fix, indent=indent)
 
 
 def error_lines(message: str, fix: str) -> list[Text]:
-    return [line(("error: ", "bold red"), message), line(("Fix: ", "bold green"), fix)]
+    return [line(("error: ", "bold red"), message), fix_line(fix)]
+
+
+def reason_lines(title: str, reasons: Counter[str]) -> Iterator[Text]:
+    if not reasons:
+        return
+    yield Text()
+    yield line((title, "bold"))
+    for reason, count in reasons.most_common():
+        yield line(f"{count:5,}  {reason}")
 
 
 def toolchain_lines(toolchains: Mapping[str, Toolchain]) -> list[Text]:
@@ -49,45 +74,19 @@ def toolchain_lines(toolchains: Mapping[str, Toolchain]) -> list[Text]:
     return [line((name.ljust(width), "bold"), "  ", str(toolchain)) for name, toolchain in toolchains.items()]
 
 
-def diff_lines(diff: Diff) -> Iterator[Text]:
-    rows = [["", "expected", "", "actual", "", "last written by"]]
-    for word in diff.words[:WORDS_SHOWN]:
-        writer = f"lane {word.lane} at {word.where}" if word.lane is not None else ""
-        rows.append(
-            [f"{diff.buffer}[{word.index}]", word.expected, word.expected_value, word.actual, word.actual_value, writer]
-        )
-    yield from columns(rows if any(row[-1] for row in rows[1:]) else [row[:-1] for row in rows], indent=4)
-    more = diff.differing - min(len(diff.words), WORDS_SHOWN)
-    lanes = f"{diff.lane_map.wrong:,} of {diff.lane_map.lanes:,} lanes wrong" if diff.lane_map else ""
-    if summary := "; ".join(filter(None, (f"and {more:,} more" if more else "", lanes, diff.pattern))):
-        yield line((summary, "dim"), indent=4)
+def _finding_title(number: int, cause: str, extent: str) -> Text:
+    return line((f"Finding {number}: {cause}", "bold underline"), f"  {extent}")
 
 
-def _blame_line(blame: Blame) -> Text:
-    who = f"{blame.stage}{f' ({blame.tool})' if blame.tool else ''}, {'steady' if blame.steady else 'flaky'}"
-    evidence = ", ".join(f"{backend}: {status}" for backend, status in blame.evidence.items())
-    return line(("Blame: ", "bold"), who, (f"  [{evidence}]", "dim"), indent=2)
+def _left_out(count: int, noun: str) -> Text:
+    return line(f"{counted(count, f'more {noun}')}; `--html` and `--json` have all.")
 
 
-def _failure_lines(failure: Failure) -> Iterator[Text]:
-    yield line(failure.message, indent=2)
-    for diff in failure.diffs:
-        yield from diff_lines(diff)
-    source = failure.source.split("\n")
-    places = {word.line: word.where for diff in failure.diffs for word in diff.words[:WORDS_SHOWN] if word.line}
-    for number, where in places.items():
-        if number <= len(source):
-            yield line((f"{where} | ", "dim"), source[number - 1].strip(), indent=4)
-    if failure.blame:
-        yield _blame_line(failure.blame)
+# One result
 
 
-def _typed(character: str) -> str:
-    """As a shell reads it back. One that cannot be shown stands between single quotes, so they close around it."""
-    if character.isprintable():
-        return character
-    raw = character.encode(errors="surrogateescape" if "\udc80" <= character <= "\udcff" else "surrogatepass")
-    return "'$'" + "".join(f"\\x{byte:02x}" for byte in raw) + "''"
+def describe_result(result: Result) -> str:
+    return "\n".join(text.plain for text in result_lines(result))
 
 
 def result_lines(result: Result) -> Iterator[Text]:
@@ -95,97 +94,215 @@ def result_lines(result: Result) -> Iterator[Text]:
     yield line((status, STYLES[outcome_of(result)]), " ", (result.id, "bold"), f" on {result.backend}")
     if result.surprise:
         yield line(result.surprise, indent=2)
-    failure = result.failure
-    yield from _failure_lines(failure) if failure else ()
-    stale = (
-        "remove the entry."
-        if not failure
-        else "if this is accepted too, `--write-expectations` records it. Otherwise: "
-    )
-    yield line(("Fix: ", "bold green"), (stale if result.surprise else "") + (failure.fix if failure else ""), indent=2)
-    if failure and failure.command:
-        yield line(("Repeat: ", "bold"), "".join(map(_typed, failure.command)), indent=2)
+    if result.failure:
+        yield from _failure_lines(result.failure)
+    yield fix_line(_fix_for(result), indent=2)
+    if result.failure and result.failure.command:
+        command = "".join(map(_as_typed, result.failure.command))
+        yield line(("Repeat: ", "bold"), command, indent=2)
 
 
-def describe_result(result: Result) -> str:
-    return "\n".join(text.plain for text in result_lines(result))
+def _fix_for(result: Result) -> str:
+    if result.surprise and result.failure:
+        return f"if this is accepted too, `--write-expectations` records it. Otherwise: {result.failure.fix}"
+    if result.surprise:
+        return "remove the entry."
+    if result.failure:
+        return result.failure.fix
+    return ""
 
 
-def _finding_lines(number: int, group: list[Result]) -> Iterator[Text]:
-    first, others = group[0], group[1:]
-    yield Text()
-    if first.failure and first.failure.blame and not first.failure.cause.startswith(first.id):
-        yield line((f"Finding {number}: {first.failure.cause}", "bold underline"), f"  {counted(len(group), 'result')}")
-    yield from result_lines(first)
-    names = [f"{result.id} on {result.backend}" for result in others[:OTHERS_SHOWN]]
-    if len(others) > OTHERS_SHOWN:
-        names.append(f"and {len(others) - OTHERS_SHOWN:,} more")
-    yield from (line(("      " if at else "Also: ", "bold"), (name, "dim"), indent=2) for at, name in enumerate(names))
+def _as_typed(character: str) -> str:
+    """As a shell reads it back. One that cannot be shown stands between single quotes, so they close around it."""
+    if character.isprintable():
+        return character
+    is_undecodable_byte = "\udc80" <= character <= "\udcff"
+    raw = character.encode(errors="surrogateescape" if is_undecodable_byte else "surrogatepass")
+    escapes = "".join(f"\\x{byte:02x}" for byte in raw)
+    return f"'$'{escapes}''"
 
 
-def reason_lines(title: str, reasons: Counter[str]) -> Iterator[Text]:
-    if reasons:
-        yield from (Text(), line((title, "bold")))
-        yield from (line(f"{count:5,}  {reason}") for reason, count in reasons.most_common())
+def _failure_lines(failure: Failure) -> Iterator[Text]:
+    yield line(failure.message, indent=2)
+    for diff in failure.diffs:
+        yield from diff_lines(diff)
+    yield from _source_lines(failure)
+    if failure.blame:
+        yield _blame_line(failure.blame)
+
+
+def diff_lines(diff: Diff) -> Iterator[Text]:
+    words = diff.words[:WORDS_SHOWN]
+    heading = ["", "expected", "", "actual", "", ""]
+    rows = []
+    for word in words:
+        writer = ""
+        if word.lane is not None:
+            heading[-1] = "last written by"
+            writer = f"lane {word.lane} at {word.where}"
+        element = f"{diff.buffer}[{word.index}]"
+        rows.append([element, word.expected, word.expected_value, word.actual, word.actual_value, writer])
+    yield from columns([heading, *rows], indent=4)
+
+    remarks = []
+    if more := diff.differing - len(words):
+        remarks.append(f"and {more:,} more")
+    if diff.lane_map:
+        remarks.append(f"{diff.lane_map.wrong:,} of {diff.lane_map.lanes:,} lanes wrong")
+    if summary := joined("; ", [*remarks, diff.pattern]):
+        yield line((summary, "dim"), indent=4)
+
+
+def _source_lines(failure: Failure) -> Iterator[Text]:
+    """The lines of the program that should have written the words shown."""
+    source = failure.source.split("\n")
+    places = {}
+    for diff in failure.diffs:
+        places.update({word.line: word.where for word in diff.words[:WORDS_SHOWN] if word.line})
+    for number, where in places.items():
+        if number <= len(source):
+            yield line((f"{where} | ", "dim"), source[number - 1].strip(), indent=4)
+
+
+def _blame_line(blame: Blame) -> Text:
+    culprit = blame.stage
+    if blame.tool:
+        culprit += f" ({blame.tool})"
+    steadiness = "steady" if blame.steady else "flaky"
+    evidence = ", ".join(f"{rerun}: {status}" for rerun, status in blame.evidence.items())
+    return line(("Blame: ", "bold"), f"{culprit}, {steadiness}", (f"  [{evidence}]", "dim"), indent=2)
+
+
+# A run
 
 
 def run_lines(run: Run) -> Iterator[Text]:
     findings = run.findings()
     for number, group in enumerate(findings[:FINDINGS_SHOWN], 1):
-        yield from _finding_lines(number, group)
+        yield Text()
+        yield from _group_lines(number, group)
     if len(findings) > FINDINGS_SHOWN:
-        yield from (
-            Text(),
-            line(f"{counted(len(findings) - FINDINGS_SHOWN, 'more finding')}; `--html` and `--json` have all."),
-        )
-    outcomes = [(result, outcome_of(result)) for result in run.results]
-    yield from reason_lines("Known failures", Counter(x.known for x, outcome in outcomes if outcome is Outcome.KNOWN))
-    unsupported = (x.failure.message for x, outcome in outcomes if outcome is Outcome.UNSUPPORTED and x.failure)
-    yield from reason_lines(
-        "Unsupported, so not tested", Counter(message.partition("\n")[0] for message in unsupported)
-    )
+        yield Text()
+        yield _left_out(len(findings) - FINDINGS_SHOWN, "finding")
+
+    by_outcome: ByOutcome = {outcome: [] for outcome in Outcome}
+    for result in run.results:
+        by_outcome[outcome_of(result)].append(result)
+    yield from reason_lines("Known failures", Counter(result.known for result in by_outcome[Outcome.KNOWN]))
+    lacking = Counter(first_line(result.message) for result in by_outcome[Outcome.UNSUPPORTED] if result.failure)
+    yield from reason_lines("Unsupported, so not tested", lacking)
     yield from _toolchain_differences(run)
+
     yield Text()
     if len(run.toolchains) > 1:
-        table = Counter((result.backend, outcome) for result, outcome in outcomes)
-        kinds = [kind for kind in reversed(Outcome) if any(outcome is kind for _, outcome in outcomes)]
-        yield from columns(
-            [["", *kinds], *([name, *(f"{table[name, x]:,}" for x in kinds)] for name in run.toolchains)], 0
-        )
-    yield from _verdict_lines(run, Counter(outcome for _, outcome in outcomes))
+        yield from _backend_table(run, by_outcome)
+    yield from _run_errors(run, by_outcome)
+    yield line(*_tally(by_outcome), f" in {run.seconds:.1f} s; {_words_compared(run)}")
+
+
+def _group_lines(number: int, group: list[Result]) -> Iterator[Text]:
+    first, *others = group
+    # A cause that starts with the case's id would only repeat the line below it.
+    if first.failure and first.failure.blame and not first.cause.startswith(first.id):
+        yield _finding_title(number, first.cause, counted(len(group), "result"))
+    yield from result_lines(first)
+    names = [f"{result.id} on {result.backend}" for result in others[:OTHERS_SHOWN]]
+    if len(others) > OTHERS_SHOWN:
+        names.append(f"and {len(others) - OTHERS_SHOWN:,} more")
+    label = "Also: "
+    for name in names:
+        yield line((label, "bold"), (name, "dim"), indent=2)
+        label = " " * len(label)
 
 
 def _toolchain_differences(run: Run) -> Iterator[Text]:
     """Where a run had several toolchains for one backend: the cases on which they differ."""
-    labels = [label for label in run.toolchains if "@" in label]
-    by_id: dict[str, dict[str, str]] = {}
+    labels = [label for label in run.toolchains if backend_family(label) != label]
+    by_case: dict[str, dict[str, str]] = defaultdict(dict)
     for result in run.results:
         if result.backend in labels:
-            by_id.setdefault(result.id, {})[result.backend] = result.status
-    rows = [
-        [case_id, *(statuses.get(label, "") for label in labels)]
-        for case_id, statuses in by_id.items()
-        if len({(label.partition("@")[0], x) for label, x in statuses.items()})
-        > len({x.partition("@")[0] for x in statuses})
-    ]
+            by_case[result.id][result.backend] = result.status
+    rows = []
+    for case_id, statuses in by_case.items():
+        if _differ_within_a_family(statuses):
+            rows.append([case_id, *(statuses.get(label, "") for label in labels)])
     if rows:
-        yield from (Text(), line(("Where the toolchains differ", "bold")), *columns([["", *labels], *rows]))
+        yield Text()
+        yield line(("Where the toolchains differ", "bold"))
+        yield from columns([["", *labels], *rows])
 
 
-def _verdict_lines(run: Run, counts: Counter[Outcome]) -> Iterator[Text]:
-    if idle := [name for name in run.idle_backends() if not counts[Outcome.REFUSED]]:
+def _differ_within_a_family(statuses: dict[str, str]) -> bool:
+    by_family = defaultdict(set)
+    for label, status in statuses.items():
+        by_family[backend_family(label)].add(status)
+    return any(len(seen) > 1 for seen in by_family.values())
+
+
+def _backend_table(run: Run, by_outcome: ByOutcome) -> list[Text]:
+    outcomes = [outcome for outcome in reversed(Outcome) if by_outcome[outcome]]
+    counts = {outcome: Counter(result.backend for result in by_outcome[outcome]) for outcome in outcomes}
+    rows = [["", *outcomes]]
+    for backend in run.toolchains:
+        rows.append([backend, *(f"{counts[outcome][backend]:,}" for outcome in outcomes)])
+    return columns(rows, indent=0)
+
+
+def _run_errors(run: Run, by_outcome: ByOutcome) -> Iterator[Text]:
+    idle = run.idle_backends()
+    if idle and not by_outcome[Outcome.REFUSED]:  # a refusal is shown above, with a better fix
         yield from error_lines(f"{', '.join(idle)} compared nothing", "select cases that it supports.")
     if not run.complete:
         yield from error_lines("the run was interrupted, so these results are incomplete", "run it again to the end.")
     elif not run.results:
         yield from error_lines("this shard has no cases", "use fewer shards.")
-    parts = [(f"{counts[kind]:,} {kind}", STYLES[kind]) for kind in Outcome if counts[kind]]
-    replayed, skipped = (
-        sum(x.words_skipped for x in run.results if bool(x.orders) is logged) for logged in (True, False)
-    )
-    tail = f" in {run.seconds:.1f} s; {counted(sum(x.words_compared for x in run.results), 'word')} compared"
-    tail += f" ({replayed:,} only by replaying atomics)" * bool(replayed) + f", {skipped:,} skipped" * bool(skipped)
-    yield line(*[piece for part in parts for piece in (", ", part)][1:] or ["no results"], tail)
+
+
+def _tally(by_outcome: ByOutcome) -> list[Part]:
+    parts: list[Part] = []
+    for outcome, results in by_outcome.items():
+        if not results:
+            continue
+        if parts:
+            parts.append(", ")
+        parts.append((f"{len(results):,} {outcome}", STYLES[outcome]))
+    return parts or ["no results"]
+
+
+def _words_compared(run: Run) -> str:
+    compared = sum(result.words_compared for result in run.results)
+    replayed = sum(result.words_skipped for result in run.results if result.orders)
+    skipped = sum(result.words_skipped for result in run.results if not result.orders)
+    text = f"{counted(compared, 'word')} compared"
+    if replayed:
+        text += f" ({replayed:,} only by replaying atomics)"
+    if skipped:
+        text += f", {skipped:,} skipped"
+    return text
+
+
+# A campaign
+
+
+def campaign_lines(campaign: Campaign) -> Iterator[Text]:
+    causes = campaign.causes()
+    for number, group in enumerate(causes[:FINDINGS_SHOWN], 1):
+        smallest = group[0]
+        yield Text()
+        yield _finding_title(number, smallest.result.cause, counted(len(group), "program"))
+        yield from finding_lines(smallest)
+    yield Text()
+    if len(causes) > FINDINGS_SHOWN:
+        yield _left_out(len(causes) - FINDINGS_SHOWN, "cause")
+    if not campaign.complete:
+        yield line(("The campaign was interrupted. Its findings are saved.", "yellow"))
+    elif not campaign.programs:
+        yield from error_lines("no program was checked", "allow more `--time`, or exclude less.")
+    if causes:
+        found = f"{counted(len(campaign.findings), 'finding')} with {counted(len(causes), 'likely cause')}"
+        yield line((found, "bold red"), f" in {_effort(campaign)}")
+    else:
+        yield line(("no findings", "green"), f" in {_effort(campaign)}")
 
 
 def finding_lines(finding: Finding) -> Iterator[Text]:
@@ -196,31 +313,11 @@ def finding_lines(finding: Finding) -> Iterator[Text]:
         yield line(("Reproducer: ", "bold"), shlex.join(["sh", finding.reproducer]), indent=2)
 
 
-def campaign_lines(campaign: Campaign) -> Iterator[Text]:
-    causes = campaign.causes()
-    for number, (first, *others) in enumerate(causes[:FINDINGS_SHOWN], 1):
-        failure = first.result.failure
-        assert failure
-        yield from (
-            Text(),
-            line((f"Finding {number}: {failure.cause}", "bold underline"), f"  {counted(len(others) + 1, 'program')}"),
-        )
-        yield from finding_lines(first)
-    yield Text()
-    if len(causes) > FINDINGS_SHOWN:
-        yield line(f"{counted(len(causes) - FINDINGS_SHOWN, 'more cause')}; `--html` and `--json` have all.")
-    if not campaign.complete:
-        yield line(("The campaign was interrupted. Its findings are saved.", "yellow"))
-    elif not campaign.programs:
-        yield from error_lines("no program was checked", "allow more `--time`, or exclude less.")
-    found = (
-        f"{counted(len(campaign.findings), 'finding')} with {counted(len(causes), 'likely cause')}"
-        if causes
-        else "no findings"
-    )
-    rate = f" ({campaign.programs / campaign.seconds:,.0f} a second)" if campaign.seconds else ""
-    discarded = f", {campaign.discarded:,} discarded" if campaign.discarded else ""
-    summary = (
-        f" in {counted(campaign.programs, 'program')}{discarded}, seed {campaign.seed}, {campaign.seconds:.1f} s{rate}"
-    )
-    yield line((found, "bold red" if causes else "green"), summary)
+def _effort(campaign: Campaign) -> str:
+    text = counted(campaign.programs, "program")
+    if campaign.discarded:
+        text += f", {campaign.discarded:,} discarded"
+    text += f", seed {campaign.seed}, {campaign.seconds:.1f} s"
+    if campaign.seconds:
+        text += f" ({campaign.programs / campaign.seconds:,.0f} a second)"
+    return text

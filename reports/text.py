@@ -1,6 +1,7 @@
-"""Makes users' text safe to show: nothing in it can move the cursor, reorder a line or break an XML file."""
+"""Small pieces of wording that every format shares."""
 
 import re
+from collections.abc import Iterable
 
 _HIDDEN = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f"  # C0 but for tab and newline, DEL, C1
@@ -11,9 +12,30 @@ _HIDDEN = re.compile(
 
 
 def visible(text: str) -> str:
-    """`text` with each control character written as its escape. Newlines and tabs stay."""
+    """Makes users' text safe to show: nothing in it can move the cursor, reorder a line or break an XML file.
+
+    Each control character is written as its escape. Newlines and tabs stay.
+    """
     return _HIDDEN.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {noun}s"
+
+
+def first_line(text: str) -> str:
+    return text.partition("\n")[0]
+
+
+def joined(separator: str, parts: Iterable[str]) -> str:
+    """Joins the parts that are not empty."""
+    return separator.join(part for part in parts if part)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(seconds, 60)
+    return f"{minutes:.0f} min {rest // 1:.0f} s"

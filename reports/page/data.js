@@ -3,7 +3,8 @@
 const [report, table] = JSON.parse(byId("data").textContent);
 
 const results = report.rows.map(([id, suite, backend, status, outcome, words, seconds], row) => {
-  const [headline = "", cause = "", known = ""] = table[report.summaries[row]]?.map((entry) => table[entry]) ?? [];
+  const summary = table[report.summaries[row]] ?? []; // a plain pass has none, nor has a row that the budget left out
+  const [headline = "", cause = "", known = ""] = summary.map((entry) => table[entry]);
   return {
     id: table[id],
     suite: table[suite],

@@ -2,59 +2,88 @@
 
 const LEFT_OUT = "This page holds no details for this result. Use `--json`, or run the case alone, to get them.";
 
-const badge = (outcome, label) => element(`span.badge.${outcome}`, element("i.icon"), label);
+// The colour and icon of each rerun in a blame.
+const OUTCOME_OF_STATUS = new Map([
+  ["pass", "passed"],
+  ["diverged", "failed"],
+  ["crashed", "failed"],
+  ["timeout", "failed"],
+  ["flaky", "failed"],
+  ["invalid", "refused"],
+  ["unsupported", "unsupported"],
+]);
 
-function resultBadge({ outcome, status }) {
-  const labels = { known: "known", failed: status === "pass" ? "unexpected pass" : status };
-  return badge(outcome, labels[outcome] ?? status);
+function resultBadge(result) {
+  return element(`span.badge.${result.outcome}`, element("i.icon"), badgeLabel(result));
+}
+
+function badgeLabel({ outcome, status }) {
+  if (outcome === "known") return "known";
+  if (outcome === "failed" && status === "pass") return "unexpected pass";
+  return status;
 }
 
 function detailsOf(result) {
   const details = result.details;
   if (!details) return element("div.details", element("p.aside", prose(LEFT_OUT)));
-  const [source, code] = [table[details.source], table[details.code]];
-  const buffersLeft = details.buffers - details.diffs.length;
-  const headline = `${result.headline}\n`; // already shown above the details
-  const pastHeadline = (text) => (text.startsWith(headline) ? text.slice(headline.length) : text);
-  const messages = [details.surprise, details.message].map((text) => pastHeadline(`${text.trim()}\n`).trimEnd());
+  const source = table[details.source];
+  const code = table[details.code];
+  const buffersLeftOut = details.buffers - details.diffs.length;
   return element(
     "div.details",
-    messages.filter(Boolean).map((text) => element("p.message", prose(text))),
+    messageBelow(result.headline, details.surprise),
+    messageBelow(result.headline, details.message),
     details.known && element("p.message", element("b", "Known: "), prose(details.known)),
     details.fix && element("p.fix", element("b", "Fix: "), prose(details.fix)),
-    details.diffs.map((diff) => element("div.pair", wordsPanel(diff), diff.lane_map && laneMap(diff.lane_map))),
-    buffersLeft > 0 && element("p.aside", `Left out: ${counted(buffersLeft, "more wrong buffer")}.`),
+    details.diffs.map(diffPanels),
+    buffersLeftOut > 0 && element("p.aside", `Left out: ${counted(buffersLeftOut, "more wrong buffer")}.`),
     element(
       "div.pair",
       source && panel("Source", listing(source, details.marked, "Source")),
       details.blame && blamePanel(details.blame),
     ),
     code && codePanel(code, result.backend),
-    details.facts.length > 0 &&
-      element("dl", details.facts.map(([name, value]) => [element("dt", name), element("dd", value)])),
+    details.facts.length > 0 && factList(details.facts),
     details.command && panel("Repeat it", commandLine(details.command)),
   );
 }
 
+// What `message` adds to the headline, which is already shown above the details.
+function messageBelow(headline, message) {
+  const lines = message.trim().split("\n");
+  if (lines[0] === headline) lines.shift();
+  return lines.some(Boolean) && element("p.message", prose(lines.join("\n")));
+}
+
+function diffPanels(diff) {
+  return element("div.pair", wordsPanel(diff), diff.lane_map && laneMap(diff.lane_map));
+}
+
+function factList(facts) {
+  const entries = facts.map(([name, value]) => [element("dt", name), element("dd", value)]);
+  return element("dl", entries);
+}
+
 function blamePanel({ stage, tool, steady, evidence }) {
-  const outcomes = new Map([["pass", "passed"], ["unsupported", "unsupported"], ["invalid", "refused"]]);
-  for (const status of ["diverged", "crashed", "timeout", "flaky"]) outcomes.set(status, "failed");
-  const rung = ([rerun, status]) => {
-    const outcome = outcomes.get(status) ?? "unsupported";
-    return element(`li.${outcome}`, element("i.icon"), element("span", prose(rerun)), element("b", status));
-  };
+  const steadiness = steady ? "the same on every repeat" : "not the same on every repeat";
   return panel(
-    ["Blame ", element("small", steady ? "the same on every repeat" : "not the same on every repeat")],
+    ["Blame ", element("small", steadiness)],
     element("p.blame", element("b", stage), " ", element("span", tool)),
-    element("ol.ladder", Object.entries(evidence).map(rung)),
+    element("ol.ladder", Object.entries(evidence).map(drawRerun)),
   );
 }
 
+function drawRerun([rerun, status]) {
+  const outcome = OUTCOME_OF_STATUS.get(status) ?? "unsupported";
+  return element(`li.${outcome}`, element("i.icon"), element("span", prose(rerun)), element("b", status));
+}
+
 function codePanel(code, backend) {
-  const isPtx = code.runs[0][1].some((line) => line.startsWith(".version"));
+  const [, openingLines] = code.runs[0];
+  const isPtx = openingLines.some((line) => line.startsWith(".version"));
   const title = `${isPtx ? "PTX" : "Code"} given to ${backend}`;
-  const summary = element("summary", element("h3", title, " ", element("small", counted(code.lines, "line"))));
-  return disclosure("details.fold", summary, () => listing(code, [], title));
+  const heading = element("h3", title, " ", element("small", counted(code.lines, "line")));
+  return disclosure("details.fold", element("summary", heading), () => listing(code, [], title));
 }
 
 function commandLine(command) {

@@ -1,5 +1,7 @@
 // Building blocks. Strings only ever become text nodes, so nothing in a result can be read as markup.
 
+// `selector` is a tag and its classes, as in "p.aside". Children may be nested in arrays, and an empty one is
+// dropped, so `condition && child` shows a child only where the condition holds.
 function element(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
   const node = document.createElement(tag);
@@ -21,42 +23,59 @@ function button(selector, label, onClick) {
 
 const byId = (id) => document.getElementById(id);
 const number = new Intl.NumberFormat("en-US").format;
-const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+const plural = (count, noun) => (count === 1 ? noun : `${noun}s`);
+const counted = (count, noun) => `${number(count)} ${plural(count, noun)}`;
 const range = (length) => Array.from({ length }, (_, index) => index);
+const countSet = (flags) => flags.filter(Boolean).length;
 const panel = (title, ...children) => element("div.panel", element("h3", title), children);
 
 // Messages quote code between backticks.
-const prose = (text) => text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? element("code", part) : part));
+function prose(text) {
+  const parts = text.split(/`([^`\n]+)`/); // plain text and quoted code, by turns
+  return parts.map((part, index) => (index % 2 === 1 ? element("code", part) : part));
+}
 
 // A <details> whose body is built when it first opens.
 function disclosure(selector, summary, buildBody, open = false) {
   const node = element(selector, summary);
-  const fill = () => node.children.length === 1 && node.append(buildBody());
-  node.addEventListener("toggle", fill);
+  let built = false;
+  function build() {
+    if (built) return;
+    built = true;
+    node.append(buildBody());
+  }
+  node.addEventListener("toggle", build);
   node.open = open;
-  if (open) fill();
+  if (open) build();
   return node;
 }
 
 // Draws `first` items, then `step` more on each press of a button.
-function paged(items, draw, noun, first, step = first, list = element("div.items")) {
+function paged(items, draw, noun, first, step = first) {
+  const list = element("div.items");
+  // Reading goes on at the first new item, and the button may be gone.
+  const more = button("button.more", "", () => focusOn(show(step)[0]));
   let shown = 0;
-  const more = button("button.more", "", () => {
-    // Reading goes on at the first new item, and the button may be gone.
-    const [next] = show(step);
-    (next.querySelector("summary, button") ?? withAttributes(next, { tabindex: -1 })).focus();
-  });
   function show(count) {
     const nodes = items.slice(shown, shown + count).map((item, index) => draw(item, shown + index));
     list.append(...nodes);
     shown += nodes.length;
     const left = items.length - shown;
-    const rest = left > step ? ` of ${number(left)}` : "";
-    more.textContent = `Show ${counted(Math.min(step, left), `more ${noun}`)}${rest}`;
-    if (!left) more.remove();
+    if (left > 0) more.textContent = moreLabel(noun, step, left);
+    else more.remove();
     return nodes;
   }
   const node = element("div", list, more);
   show(first);
   return node;
+}
+
+function moreLabel(noun, step, left) {
+  const label = "Show " + counted(Math.min(step, left), `more ${noun}`);
+  return left > step ? `${label} of ${number(left)}` : label;
+}
+
+function focusOn(item) {
+  const target = item.querySelector("summary, button") ?? withAttributes(item, { tabindex: -1 });
+  target.focus();
 }

@@ -10,26 +10,38 @@ const ANY_TOKEN = new RegExp(TAGS.map((tag) => `(${TOKENS[tag].source})`).join("
 
 function coloured(line) {
   // `split` yields plain text, then one slot for each kind of token, and so on.
-  const slots = TAGS.length + 1;
-  return line.split(ANY_TOKEN).map((text, at) => (text && at % slots ? element(TAGS[(at % slots) - 1], text) : text));
+  const slots = [null, ...TAGS];
+  return line.split(ANY_TOKEN).map((text, index) => {
+    const tag = slots[index % slots.length];
+    return text && tag ? element(tag, text) : text;
+  });
 }
 
+// `runs` are the passages that were kept of a text of `lines` lines, each with the number of its first.
 function listing({ lines, runs }, marked, label) {
-  const gap = (count) => count > 0 && element("div.gap", `${counted(count, "line")} left out`);
-  const drawLine = (text, line) =>
-    withAttributes(element(marked.includes(line) ? "mark.line" : "div.line", element("span", coloured(text))), {
-      "data-line": line,
-    });
+  const rows = [];
   let next = 1;
-  const blocks = runs.map(([first, texts]) => {
-    const before = gap(first - next);
+  for (const [first, texts] of runs) {
+    rows.push(gap(first - next));
+    rows.push(texts.map((text, offset) => drawLine(text, first + offset, marked)));
     next = first + texts.length;
-    return [before, texts.map((text, offset) => drawLine(text, first + offset))];
-  });
-  const node = element("div.listing", element("div", blocks, gap(lines + 1 - next)));
-  requestAnimationFrame(() => {
-    const mark = node.querySelector("mark");
-    if (mark) node.scrollTop = mark.offsetTop - node.clientHeight / 2;
-  });
+  }
+  rows.push(gap(lines + 1 - next));
+  const node = element("div.listing", element("div", rows));
+  requestAnimationFrame(() => scrollToMark(node));
   return withAttributes(node, { tabindex: 0, role: "group", "aria-label": label });
+}
+
+function gap(count) {
+  return count > 0 && element("div.gap", `${counted(count, "line")} left out`);
+}
+
+function drawLine(text, line, marked) {
+  const selector = marked.includes(line) ? "mark.line" : "div.line";
+  return withAttributes(element(selector, element("span", coloured(text))), { "data-line": line });
+}
+
+function scrollToMark(node) {
+  const mark = node.querySelector("mark");
+  if (mark) node.scrollTop = mark.offsetTop - node.clientHeight / 2;
 }

@@ -5,6 +5,7 @@ const FINDINGS_OPEN = 1;
 const MEMBERS_A_PAGE = 5;
 const ROWS_A_PAGE = 50;
 const FILTERS = ["outcome", "suite", "backend"];
+const SEARCHED = ["id", "backend", "status", "outcome", "headline", "cause", "known"];
 
 function resultRow(result) {
   const why = result.outcome === "known" ? result.known : result.headline;
@@ -27,44 +28,57 @@ function resultRow(result) {
 function findingCard(rows, open) {
   const members = rows.map((row) => results[row]);
   const [first, ...others] = members;
-  const backends = [...new Set(members.map((member) => member.backend))].join(", ");
-  const suspected = first.outcome === "failed" && first.cause && !first.cause.startsWith(first.id);
-  const summary = element(
-    "summary",
-    resultBadge(first),
-    element(
-      "span.title",
-      element("b", prose(first.headline || first.id)),
-      element("span.muted", element("code", first.id), ` on ${first.backend}`),
-      first.outcome === "known" && element("span.reason", prose(first.known)),
-      suspected && element("span.reason", "Likely cause: ", prose(first.cause)),
-    ),
-    element("span.reach", element("b", counted(members.length, "result")), element("span.muted", backends)),
-  );
   const body = () => {
     const details = detailsOf(first);
-    const title = first.outcome === "known" ? "Same reason" : "Same cause";
-    if (others.length) details.append(panel(title, paged(others, resultRow, "result", MEMBERS_A_PAGE, ROWS_A_PAGE)));
+    if (others.length > 0) {
+      const title = first.outcome === "known" ? "Same reason" : "Same cause";
+      details.append(panel(title, paged(others, resultRow, "result", MEMBERS_A_PAGE, ROWS_A_PAGE)));
+    }
     return details;
   };
-  return disclosure("details.finding", summary, body, open);
+  return disclosure("details.finding", findingSummary(members), body, open);
+}
+
+function findingSummary(members) {
+  const [first] = members;
+  const backends = distinct(members, "backend").join(", ");
+  // A cause that starts with the case's id would only repeat it.
+  const hasSuspect = first.outcome === "failed" && first.cause && !first.cause.startsWith(first.id);
+  const title = element(
+    "span.title",
+    element("b", prose(first.headline || first.id)),
+    element("span.muted", element("code", first.id), ` on ${first.backend}`),
+    first.outcome === "known" && element("span.reason", prose(first.known)),
+    hasSuspect && element("span.reason", "Likely cause: ", prose(first.cause)),
+  );
+  const reach = element("span.reach", element("b", counted(members.length, "result")), element("span.muted", backends));
+  return element("summary", resultBadge(first), title, reach);
+}
+
+function distinct(members, field) {
+  return [...new Set(members.map((member) => member[field]))];
 }
 
 function showResults() {
-  const terms = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const chosen = FILTERS.map((name) => [name, byId(name).value]).filter(([, value]) => value);
-  const matching = results
-    .filter((result) => chosen.every(([name, value]) => result[name] === value))
-    .filter((result) => terms.every((term) => searchText(result).includes(term)));
+  const matching = matchingResults();
   byId("matches").textContent = `${number(matching.length)} of ${number(results.length)}`;
-  byId("rows").replaceChildren(
-    matching.length ? paged(matching, resultRow, "result", ROWS_A_PAGE) : element("p.aside", "No result matches."),
-  );
+  if (matching.length > 0) byId("rows").replaceChildren(paged(matching, resultRow, "result", ROWS_A_PAGE));
+  else byId("rows").replaceChildren(element("p.aside", "No result matches."));
+}
+
+function matchingResults() {
+  let matching = results;
+  for (const name of FILTERS) {
+    const chosen = byId(name).value;
+    if (chosen) matching = matching.filter((result) => result[name] === chosen);
+  }
+  const terms = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
+  return matching.filter((result) => terms.every((term) => searchText(result).includes(term)));
 }
 
 function searchText(result) {
-  const { id, backend, status, outcome, headline, cause, known } = result;
-  return (result.searchText ??= [id, backend, status, outcome, headline, cause, known].join("\n").toLowerCase());
+  result.searchText ??= SEARCHED.map((field) => result[field]).join("\n").toLowerCase();
+  return result.searchText;
 }
 
 function filterBy(values) {
@@ -72,14 +86,18 @@ function filterBy(values) {
   showResults();
 }
 
-function setUpResults() {
+function setUpFilters() {
   for (const name of FILTERS) {
-    const values = [...new Set(results.map((result) => result[name]))];
-    for (const value of name === "suite" ? values.sort() : values) byId(name).append(new Option(value, value));
+    const values = distinct(results, name);
+    if (name === "suite") values.sort();
+    for (const value of values) byId(name).append(new Option(value, value));
     byId(name).addEventListener("change", showResults);
   }
   byId("search").addEventListener("input", showResults);
   byId("clear").addEventListener("click", () => filterBy({}));
+}
+
+function setUpGrid() {
   for (const cell of document.querySelectorAll("button.cell")) {
     cell.addEventListener("click", () => {
       filterBy(cell.dataset);
@@ -87,21 +105,34 @@ function setUpResults() {
       byId("suite").focus();
     });
   }
-  document.addEventListener("keydown", (event) => {
-    if (event.key !== "/" || event.target === byId("search") || event.ctrlKey || event.metaKey) return;
-    event.preventDefault();
-    byId("search").focus();
-  });
-  showResults();
 }
 
-byId("theme").addEventListener("click", () => {
+function searchOnSlash(event) {
+  if (event.key !== "/" || event.ctrlKey || event.metaKey) return;
+  if (event.target === byId("search")) return;
+  event.preventDefault();
+  byId("search").focus();
+}
+
+function switchTheme() {
   const style = document.documentElement.style;
-  const isDark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  style.colorScheme = isDark ? "light" : "dark";
-});
-byId("findings")?.append(
-  paged(report.findings, (rows, index) => findingCard(rows, index < FINDINGS_OPEN), "finding", FINDINGS_A_PAGE),
-);
-byId("known")?.append(paged(report.known, (rows) => findingCard(rows, false), "reason", FINDINGS_A_PAGE));
-if (results.length) setUpResults();
+  const systemScheme = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const scheme = style.colorScheme || systemScheme;
+  style.colorScheme = scheme === "dark" ? "light" : "dark";
+}
+
+byId("theme").addEventListener("click", switchTheme);
+if (report.findings.length > 0) {
+  const drawFinding = (rows, index) => findingCard(rows, index < FINDINGS_OPEN);
+  byId("findings").append(paged(report.findings, drawFinding, "finding", FINDINGS_A_PAGE));
+}
+if (report.known.length > 0) {
+  const drawReason = (rows) => findingCard(rows, false);
+  byId("known").append(paged(report.known, drawReason, "reason", FINDINGS_A_PAGE));
+}
+if (results.length > 0) {
+  setUpFilters();
+  setUpGrid();
+  document.addEventListener("keydown", searchOnSlash);
+  showResults();
+}

@@ -1,8 +1,13 @@
 // Expected against actual, with the digits and bits that differ marked.
 
 const WORDS_AT_FIRST = 3;
+const BYTE = 8;
+const HEX_DIGIT = 4;
 // Bits of the sign, the exponent, and then the fraction.
-const FLOAT_FIELDS = new Map([["f32", [1, 8, 7, 8, 8]], ["f64", [1, 11, 4, 8, 8, 8, 8, 8, 8]]]);
+const FLOAT_FIELDS = new Map([
+  ["f32", [1, 8, 7, 8, 8]],
+  ["f64", [1, 11, 4, 8, 8, 8, 8, 8, 8]],
+]);
 
 function hexValue(text) {
   const digits = /^(?:0x)?([0-9a-f]+)$/i.exec(text);
@@ -10,57 +15,95 @@ function hexValue(text) {
 }
 
 function wordsPanel(diff) {
-  const left = diff.differing - diff.words.length;
+  const leftOut = diff.differing - diff.words.length;
+  const extent = `${number(diff.differing)} of ${counted(diff.compared, "word")} wrong`;
   return panel(
-    [
-      element("code", `${diff.buffer}: ${diff.type}`),
-      " ",
-      element("small", `${number(diff.differing)} of ${counted(diff.compared, "word")} wrong`),
-    ],
+    [element("code", `${diff.buffer}: ${diff.type}`), " ", element("small", extent)],
     diff.pattern && element("p.pattern", prose(diff.pattern)),
     paged(diff.words, (word) => drawWord(diff, word), "word", WORDS_AT_FIRST, Infinity),
-    left > 0 && element("p.aside", `Left out: ${counted(left, "more wrong word")}.`),
+    leftOut > 0 && element("p.aside", `Left out: ${counted(leftOut, "more wrong word")}.`),
   );
 }
 
 function drawWord(diff, word) {
-  const { hex, bits, wrongBits } = compareBits(diff.type, [word.expected, word.actual]);
-  const place = [
-    word.lane !== null && `lane ${word.lane}`,
-    word.where || (word.line && `line ${word.line}`),
-    wrongBits && `${counted(wrongBits, "bit")} wrong`,
-  ];
-  const title = element("p", element("code", `${diff.buffer}[${word.index}]`), " ");
-  title.append(element("span.muted", place.filter(Boolean).join(" · ")));
-  const values = [
-    column("names", ["expected", "actual"]),
-    column("read", [word.expected_value, word.actual_value]),
-    column("hex", hex),
-  ];
-  return element("div.word", title, element("div.compared", element("div.values", values), element("div.bits", bits)));
+  const { hex, bits, wrongBits } = compareBits(diff.type, word);
+  const name = element("code", `${diff.buffer}[${word.index}]`);
+  const title = element("p", name, " ", element("span.muted", remarksOn(word, wrongBits)));
+  const values = element(
+    "div.values",
+    column("names", "expected", "actual"),
+    column("read", word.expected_value, word.actual_value),
+    hex,
+  );
+  return element("div.word", title, element("div.compared", values, element("div.bits", bits)));
+}
+
+function remarksOn(word, wrongBits) {
+  const remarks = [];
+  if (word.lane !== null) remarks.push(`lane ${word.lane}`);
+  if (word.where) remarks.push(word.where);
+  else if (word.line) remarks.push(`line ${word.line}`);
+  if (wrongBits > 0) remarks.push(`${counted(wrongBits, "bit")} wrong`);
+  return remarks.join(" · ");
 }
 
 // Expected above actual. A long word wraps between columns, so each bit stays above its twin.
-function column(name, [expected, actual]) {
+function column(name, expected, actual) {
   return element(`div.column.${name}`, element("span.expected", expected), element("span.actual", actual));
 }
 
-function compareBits(type, patterns) {
-  const values = patterns.map(hexValue);
-  if (values.includes(null)) return { hex: patterns };
-  const declared = Number(/^[uif](8|16|32|64)$/.exec(type)?.[1] ?? 8);
-  const width = Math.max(declared, ...values.map((value) => 8 * Math.ceil(value.toString(2).length / 8)));
-  const digits = (base, length) => markDifferences(values.map((value) => value.toString(base).padStart(length, "0")));
-  const fields = (width === declared && FLOAT_FIELDS.get(type)) || range(width / 8).map(() => 8);
-  const binary = digits(2, width);
+// A column for the word in hexadecimal, one for each field of its bits, and how many bits differ.
+function compareBits(type, word) {
+  const expected = hexValue(word.expected);
+  const actual = hexValue(word.actual);
+  if (expected === null || actual === null) {
+    return { hex: column("hex", word.expected, word.actual), bits: [], wrongBits: 0 };
+  }
+  const width = Math.max(declaredWidth(type), widthInUse(expected), widthInUse(actual));
+  const hex = markedDigits(expected, actual, 16, width / HEX_DIGIT);
+  const binary = markedDigits(expected, actual, 2, width);
   return {
-    hex: digits(16, width / 4).map((marked) => ["0x", marked]),
-    bits: fields.map((size) => column("field", binary.map((marked) => marked.splice(0, size)))),
-    wrongBits: (values[0] ^ values[1]).toString(2).replaceAll("0", "").length,
+    hex: column("hex", ["0x", hex.expected], ["0x", hex.actual]),
+    bits: fieldColumns(binary, fieldSizes(type, width)),
+    wrongBits: (expected ^ actual).toString(2).replaceAll("0", "").length,
   };
 }
 
-function markDifferences([expected, actual]) {
-  const marked = (own, other) => [...own].map((digit, at) => (digit === other[at] ? digit : element("mark", digit)));
-  return [marked(expected, actual), marked(actual, expected)];
+function declaredWidth(type) {
+  const match = /^[uif](8|16|32|64)$/.exec(type);
+  return match ? Number(match[1]) : BYTE;
+}
+
+// In bits, rounded up to whole bytes.
+function widthInUse(value) {
+  return BYTE * Math.ceil(value.toString(2).length / BYTE);
+}
+
+function fieldSizes(type, width) {
+  if (FLOAT_FIELDS.has(type) && width === declaredWidth(type)) return FLOAT_FIELDS.get(type);
+  return Array(width / BYTE).fill(BYTE);
+}
+
+function fieldColumns({ expected, actual }, sizes) {
+  const columns = [];
+  let start = 0;
+  for (const size of sizes) {
+    const end = start + size;
+    columns.push(column("field", expected.slice(start, end), actual.slice(start, end)));
+    start = end;
+  }
+  return columns;
+}
+
+function markedDigits(expected, actual, base, length) {
+  const expectedDigits = expected.toString(base).padStart(length, "0");
+  const actualDigits = actual.toString(base).padStart(length, "0");
+  return {
+    expected: markDifferences(expectedDigits, actualDigits),
+    actual: markDifferences(actualDigits, expectedDigits),
+  };
+}
+
+function markDifferences(own, other) {
+  return [...own].map((digit, index) => (digit === other[index] ? digit : element("mark", digit)));
 }
