@@ -1,0 +1,13 @@
+# Diverged on cpu: PTX interpreter.
+# out[0] was 0x00000001 (1), not 0xffffffff (-1).
+program: |
+  @kernel(workgroup=1)
+  def main(xs: In[i32], out: Out[i32]):
+      a = xs[0]
+      out[0] = -1 % a
+lanes: 1
+args:
+  xs: [2]
+  out: {count: 1}
+expect:
+  out: [-1]
