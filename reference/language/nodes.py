@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, ClassVar, TypeAlias, TypeVar
+from typing import ClassVar, TypeAlias, TypeVar
 
 from lanediff.reference.launch.code import CodeKind
 from lanediff.reference.launch.code import Dim3 as Dim3
@@ -70,7 +70,7 @@ class Apply(Expr):
     @property
     def operand_type(self) -> Type:
         """The T of the operation's signature."""
-        return self.args[self.op is Op.SELECT].type
+        return _operand_type(self.op, self.args)
 
 
 @dataclass(frozen=True)
@@ -181,6 +181,11 @@ class Barrier(Stmt):
     pass
 
 
+Loop: TypeAlias = For | While
+MemoryAccess: TypeAlias = Load | Store | Atomic
+SomeNode = TypeVar("SomeNode", bound=Node)
+
+
 @dataclass(frozen=True)
 class Shared:
     name: str
@@ -205,7 +210,7 @@ class Kernel:
     def shared_bytes(self) -> int:
         return 0
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """What is cached is quicker to work out again than to send to a worker."""
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
@@ -223,17 +228,17 @@ class Kernel:
         return walk(self.body)
 
     @cached_property
-    def _by_type(self) -> dict[type, list[Any]]:
-        found: dict[type, list[Any]] = {}
+    def _by_type(self) -> dict[type[Node], list[Node]]:
+        found: dict[type[Node], list[Node]] = {}
         for node in self.nodes:
             found.setdefault(type(node), []).append(node)
         return found
 
-    def of_type(self, kind: type[N]) -> list[N]:
-        return self._by_type.get(kind, [])
+    def of_type(self, kind: type[SomeNode]) -> list[SomeNode]:
+        return self._by_type.get(kind, [])  # type: ignore[return-value]
 
     @property
-    def accesses(self) -> list[Load | Store | Atomic]:
+    def accesses(self) -> list[MemoryAccess]:
         return [*self.of_type(Load), *self.of_type(Store), *self.of_type(Atomic)]
 
     @cached_property
@@ -270,35 +275,60 @@ def returns_of(body: Iterable[Node]) -> list[Return]:
     return [statement for statement in statements if isinstance(statement, Return)]
 
 
-N = TypeVar("N", bound=Node)
-Rule: TypeAlias = Callable[[Any], "Node | Block | None"]
+# Gives a node's replacement, several statements in place of one, or None to keep it.
+Rule: TypeAlias = Callable[[Node], Node | Block | None]
 
 
-def rewrite(nodes: tuple[N, ...], rule: Rule) -> tuple[N, ...]:
-    """Apply a rule to every node, children first. It returns a replacement, several statements, or None to keep."""
-    result: list[Any] = []
+def rewrite(nodes: tuple[SomeNode, ...], rule: Rule) -> tuple[SomeNode, ...]:
+    """Apply a rule to every node, children first. The rule must give statements for statements, and so on."""
+    result: list[Node] = []
     for node in nodes:
-        changes: dict[str, Any] = {}
-        for name in node.parts:
-            part = getattr(node, name)
-            if part is not None:
-                changes[name] = rewrite(part, rule) if type(part) is tuple else rewrite((part,), rule)[0]
-        rebuilt = replace(node, **changes) if changes else node
-        new = rule(rebuilt)
-        result += new if isinstance(new, tuple) else [new or rebuilt]
-    return tuple(result)
+        rebuilt = _rewrite_children(node, rule)
+        replacement = rule(rebuilt)
+        if replacement is None:
+            result.append(rebuilt)
+        elif isinstance(replacement, tuple):
+            result += replacement
+        else:
+            result.append(replacement)
+    return tuple(result)  # type: ignore[arg-type]
+
+
+def _rewrite_children(node: Node, rule: Rule) -> Node:
+    changes = {}
+    for name in node.parts:
+        part = getattr(node, name)
+        if type(part) is tuple:
+            changes[name] = rewrite(part, rule)
+        elif part is not None:
+            changes[name] = rewrite((part,), rule)[0]
+    if not changes:
+        return node
+    return replace(node, **changes)  # type: ignore[arg-type]
+
+
+def _operand_type(op: Op, args: tuple[Expr, ...]) -> Type:
+    if op is Op.SELECT:
+        return args[1].type  # the first is the condition
+    return args[0].type
 
 
 def apply(op: Op, *args: Expr) -> Apply:
-    return Apply(SIGNATURES[op].result or args[op is Op.SELECT].type, op, args)
+    return Apply(SIGNATURES[op].result or _operand_type(op, args), op, args)
 
 
 def cast(kind: Type, value: Expr) -> Expr:
-    return value if value.type is kind else Apply(kind, Op.CAST, (value,))
+    return _converted(Op.CAST, kind, value)
 
 
 def bitcast(kind: Type, value: Expr) -> Expr:
-    return value if value.type is kind else Apply(kind, Op.BITCAST, (value,))
+    return _converted(Op.BITCAST, kind, value)
+
+
+def _converted(op: Op, kind: Type, value: Expr) -> Expr:
+    if value.type is kind:
+        return value
+    return Apply(kind, op, (value,))
 
 
 def const(kind: Type, value: int | float) -> Const:
@@ -307,13 +337,16 @@ def const(kind: Type, value: int | float) -> Const:
 
 def lane_number(workgroup: Dim3) -> Expr:
     """A lane's position in its launch: workgroup by workgroup, x fastest within each."""
+    group = _linear("group_id", Id(U32, "group_count", 0), Id(U32, "group_count", 1))
+    local = _linear("local_id", Const(U32, workgroup[0]), Const(U32, workgroup[1]))
+    return _scaled_sum(group, Const(U32, math.prod(workgroup)), local)
 
-    def linear(name: str, extents: list[Expr]) -> Expr:
-        total: Expr = Id(U32, name, 2)
-        for axis in (1, 0):
-            total = apply(Op.ADD, apply(Op.MUL, total, extents[axis]), Id(U32, name, axis))
-        return total
 
-    group = linear("group_id", [Id(U32, "group_count", axis) for axis in range(2)])
-    local = linear("local_id", [Const(U32, extent) for extent in workgroup])
-    return apply(Op.ADD, apply(Op.MUL, group, Const(U32, math.prod(workgroup))), local)
+def _linear(name: str, width: Expr, height: Expr) -> Expr:
+    """`(z * height + y) * width + x`, of one of the ids."""
+    x, y, z = (Id(U32, name, axis) for axis in range(3))
+    return _scaled_sum(_scaled_sum(z, height, y), width, x)
+
+
+def _scaled_sum(value: Expr, scale: Expr, offset: Expr) -> Expr:
+    return apply(Op.ADD, apply(Op.MUL, value, scale), offset)

@@ -94,14 +94,14 @@ class Signature:
     operands: str
     types: tuple[Type, ...]
     summary: str
-    symbol: str = ""
+    symbol: str = ""  # empty for an operation that is written as a call
     result: Type | None = None  # None: T, or the type that a conversion names
     family: Family = Family.EXACT
 
 
 FIXED_OPERANDS = {"B": BOOL, "U": U32}
-_BITS = (*INTEGERS, BOOL)
-_CELLS = (U32, I32, U64, I64)
+_BITWISE = (*INTEGERS, BOOL)
+_ATOMIC_INTEGERS = (U32, I32, U64, I64)
 
 
 def _approximate(summary: str) -> Signature:
@@ -112,7 +112,7 @@ def _warp(operands: str, types: tuple[Type, ...], summary: str, result: Type | N
     return Signature(operands, types, summary, result=result, family=Family.WARP)
 
 
-def _atomic(operands: str, summary: str, types: tuple[Type, ...] = _CELLS) -> Signature:
+def _atomic(operands: str, summary: str, types: tuple[Type, ...] = _ATOMIC_INTEGERS) -> Signature:
     return Signature(operands, types, summary, family=Family.ATOMIC)
 
 
@@ -122,9 +122,9 @@ SIGNATURES: dict[Op, Signature] = {
     Op.MUL: Signature("TT", NUMBERS, "product; integers wrap", "*"),
     Op.DIV: Signature("TT", NUMBERS, "quotient; integers truncate; by 0, all ones if unsigned and 0 if signed", "/"),
     Op.REM: Signature("TT", INTEGERS, "remainder, with the sign of the dividend; by 0 it is 0", "%"),
-    Op.AND: Signature("TT", _BITS, "bitwise and", "&"),
-    Op.OR: Signature("TT", _BITS, "bitwise or", "|"),
-    Op.XOR: Signature("TT", _BITS, "bitwise exclusive or", "^"),
+    Op.AND: Signature("TT", _BITWISE, "bitwise and", "&"),
+    Op.OR: Signature("TT", _BITWISE, "bitwise or", "|"),
+    Op.XOR: Signature("TT", _BITWISE, "bitwise exclusive or", "^"),
     Op.SHL: Signature("TN", INTEGERS, "left shift, by the count modulo the width", "<<"),
     Op.SHR: Signature("TN", INTEGERS, "right shift, by the count modulo the width; arithmetic if signed", ">>"),
     Op.NEG: Signature("T", NUMBERS, "negation; integers wrap", "-"),
@@ -174,7 +174,7 @@ SIGNATURES: dict[Op, Signature] = {
     Op.WARP_SUM: _warp("T", NUMBERS, "the sum over the warp, adding lanes 16, 8, 4, 2 and then 1 apart"),
     Op.WARP_MIN: _warp("T", NUMBERS, "the minimum over the warp"),
     Op.WARP_MAX: _warp("T", NUMBERS, "the maximum over the warp"),
-    Op.ATOMIC_ADD: _atomic("T", "adds; floats may flush subnormals", _CELLS + FLOATS),
+    Op.ATOMIC_ADD: _atomic("T", "adds; floats may flush subnormals", _ATOMIC_INTEGERS + FLOATS),
     Op.ATOMIC_AND: _atomic("T", "bitwise and"),
     Op.ATOMIC_OR: _atomic("T", "bitwise or"),
     Op.ATOMIC_XOR: _atomic("T", "bitwise exclusive or"),
@@ -190,4 +190,6 @@ def family(kind: Family) -> frozenset[Op]:
     return frozenset(op for op, signature in SIGNATURES.items() if signature.family is kind)
 
 
-APPROXIMATE, WARP_OPS, ATOMICS = family(Family.APPROXIMATE), family(Family.WARP), family(Family.ATOMIC)
+APPROXIMATE = family(Family.APPROXIMATE)
+WARP_OPS = family(Family.WARP)
+ATOMICS = family(Family.ATOMIC)

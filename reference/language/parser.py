@@ -12,8 +12,9 @@ from lanediff.reference.errors import InputError
 from lanediff.reference.source import Source
 
 from . import nodes as n
+from .literals import constant_size
 from .scope import MAX_DEPTH, Memory, Scope, Unit
-from .statements import Statements, constant
+from .statements import Statements
 
 MAX_GROUP_SIZE = 1024
 MAX_WORKGROUP: n.Dim3 = (1024, 1024, 64)
@@ -23,46 +24,48 @@ WORKGROUP_FIX = f"use 1 to {MAX_GROUP_SIZE} lanes in all, and at most {MAX_WORKG
 
 def parse(source: Source | str) -> dict[str, n.Kernel]:
     """Every kernel of a program, by name."""
-    source = Source(source) if isinstance(source, str) else source
-    source = replace(source, text=textwrap.dedent(source.text.replace("\r\n", "\n").replace("\r", "\n")))
-    top = Unit(source, {})
-    functions: dict[str, ast.FunctionDef] = {}
-    for node in _syntax(source).body:
-        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
-            continue
-        if not isinstance(node, ast.FunctionDef):
-            raise top.error(node, "a program holds only kernels and helpers", "move this into a `def`.")
-        if node.name in functions:
-            raise top.error(node, f"`{node.name}` is defined twice", "rename one of them.")
-        _check_parameters(top, node)
-        functions[node.name] = node
+    source = _normalised(source)
+    functions = _functions(source)
     helpers = {name: node for name, node in functions.items() if not node.decorator_list}
-    kernels, unit = {}, top
-    for name in (name for name in functions if name not in helpers):
-        unit = Unit(source, helpers, size=unit.size)
-        kernels[name] = _kernel(unit, functions[name])
+    kernels = {}
+    size = 0  # the limit is on all the kernels together
+    for name, node in functions.items():
+        if name not in helpers:
+            unit = Unit(source, helpers, size=size)
+            kernels[name] = _kernel(unit, node)
+            size = unit.size
     if not kernels:
         raise InputError("the program has no kernel", "put `@kernel(workgroup=128)` above its `def`.", source.where(1))
     return kernels
 
 
 def parse_kernel(source: Source | str) -> n.Kernel:
+    """The only kernel of a program."""
     first, *others = parse(source).values()
     if others:
-        raise InputError(
-            "the program has several kernels", "keep one, or run them with `steps:`.", first.source.where(1)
-        )
+        fix = "keep one, or run them with `steps:`."
+        raise InputError("the program has several kernels", fix, first.source.where(1))
     return first
 
 
 def is_workgroup(sizes: list[int]) -> bool:
-    within = all(1 <= size <= limit for size, limit in zip(sizes, MAX_WORKGROUP, strict=False))
-    return 1 <= len(sizes) <= 3 and within and math.prod(sizes) <= MAX_GROUP_SIZE
+    if not 1 <= len(sizes) <= 3:
+        return False
+    each_fits = all(1 <= size <= limit for size, limit in zip(sizes, MAX_WORKGROUP, strict=False))
+    return each_fits and math.prod(sizes) <= MAX_GROUP_SIZE
 
 
 def dim3(sizes: list[int]) -> n.Dim3:
+    """One to three sizes, padded with 1."""
     x, y, z = (*sizes, 1, 1)[:3]
     return x, y, z
+
+
+def _normalised(source: Source | str) -> Source:
+    if isinstance(source, str):
+        source = Source(source)
+    text = source.text.replace("\r\n", "\n").replace("\r", "\n")
+    return replace(source, text=textwrap.dedent(text))
 
 
 def _syntax(source: Source) -> ast.Module:
@@ -71,29 +74,54 @@ def _syntax(source: Source) -> ast.Module:
             return ast.parse(source.text)
     except (SyntaxError, ValueError) as problem:
         line = getattr(problem, "lineno", None) or 1
+        message = getattr(problem, "msg", str(problem))
         fix = "kernels use Python's syntax; `lanediff show ID` prints the program after templating."
-        raise InputError(getattr(problem, "msg", str(problem)), fix, source.where(line), (line,)) from None
+        raise InputError(message, fix, source.where(line), (line,)) from None
     except (RecursionError, MemoryError):
         message = f"the program nests more than {MAX_DEPTH} deep"
         raise InputError(message, "assign parts of it to variables.", source.where(1)) from None
 
 
+def _functions(source: Source) -> dict[str, ast.FunctionDef]:
+    """The kernels and the helpers, by name."""
+    unit = Unit(source, helpers={})
+    functions: dict[str, ast.FunctionDef] = {}
+    for node in _syntax(source).body:
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+            continue  # a docstring
+        if not isinstance(node, ast.FunctionDef):
+            raise unit.error(node, "a program holds only kernels and helpers", "move this into a `def`.")
+        if node.name in functions:
+            raise unit.error(node, f"`{node.name}` is defined twice", "rename one of them.")
+        _check_parameters(unit, node)
+        functions[node.name] = node
+    return functions
+
+
 def _check_parameters(unit: Unit, node: ast.FunctionDef) -> None:
-    args = node.args
-    if args.posonlyargs or args.kwonlyargs or args.vararg or args.kwarg or args.defaults:
+    signature = node.args
+    if signature.posonlyargs or signature.kwonlyargs or signature.vararg or signature.kwarg or signature.defaults:
         raise unit.error(node, f"`{node.name}` has a default, `*` or `/` among its parameters", "use plain ones.")
-    if len({arg.arg for arg in args.args}) < len(args.args):
+    names = [param.arg for param in signature.args]
+    if len(set(names)) < len(names):
         raise unit.error(node, f"`{node.name}` has two parameters of one name", "rename one of them.")
-    if len(args.args) > MAX_PARAMS:
+    if len(names) > MAX_PARAMS:
         raise unit.error(node, f"`{node.name}` has more than {MAX_PARAMS} parameters", "pass values in a buffer.")
+
+
+def _kernel(unit: Unit, node: ast.FunctionDef) -> n.Kernel:
+    workgroup = _workgroup(unit, node)
+    scope = Scope(unit)
+    params = tuple(_declare_parameter(scope, param) for param in node.args.args)
+    body = Statements(scope).block(node.body)
+    return n.Kernel(node.name, workgroup, params, body, tuple(unit.shared.values()), unit.source)
 
 
 def _workgroup(unit: Unit, node: ast.FunctionDef) -> n.Dim3:
     match node.decorator_list:
         case [ast.Call(func=ast.Name(id="kernel"), args=[], keywords=[ast.keyword(arg="workgroup", value=value)])]:
-            sizes = [
-                constant(size) or 0 for size in (value.elts if isinstance(value, ast.Tuple | ast.List) else [value])
-            ]
+            written = value.elts if isinstance(value, ast.Tuple | ast.List) else [value]
+            sizes = [constant_size(size) or 0 for size in written]
             if not is_workgroup(sizes):
                 raise unit.error(value, "this is not a workgroup that a GPU can launch", WORKGROUP_FIX)
             return dim3(sizes)
@@ -101,16 +129,13 @@ def _workgroup(unit: Unit, node: ast.FunctionDef) -> n.Dim3:
     raise unit.error(node.decorator_list[0], "this is not the kernel decorator", fix)
 
 
-def _kernel(unit: Unit, node: ast.FunctionDef) -> n.Kernel:
-    workgroup, scope, params = _workgroup(unit, node), Scope(unit), []
-    for arg in node.args.args:
-        if arg.annotation is None:
-            raise unit.error(arg, f"`{arg.arg}` has no type", f"write `{arg.arg}: u32` or `{arg.arg}: In[u32]`.")
-        kind, role = unit.annotation(arg.annotation)
-        params.append(n.Param(arg.arg, kind, role))
-        if role is n.Role.SCALAR:
-            scope.define(arg, arg.arg, kind)
-        else:
-            scope.memory[arg.arg] = Memory(arg.arg, kind, writable=role is not n.Role.IN)
-    body = Statements(scope).block(node.body)
-    return n.Kernel(node.name, workgroup, tuple(params), body, tuple(unit.shared.values()), unit.source)
+def _declare_parameter(scope: Scope, param: ast.arg) -> n.Param:
+    name = param.arg
+    if param.annotation is None:
+        raise scope.unit.error(param, f"`{name}` has no type", f"write `{name}: u32` or `{name}: In[u32]`.")
+    kind, role = scope.unit.annotation(param.annotation)
+    if role is n.Role.SCALAR:
+        scope.define(param, name, kind)
+    else:
+        scope.memory[name] = Memory(name, kind, writable=role is not n.Role.IN)
+    return n.Param(name, kind, role)

@@ -1,10 +1,16 @@
-"""Prints a kernel as source that parses back to the same meaning."""
+"""Prints a kernel as source that parses back to the same meaning.
+
+A literal takes its type from its context. So a constant is printed bare where the context gives it the right type, and
+inside a cast, as in `u8(3)`, where it does not. Each inlined call is printed as a helper again.
+"""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from enum import IntEnum, auto
+from typing import NamedTuple, TypeAlias
 
 from lanediff.reference.types import BOOL, F32, I32, U32, Type
 
@@ -12,28 +18,63 @@ from . import nodes as n
 from .expressions import FALSE, TRUE
 from .ops import FIXED_OPERANDS, SIGNATURES, Op
 
-_LEVELS = ("if", "or", "and", "not ", "== != < <= > >=", "|", "^", "&", "<< >>", "+ -", "* / %", "prefix", "atom")
-PRECEDENCE = {symbol.strip(): level for level, symbols in enumerate(_LEVELS) for symbol in symbols.split()}
-ATOM = PRECEDENCE["atom"]
 INDENT = "    "
+LARGEST_DECIMAL = 9999  # a larger integer is printed in hexadecimal
+
+_NamesBuffer: TypeAlias = n.Load | n.Store | n.Atomic | n.Len
+
+
+class Precedence(IntEnum):
+    """Python's, from the loosest to the tightest."""
+
+    CONDITIONAL = auto()
+    OR = auto()
+    AND = auto()
+    NOT = auto()
+    COMPARISON = auto()
+    BIT_OR = auto()
+    BIT_XOR = auto()
+    BIT_AND = auto()
+    SHIFT = auto()
+    SUM = auto()
+    PRODUCT = auto()
+    PREFIX = auto()
+    ATOM = auto()
+
+
+LOOSEST = Precedence.CONDITIONAL
+OPERATOR_PRECEDENCE = {
+    Op.NOT: Precedence.NOT,
+    **dict.fromkeys((Op.EQ, Op.NE, Op.LT, Op.LE, Op.GT, Op.GE), Precedence.COMPARISON),
+    Op.OR: Precedence.BIT_OR,
+    Op.XOR: Precedence.BIT_XOR,
+    Op.AND: Precedence.BIT_AND,
+    **dict.fromkeys((Op.SHL, Op.SHR), Precedence.SHIFT),
+    **dict.fromkeys((Op.ADD, Op.SUB), Precedence.SUM),
+    **dict.fromkeys((Op.MUL, Op.DIV, Op.REM), Precedence.PRODUCT),
+    **dict.fromkeys((Op.NEG, Op.INVERT), Precedence.PREFIX),
+}
+
+
+class _Printed(NamedTuple):
+    text: str
+    precedence: Precedence = Precedence.ATOM
 
 
 def print_kernel(kernel: n.Kernel) -> str:
     printer = _Printer(kernel.name)
-    params = ", ".join(
-        f"{param.name}: {param.type if param.role is n.Role.SCALAR else f'{param.role}[{param.type}]'}"
-        for param in kernel.params
-    )
-    workgroup = kernel.workgroup[0] if kernel.workgroup[1:] == (1, 1) else kernel.workgroup
-    lines = [f"@kernel(workgroup={workgroup})", f"def {kernel.name}({params}):"]
-    lines += [f"{INDENT}{array.name} = shared({array.type}, {array.count})" for array in kernel.shared]
-    lines += printer.block(kernel.body)
+    lines = [
+        f"@kernel(workgroup={_workgroup(kernel.workgroup)})",
+        f"def {kernel.name}({', '.join(map(_parameter, kernel.params))}):",
+        *(f"{INDENT}{array.name} = shared({array.type}, {array.count})" for array in kernel.shared),
+        *printer.block(kernel.body),
+    ]
     return "\n\n".join([*printer.helpers.values(), "\n".join(lines)]) + "\n"
 
 
 def print_expression(value: n.Expr) -> str:
     """One that calls no helper."""
-    return _Printer("").text(value, ATOM)
+    return _Printer("").text(value, Precedence.ATOM)
 
 
 def literal(kind: Type, bits: int) -> str:
@@ -43,32 +84,70 @@ def literal(kind: Type, bits: int) -> str:
     value = kind.from_bits(bits)
     if kind.is_float and math.isnan(value) and bits != kind.to_bits(math.nan):
         return f"bitcast({kind}, {bits:#x})"
-    return hex(value) if kind.is_integer and abs(int(value)) > 9999 else str(value)
+    if kind.is_integer and abs(int(value)) > LARGEST_DECIMAL:
+        return hex(value)
+    return str(value)
 
 
-def _natural_type(node: n.Const) -> Type:
-    if node.type.is_integer:
-        return I32 if node.type.from_bits(node.bits) < 0 else U32
-    return F32 if node.type.is_float else BOOL
+def _workgroup(sizes: n.Dim3) -> str:
+    if sizes[1:] == (1, 1):
+        return str(sizes[0])
+    return str(sizes)
 
 
-def _apart_from_variables(call: n.Call, buffers: list[str]) -> tuple[n.Block, list[str]]:
+def _parameter(param: n.Param) -> str:
+    if param.role is n.Role.SCALAR:
+        return f"{param.name}: {param.type}"
+    return f"{param.name}: {param.role}[{param.type}]"
+
+
+def _type_without_context(node: n.Const) -> Type:
+    if node.type is BOOL:
+        return BOOL
+    if node.type.is_float:
+        return F32
+    if node.type.from_bits(node.bits) < 0:
+        return I32
+    return U32
+
+
+def _cast_literal(node: n.Const) -> str:
+    return f"{node.type}({literal(node.type, node.bits)})"
+
+
+def _all_constant(operands: Sequence[n.Expr]) -> bool:
+    return all(isinstance(operand, n.Const) for operand in operands)
+
+
+def _buffers_of(body: n.Block) -> list[str]:
+    return list(dict.fromkeys(node.buffer for node in n.walk(body) if isinstance(node, _NamesBuffer)))
+
+
+def _body_with_distinct_names(call: n.Call, buffers: list[str]) -> n.Block:
     """A helper's body names buffers as the kernel does, and one of its own variables may have such a name."""
-    variables = {*call.params, *(node.name for node in n.walk(call.body) if isinstance(node, n.Assign | n.For))}
+    assigned = [node.name for node in n.walk(call.body) if isinstance(node, n.Assign | n.For)]
+    variables = {*call.params, *assigned}
     if variables.isdisjoint(buffers):
-        return call.body, buffers
-    suffix = "_" * max(map(len, variables))
-    body = n.rewrite(call.body, lambda x: replace(x, buffer=x.buffer + suffix) if hasattr(x, "buffer") else None)
-    return body, [name + suffix for name in buffers]
+        return call.body
+    suffix = "_" * max(map(len, variables))  # which makes each name longer than any variable's
+
+    def renamed(node: n.Node) -> n.Node | None:
+        if isinstance(node, _NamesBuffer):
+            return replace(node, buffer=node.buffer + suffix)
+        return None
+
+    return n.rewrite(call.body, renamed)
 
 
 class _Printer:
     def __init__(self, kernel_name: str) -> None:
-        self.helpers: dict[str, str] = {}
-        self.taken = {kernel_name}
+        self.kernel_name = kernel_name
+        self.helpers: dict[str, str] = {}  # the source of each, by name
 
     def block(self, block: n.Block) -> list[str]:
-        return [INDENT + line for statement in block for line in self._statement(statement)] or [INDENT + "pass"]
+        if not block:
+            return [INDENT + "pass"]
+        return [INDENT + line for statement in block for line in self._statement(statement)]
 
     def _statement(self, node: n.Stmt) -> Iterator[str]:
         match node:
@@ -79,13 +158,7 @@ class _Printer:
             case n.Evaluate():
                 yield self.text(node.value)
             case n.If():
-                yield f"if {self.text(node.condition)}:"
-                yield from self.block(node.then)
-                if len(node.otherwise) == 1 and isinstance(node.otherwise[0], n.If):
-                    first, *rest = self._statement(node.otherwise[0])
-                    yield from ("el" + first, *rest)
-                elif node.otherwise:
-                    yield from ("else:", *self.block(node.otherwise))
+                yield from self._if(node, "if")
             case n.For():
                 yield f"for {node.name} in range({self._bounds(node)}):"
                 yield from self.block(node.body)
@@ -94,57 +167,81 @@ class _Printer:
                 yield from self.block(node.body)
             case n.Return(value=n.Expr() as value):
                 yield f"return {self.text(value)}"
+            case n.Return():
+                yield "return"
+            case n.Break():
+                yield "break"
+            case n.Continue():
+                yield "continue"
+            case n.Barrier():
+                yield "barrier()"
             case _:
-                yield "barrier()" if isinstance(node, n.Barrier) else type(node).__name__.lower()
+                raise TypeError(f"cannot print {node}")
+
+    def _if(self, node: n.If, keyword: str) -> Iterator[str]:
+        yield f"{keyword} {self.text(node.condition)}:"
+        yield from self.block(node.then)
+        match node.otherwise:
+            case [n.If() as chained]:
+                yield from self._if(chained, "elif")
+            case [_, *_]:
+                yield "else:"
+                yield from self.block(node.otherwise)
 
     def _bounds(self, node: n.For) -> str:
-        stop, start, step = self._alike([node.stop, node.start, node.step])
-        if node.downward or step != "1":
-            return f"{start}, {stop}, {'-' * node.downward}{step}"
-        return stop if start == "0" else f"{start}, {stop}"
+        # The stop comes first because it is always printed, so it can carry the type.
+        stop, start, step = self._alike([node.stop, node.start, node.step], LOOSEST)
+        if node.downward:
+            return f"{start}, {stop}, -{step}"
+        if step != "1":
+            return f"{start}, {stop}, {step}"
+        if start != "0":
+            return f"{start}, {stop}"
+        return stop
 
-    def _alike(self, operands: Sequence[n.Expr], level: int = 0) -> list[str]:
+    def text(self, node: n.Expr, needed: Precedence = LOOSEST, typed: bool = False) -> str:
+        """In brackets if it binds less tightly than is `needed`. `typed`: the context gives a literal its type."""
+        printed = self._expression(node, typed)
+        if printed.precedence < needed:
+            return f"({printed.text})"
+        return printed.text
+
+    def _alike(self, operands: Sequence[n.Expr], needed: Precedence) -> list[str]:
         """Operands of one type. If all are constants, the first says which type that is."""
-        anchored = not all(isinstance(operand, n.Const) for operand in operands)
-        return [self.text(operand, level, typed=anchored or at > 0) for at, operand in enumerate(operands)]
-
-    def text(self, node: n.Expr, level: int = 0, typed: bool = False) -> str:
-        """`typed` says that the context gives a literal its type."""
-        text, own = self._expression(node, typed)
-        return f"({text})" if own < level else text
-
-    def _expression(self, node: n.Expr, typed: bool) -> tuple[str, int]:
-        match node:
-            case n.Const():
-                text = literal(node.type, node.bits)
-                if typed or _natural_type(node) is node.type:
-                    return text, PRECEDENCE["prefix"]
-                return f"{node.type}({text})", ATOM
-            case n.Apply():
-                return self._apply(node)
-            case n.Choose(type=kind) if kind is BOOL and (node.otherwise == FALSE or node.then == TRUE):
-                word, other = ("and", node.then) if node.otherwise == FALSE else ("or", node.otherwise)
-                level = PRECEDENCE[word]
-                return f"{self.text(node.condition, level)} {word} {self.text(other, level + 1)}", level
-            case n.Choose():
-                then, otherwise = self._pinned([node.then, node.otherwise], 1)
-                return f"{then} if {self.text(node.condition, 1)} else {otherwise}", 0
-        return self._atom(node), ATOM
-
-    def _pinned(self, operands: Sequence[n.Expr], level: int) -> list[str]:
-        """As `_alike`, for a result whose type its own context must not change."""
-        texts = self._alike(operands, level)
-        first = operands[0]
-        if isinstance(first, n.Const) and first.type is not BOOL and all(type(x) is n.Const for x in operands):
-            texts[0] = f"{first.type}({literal(first.type, first.bits)})"
+        first, *others = operands
+        texts = [self.text(first, needed, typed=not _all_constant(operands))]
+        for operand in others:
+            texts.append(self.text(operand, needed, typed=True))
         return texts
+
+    def _pinned(self, operands: Sequence[n.Expr], needed: Precedence) -> list[str]:
+        """As `_alike`, for a result whose type its own context must not change."""
+        texts = self._alike(operands, needed)
+        first = operands[0]
+        if isinstance(first, n.Const) and first.type is not BOOL and _all_constant(operands):
+            texts[0] = _cast_literal(first)
+        return texts
+
+    def _expression(self, node: n.Expr, typed: bool) -> _Printed:
+        match node:
+            case n.Const() if typed or _type_without_context(node) is node.type:
+                return _Printed(literal(node.type, node.bits), Precedence.PREFIX)  # it may start with a minus
+            case n.Const():
+                return _Printed(_cast_literal(node))
+            case n.Apply() if SIGNATURES[node.op].symbol:
+                return self._operator(node)
+            case n.Apply():
+                return _Printed(self._function(node))
+            case n.Choose():
+                return self._choose(node)
+        return _Printed(self._atom(node))
 
     def _atom(self, node: n.Expr) -> str:
         match node:
-            case n.Var():
+            case n.Var() | n.Id(name="lane_id"):
                 return node.name
             case n.Id():
-                return node.name if node.name == "lane_id" else f"{node.name}.{n.AXES[node.axis]}"
+                return f"{node.name}.{n.AXES[node.axis]}"
             case n.Len():
                 return f"len({node.buffer})"
             case n.Load():
@@ -152,29 +249,65 @@ class _Printer:
             case n.Atomic():
                 values = [self.text(arg, typed=True) for arg in node.args]
                 return f"{node.op}({', '.join([node.buffer, self.text(node.index), *values])})"
-        assert isinstance(node, n.Call)
-        return self._call(node)
+            case n.Call():
+                return self._call(node)
+        raise TypeError(f"cannot print {node}")
 
-    def _apply(self, node: n.Apply) -> tuple[str, int]:
-        row = SIGNATURES[node.op]
-        level = PRECEDENCE["prefix" if node.op in (Op.NEG, Op.INVERT) else row.symbol.strip() or "if"]
-        roles = list(zip(node.args, row.operands, strict=True))
-        # Mixed operators always get brackets, since few readers know how `&`, `<<` and `==` rank.
-        inner = level and (PRECEDENCE["*"] if row.symbol in ("+", "-") and len(roles) == 2 else PRECEDENCE["prefix"])
-        generic = self._pinned([arg for arg, role in roles if role == "T"], inner)
-        args = [generic.pop(0) if role == "T" else self.text(arg, inner, role in FIXED_OPERANDS) for arg, role in roles]
-        if row.symbol:
-            return (row.symbol + args[0] if len(args) == 1 else f" {row.symbol} ".join(args)), level
-        opening = {Op.CAST: f"{node.type}(", Op.BITCAST: f"bitcast({node.type}, "}.get(node.op, f"{node.op}(")
-        return f"{opening}{', '.join(args)})", ATOM
+    def _choose(self, node: n.Choose) -> _Printed:
+        if node.type is BOOL and node.otherwise == FALSE:
+            left = self.text(node.condition, Precedence.AND)
+            return _Printed(f"{left} and {self.text(node.then, Precedence.NOT)}", Precedence.AND)
+        if node.type is BOOL and node.then == TRUE:
+            left = self.text(node.condition, Precedence.OR)
+            return _Printed(f"{left} or {self.text(node.otherwise, Precedence.AND)}", Precedence.OR)
+        then, otherwise = self._pinned([node.then, node.otherwise], Precedence.OR)
+        condition = self.text(node.condition, Precedence.OR)
+        return _Printed(f"{then} if {condition} else {otherwise}", Precedence.CONDITIONAL)
+
+    def _operator(self, node: n.Apply) -> _Printed:
+        symbol = SIGNATURES[node.op].symbol
+        precedence = OPERATOR_PRECEDENCE[node.op]
+        # Few readers know how `&`, `<<` and `==` rank, so only a product inside a sum goes without brackets.
+        needed = Precedence.PRODUCT if precedence is Precedence.SUM else Precedence.PREFIX
+        operands = self._operands(node, needed)
+        if len(operands) == 1:
+            return _Printed(symbol + operands[0], precedence)
+        return _Printed(f" {symbol} ".join(operands), precedence)
+
+    def _function(self, node: n.Apply) -> str:
+        operands = ", ".join(self._operands(node, LOOSEST))
+        if node.op is Op.CAST:
+            return f"{node.type}({operands})"
+        if node.op is Op.BITCAST:
+            return f"bitcast({node.type}, {operands})"
+        return f"{node.op}({operands})"
+
+    def _operands(self, node: n.Apply, needed: Precedence) -> list[str]:
+        lettered = list(zip(node.args, SIGNATURES[node.op].operands, strict=True))
+        generic = self._pinned([arg for arg, letter in lettered if letter == "T"], needed)
+        texts = []
+        for arg, letter in lettered:
+            if letter == "T":
+                texts.append(generic.pop(0))
+            else:
+                texts.append(self.text(arg, needed, typed=letter in FIXED_OPERANDS))
+        return texts
 
     def _call(self, node: n.Call) -> str:
-        used = (getattr(inner, "buffer", "") for inner in n.walk(node.body))
-        buffers = [name for name in dict.fromkeys(used) if name]
-        params = [f"{name}: {arg.type}" for name, arg in zip(node.params, node.args, strict=True)]
-        body, inner_names = _apart_from_variables(node, buffers)
-        rest = "\n".join([f"({', '.join(params + inner_names)}):", *self.block(body)])
-        name = node.name
-        while name in self.taken or self.helpers.setdefault(name, f"def {name}{rest}") != f"def {name}{rest}":
+        """The helper takes its scalars, and then the buffers that its body uses."""
+        buffers = _buffers_of(node.body)
+        body = _body_with_distinct_names(node, buffers)
+        scalars = [f"{name}: {arg.type}" for name, arg in zip(node.params, node.args, strict=True)]
+        name = self._define_helper(node.name, scalars + _buffers_of(body), body)
+        args = [self.text(arg, typed=True) for arg in node.args]
+        return f"{name}({', '.join(args + buffers)})"
+
+    def _define_helper(self, name: str, params: list[str], body: n.Block) -> str:
+        """Gives the name that it gets. Calls of one helper with other types have other bodies, so need other names."""
+        after_name = "\n".join([f"({', '.join(params)}):", *self.block(body)])
+        while True:
+            definition = f"def {name}{after_name}"
+            if name != self.kernel_name and self.helpers.get(name, definition) == definition:
+                self.helpers[name] = definition
+                return name
             name += "_"
-        return f"{name}({', '.join([self.text(arg, typed=True) for arg in node.args] + buffers)})"

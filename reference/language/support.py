@@ -40,7 +40,8 @@ class Support:
         """The first thing that the kernel uses and the backend lacks, or nothing."""
         if kernel.group_size > self.max_workgroup:
             return f"workgroups of over {self.max_workgroup} lanes"
-        if sum(array.count * array.type.size for array in kernel.shared) > self.max_shared_bytes:
+        shared_bytes = sum(array.count * array.type.size for array in kernel.shared)
+        if shared_bytes > self.max_shared_bytes:
             return f"over {self.max_shared_bytes} bytes of shared memory"
         for item in (*kernel.params, *kernel.shared, *kernel.nodes):
             if isinstance(item, n.Param | n.Shared | n.Expr) and item.type not in self.types:
