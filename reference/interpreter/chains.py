@@ -1,8 +1,26 @@
-"""Checks that the steps of each cell chain from its first value to its last, each used once: an Euler trail."""
+"""Checks that some order of a cell's atomics explains what each of them returned, without searching the orders.
+
+Each atomic is a *step* from the value that it saw to the value that it left. The steps on one cell, from one plain
+store to the next, are a *chain*. Take a chain's values as the nodes of a graph and its steps as the edges. A legal
+order is a walk that starts at the chain's first value and takes every edge once: an Euler trail. One exists exactly
+when
+
+1. no value is replaced more often than it arises, where being the first value counts as arising once, and
+2. every step is connected to the first value, so that no cycle of steps vouches for itself.
+
+The atomics of one lane must also take effect in program order. If no value of a chain arises twice, its steps form one
+path, and so the order is known. Then
+
+3. a lane's later step must not start nearer the first value than its earlier step ended.
+
+Where a value does recur there may be many trails, and rule 3 is not applied. All the chains are checked at once, as the
+parts of one graph, with array operations only.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from enum import Enum, auto
 
 import numpy as np
 
@@ -19,86 +37,166 @@ class Steps:
     new: Array
     lane: Array
 
+    @staticmethod
+    def joined(batches: list[Steps]) -> Steps:
+        return Steps(
+            chain=np.concatenate([batch.chain for batch in batches]),
+            start=np.concatenate([batch.start for batch in batches]),
+            old=np.concatenate([batch.old for batch in batches]),
+            new=np.concatenate([batch.new for batch in batches]),
+            lane=np.concatenate([batch.lane for batch in batches]),
+        )
+
+
+class BreakKind(Enum):
+    REPEATED = auto()  # two steps replaced a value that arose less often
+    UNWRITTEN = auto()  # a step saw a value that no order leaves there
+    REORDERED = auto()  # a lane's steps took effect against its program order
+
 
 @dataclass(frozen=True)
 class Break:
-    kind: str  # "repeated", "unwritten" or "reordered"
+    kind: BreakKind
     step: int
-    other: int | None = None
+    other: int  # the second step involved, or the same one again
+
+
+class _Graph:
+    """A node for each value of each chain, and an edge from `source` to `target` for each step."""
+
+    def __init__(self, steps: Steps) -> None:
+        one_of_each = _one_step_of_each_chain(steps)
+        nodes = _ranks(np.concatenate([steps.old, steps.new, steps.start[one_of_each]]))
+        if len(one_of_each) > 1:  # the same value in two chains must be two nodes
+            chains = np.concatenate([steps.chain, steps.chain, steps.chain[one_of_each]])
+            nodes = _ranks((chains.astype(np.int64) << 32) | nodes)
+        count = len(steps.old)
+        self.size = int(nodes.max()) + 1
+        self.source = nodes[:count]
+        self.target = nodes[count : 2 * count]
+        self.roots = nodes[2 * count :]  # each chain's first value
+
+        self.moves = self.source != self.target  # a load or a failed compare-and-swap replaces nothing
+        self.arisings = _tally(self.target[self.moves], self.size)
+        self.arisings[self.roots] += 1
 
 
 def find_break(steps: Steps) -> Break | None:
-    source, target, roots = _number(steps)
-    nodes = int(max(source.max(), target.max(), roots.max())) + 1
-    moves = source != target
-    arriving = _tally(target[moves], nodes)
-    arriving[roots] += 1
-    # A value must arise as often as it is replaced. That leaves one value of each chain over, which is its last.
-    if (overdrawn := np.flatnonzero(moves & (_tally(source[moves], nodes) > arriving)[source])).size:
-        rivals = overdrawn[source[overdrawn] == source[overdrawn[0]]]
-        return Break("repeated", int(rivals[0]), int(rivals[1])) if len(rivals) > 1 else Break("unwritten", rivals[0])
-    component = _components(nodes, source, target)
-    rooted, recurring = np.zeros((2, nodes), bool)
-    rooted[component[roots]] = recurring[component[arriving > 1]] = True
-    if (stranded := np.flatnonzero(~rooted[component[source]])).size:
-        return Break("unwritten", int(stranded[0]))
-    # Where no value recurs there is only one trail, so each lane's own order can be held to it.
-    held = np.flatnonzero(~recurring[component[source]])
-    order = held[np.lexsort((steps.lane[held], steps.chain[held]))]
-    first, then = order[:-1], order[1:]
-    same = (steps.lane[first] == steps.lane[then]) & (steps.chain[first] == steps.chain[then])
-    if not same.any():
+    graph = _Graph(steps)
+    found = _replaced_too_often(graph)
+    if found:
+        return found
+    component = _components(graph)
+    return _disconnected(graph, component) or _out_of_program_order(steps, graph, component)
+
+
+def _replaced_too_often(graph: _Graph) -> Break | None:
+    is_overdrawn = _tally(graph.source[graph.moves], graph.size) > graph.arisings
+    guilty = np.flatnonzero(graph.moves & is_overdrawn[graph.source])
+    if not guilty.size:
         return None
-    ranked = held[moves[held]]
-    depth = _depths(nodes, source[ranked], target[ranked])
-    backward = np.flatnonzero(same & (depth[source[then]] < depth[target[first]]))
-    return Break("reordered", int(first[backward[0]]), int(then[backward[0]])) if backward.size else None
+    first = int(guilty[0])
+    rivals = guilty[graph.source[guilty] == graph.source[first]]
+    if len(rivals) > 1:
+        return Break(BreakKind.REPEATED, first, int(rivals[1]))
+    return Break(BreakKind.UNWRITTEN, first, first)
 
 
-def _tally(items: Array, kinds: int) -> Array:
-    counts = np.zeros(kinds, np.int32)
-    np.add.at(counts, items, np.int32(1))
+def _disconnected(graph: _Graph, component: Array) -> Break | None:
+    stranded = _steps_apart_from(graph.roots, graph, component)
+    if not stranded.size:
+        return None
+    return Break(BreakKind.UNWRITTEN, int(stranded[0]), int(stranded[0]))
+
+
+def _out_of_program_order(steps: Steps, graph: _Graph, component: Array) -> Break | None:
+    on_paths = _steps_apart_from(np.flatnonzero(graph.arisings > 1), graph, component)
+    # The sort is stable, so it puts each step just before the next that its lane took on that chain.
+    by_lane = on_paths[np.lexsort((steps.lane[on_paths], steps.chain[on_paths]))]
+    earlier = by_lane[:-1]
+    later = by_lane[1:]
+    is_pair = (steps.lane[earlier] == steps.lane[later]) & (steps.chain[earlier] == steps.chain[later])
+    if not is_pair.any():
+        return None
+
+    moving = on_paths[graph.moves[on_paths]]
+    depth = _depths(graph.size, graph.source[moving], graph.target[moving])
+    backward = np.flatnonzero(is_pair & (depth[graph.source[later]] < depth[graph.target[earlier]]))
+    if not backward.size:
+        return None
+    return Break(BreakKind.REORDERED, int(earlier[backward[0]]), int(later[backward[0]]))
+
+
+def _steps_apart_from(nodes: Array, graph: _Graph, component: Array) -> Array:
+    """The steps that are connected to none of these nodes."""
+    has_one = np.zeros(graph.size, bool)
+    has_one[component[nodes]] = True
+    return np.flatnonzero(~has_one[component[graph.source]])
+
+
+def _one_step_of_each_chain(steps: Steps) -> Array:
+    by_chain = np.full(int(steps.chain.max()) + 1, -1, np.int32)
+    by_chain[steps.chain] = np.arange(len(steps.chain), dtype=np.int32)
+    return by_chain[by_chain >= 0]
+
+
+def _tally(nodes: Array, size: int) -> Array:
+    """As `np.bincount`, in half the memory."""
+    counts = np.zeros(size, np.int32)
+    np.add.at(counts, nodes, np.int32(1))
     return counts
 
 
-def _number(steps: Steps) -> list[Array]:
-    """A small integer for each value of each chain: those of the old values, the new ones, and each chain's first."""
-    heads = np.full(int(steps.chain.max()) + 1, -1, np.int32)
-    heads[steps.chain] = np.arange(len(steps.chain), dtype=np.int32)
-    heads = heads[heads >= 0]
-    numbers = _ranks(np.concatenate([steps.old, steps.new, steps.start[heads]]))
-    if len(heads) > 1:
-        chains = np.concatenate([steps.chain, steps.chain, steps.chain[heads]])
-        numbers = _ranks(chains.astype(np.int64) << 32 | numbers)
-    return np.split(numbers, [len(steps.old), 2 * len(steps.old)])
-
-
 def _ranks(values: Array) -> Array:
-    """As the inverse that `np.unique` gives, in a third of the memory."""
+    """Numbers the distinct values from 0. It is the inverse that `np.unique` gives, in a third of the memory."""
     order = values.argsort()
-    values, ranks = values[order], np.zeros(len(order), np.int32)
+    values = values[order]
+    ranks = np.zeros(len(order), np.int32)
     ranks[order[1:]] = np.cumsum(values[1:] != values[:-1], dtype=np.int32)
     return ranks
 
 
-def _components(nodes: int, source: Array, target: Array) -> Array:
-    label = np.arange(nodes, dtype=np.int32)
-    while (apart := source != target).any():
-        source, target = source[apart], target[apart]
-        joined = np.maximum(source, target)
-        np.minimum.at(label, joined, np.minimum(source, target))
-        while not np.array_equal(jumped := label[parents := label[joined]], parents):
-            label[joined] = jumped
-        source, target = label[source], label[target]
-    while not np.array_equal(jumped := label[label], label):
-        label = jumped
-    return label
+def _components(graph: _Graph) -> Array:
+    """For each node, the lowest one that it is connected to.
+
+    Each round hangs the higher end of every edge under its lowest neighbour, and moves the edges up to the roots of the
+    trees that this makes. An edge is dropped once it lies inside one tree.
+    """
+    parent = np.arange(graph.size, dtype=np.int32)
+    source = graph.source
+    target = graph.target
+    crossing = graph.moves
+    while crossing.any():
+        source = source[crossing]
+        target = target[crossing]
+        higher = np.maximum(source, target)
+        np.minimum.at(parent, higher, np.minimum(source, target))
+        _point_at_roots(parent, higher)
+        source = parent[source]
+        target = parent[target]
+        crossing = source != target
+    _point_at_roots(parent, slice(None))
+    return parent
 
 
-def _depths(nodes: int, source: Array, target: Array) -> Array:
-    """How far each node is along its path, by pointer doubling."""
-    parent, depth = np.arange(nodes, dtype=np.int32), np.zeros(nodes, np.int32)
-    parent[target], depth[target] = source, 1
-    while (gain := depth[parent]).any():
-        depth, parent = depth + gain, parent[parent]
-    return depth
+def _point_at_roots(parent: Array, nodes: Array | slice) -> None:
+    while True:
+        parents = parent[nodes]
+        grandparents = parent[parents]
+        if np.array_equal(grandparents, parents):
+            return
+        parent[nodes] = grandparents
+
+
+def _depths(size: int, source: Array, target: Array) -> Array:
+    """How far each node is along its path. Each round doubles how far back `ancestor` reaches."""
+    ancestor = np.arange(size, dtype=np.int32)
+    ancestor[target] = source
+    depth = np.zeros(size, np.int32)  # below its ancestor
+    depth[target] = 1
+    while True:
+        further = depth[ancestor]
+        if not further.any():
+            return depth
+        depth += further
+        ancestor = ancestor[ancestor]

@@ -8,83 +8,109 @@ import numpy as np
 
 from lanediff.reference.errors import InvalidProgram
 from lanediff.reference.language import nodes as n
-from lanediff.reference.language.ops import Op
 from lanediff.reference.launch.plan import Launch, Plan
 from lanediff.reference.races import CONFLICTS, MAX_SITE, Kind, Ordering, Race, Shadow, cure
 from lanediff.reference.types import Array
 
-from .state import Access, Memory, Observer, Tile
+from .lanes import atomic_kind
+from .state import Access, Memory, Observer, Tile, kernel_of
+from .values import Value
+
+_ordering = cache(Ordering)
 
 
-def kind_of(node: n.Load | n.Store | n.Atomic) -> Kind:
-    if isinstance(node, n.Atomic):
-        return Kind.PEEK if node.op is Op.ATOMIC_LOAD else Kind.UPDATE
-    return Kind.READ if isinstance(node, n.Load) else Kind.WRITE
+def _kind_of(node: n.MemoryAccess) -> Kind:
+    if isinstance(node, n.Load):
+        return Kind.READ
+    if isinstance(node, n.Store):
+        return Kind.WRITE
+    return atomic_kind(node)
 
 
-@cache
-def _ordering(group_size: int, barriers: bool, across_groups: bool = True) -> Ordering:
-    return Ordering(group_size, barriers, across_groups)
+def _buffers_that_can_race(kernel: n.Kernel) -> dict[str, set[Kind]]:
+    """Those on which two of the kernel's accesses conflict, each with its kinds of access."""
+    kinds: dict[str, set[Kind]] = {}
+    for node in kernel.accesses:
+        kinds.setdefault(node.buffer, set()).add(_kind_of(node))
+    return {name: used for name, used in kinds.items() if any(used.intersection(CONFLICTS[kind]) for kind in used)}
 
 
 class Races(Observer):
+    """Stamps each access with its lane, its line and the barriers before it, and reports it to shadow memory."""
+
     def launch(self, launch: Launch) -> None:
-        kernel = launch.kernel
-        assert isinstance(kernel, n.Kernel)
-        kinds: dict[str, set[Kind]] = {}
-        for node in kernel.accesses:
-            kinds.setdefault(node.buffer, set()).add(kind_of(node))
-        self._kinds = {name: used for name, used in kinds.items() if any(used & {*CONFLICTS[kind]} for kind in used)}
-        self._ordering = _ordering(kernel.group_size, bool(kernel.of_type(n.Barrier)))
-        self._within_group = _ordering(kernel.group_size, True, False)
-        self._global: dict[str, Shadow] = {}
+        kernel = kernel_of(launch)
+        self._watched = _buffers_that_can_race(kernel)
+        self._global_ordering = _ordering(kernel.group_size, barriers=bool(kernel.of_type(n.Barrier)))
+        self._shared_ordering = _ordering(kernel.group_size, barriers=True, across_groups=False)
+        self._global_shadows: dict[str, Shadow] = {}
 
     def tile(self, tile: Tile) -> None:
-        self._shared: dict[str, Shadow] = {}
+        self._shared_shadows: dict[str, Shadow] = {}
         self._in_step = True  # whether every workgroup has passed the same number of barriers
-        if self._kinds:
-            self._stamps = self._ordering.stamps(tile.group + tile.first_group, tile.local)
-            self._active = tile.lanes, self._stamps
+        if self._watched:
+            self._tile_stamps = self._global_ordering.stamps(tile.group + tile.first_group, tile.local)
+            # The lanes of the last access, and their stamps. The accesses of one branch share them.
+            self._last_lanes = tile.lanes
+            self._last_stamps = self._tile_stamps
 
     def barrier(self, tile: Tile, everyone: bool) -> None:
-        self._in_step &= everyone
         if everyone:
-            self._shared.clear()
+            self._shared_shadows.clear()  # nothing before it can race with anything after it
+        else:
+            self._in_step = False
 
     def access(self, access: Access) -> None:
-        name, memory, tile = access.node.buffer, access.memory, access.tile
-        if name not in self._kinds:
+        if access.node.buffer not in self._watched:
             return
-        shadows = self._shared if memory.shared else self._global
-        if name not in shadows:
-            ordering = self._within_group if memory.shared else self._ordering
-            shadows[name] = Shadow(len(memory.data), ordering, self._kinds[name])
-        if self._active[0] is not access.lanes:  # the accesses of one branch share their lanes
-            self._active = access.lanes, self._stamps[access.lanes]
-        passed = int(tile.barriers[0]) if self._in_step else tile.barriers[tile.group[access.lanes]]
-        when = passed << self._ordering.epoch_shift | min(access.node.line, MAX_SITE)
-        if race := shadows[name].access(access.kind, access.index, self._active[1] | when):
+        race = self._shadow(access).access(access.kind, access.index, self._stamps(access))
+        if race:
             raise _describe(race, access)
+
+    def _shadow(self, access: Access) -> Shadow:
+        if access.memory.shared:
+            shadows = self._shared_shadows
+            ordering = self._shared_ordering
+        else:
+            shadows = self._global_shadows
+            ordering = self._global_ordering
+        name = access.node.buffer
+        if name not in shadows:
+            shadows[name] = Shadow(len(access.memory.data), ordering, self._watched[name])
+        return shadows[name]
+
+    def _stamps(self, access: Access) -> Value:
+        if self._last_lanes is not access.lanes:
+            self._last_lanes = access.lanes
+            self._last_stamps = self._tile_stamps[access.lanes]
+        tile = access.tile
+        barriers = int(tile.barriers[0]) if self._in_step else tile.barriers[tile.group[access.lanes]]
+        site = min(access.node.line, MAX_SITE)
+        return self._last_stamps | ((barriers << self._global_ordering.epoch_shift) | site)
 
 
 def _describe(race: Race, access: Access) -> InvalidProgram:
-    source, size = access.tile.kernel.source, access.tile.group_size
-    lines = [f"data race on {'shared ' * access.memory.shared}{access.element(race.cell)}"]
-    for side in (race.first, race.second):
-        lane = f"lane {side.group * size + side.local} (workgroup {side.group})"
-        lines.append(f"  {lane} {side.kind} it at {source.quote(side.site)}")
+    source = access.tile.kernel.source
+    element = access.element(race.cell)
+    if access.memory.shared:
+        element = f"shared {element}"
+    lines = [f"data race on {element}"]
+    for witness in (race.first, race.second):
+        lane = witness.group * access.tile.group_size + witness.local
+        lines.append(f"  lane {lane} (workgroup {witness.group}) {witness.kind} it at {source.quote(witness.site)}")
     sites = (race.first.site, race.second.site)
     return InvalidProgram("\n".join(lines), cure(race, "barrier()"), source.where(race.second.site), sites)
 
 
 class Unwritten(Observer):
-    """Also tells, afterwards, which elements of each blank buffer were written."""
+    """Refuses a read of what nothing wrote. Afterwards, `written` has a flag for each element of each blank buffer."""
 
     def __init__(self, plan: Plan) -> None:
         self.written = {name: np.zeros(len(buffer.data), bool) for name, buffer in plan.buffers.items() if buffer.blank}
+        self._shared: dict[Memory, Array | None] = {}  # None once all of it is written
 
     def tile(self, tile: Tile) -> None:
-        self._shared: dict[Memory, Array | None] = {}  # None once all of it is written
+        self._shared = {}
 
     def host_write(self, key: str, elements: slice) -> None:
         if key in self.written:
@@ -92,21 +118,31 @@ class Unwritten(Observer):
 
     def access(self, access: Access) -> None:
         memory = access.memory
-        if memory.shared and memory not in self._shared:
-            self._shared[memory] = np.zeros(len(memory.data), bool)
-        written = self._shared[memory] if memory.shared else self.written.get(memory.key)
+        written = self._flags(memory)
         if written is None:
             return
         if access.kind is Kind.WRITE:
             written[access.index] = True
+            # Only a write as large as the array is worth the search.
             if memory.shared and len(access.index) >= len(written) and written.all():
                 self._shared[memory] = None
             return
-        known = written[access.index]
-        if np.count_nonzero(known) < len(known):
-            at = known.argmin()
-            lane, element = access.tile.name(access.lanes[at]), access.element(access.index[at])
-            fix = (
-                "store to it first, then `barrier()`." if memory.shared else "store first, or make it InOut with data."
-            )
-            raise access.tile.invalid(access.node, f"{lane} {access.kind} {element}, which nothing has written", fix)
+        is_written = written[access.index]
+        if np.count_nonzero(is_written) < len(is_written):
+            raise _describe_unwritten(access, int(is_written.argmin()))
+
+    def _flags(self, memory: Memory) -> Array | None:
+        """None if every cell is known to be written."""
+        if not memory.shared:
+            return self.written.get(memory.key)
+        if memory not in self._shared:
+            self._shared[memory] = np.zeros(len(memory.data), bool)
+        return self._shared[memory]
+
+
+def _describe_unwritten(access: Access, position: int) -> InvalidProgram:
+    lane = access.tile.lane_name(access.lanes[position])
+    message = f"{lane} {access.kind} {access.element(access.index[position])}, which nothing has written"
+    if access.memory.shared:
+        return access.tile.invalid(access.node, message, "store to it first, then `barrier()`.")
+    return access.tile.invalid(access.node, message, "store first, or make it InOut with data.")

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -14,44 +13,65 @@ from lanediff.reference.types import Type
 
 from .floats import is_subnormal
 from .meaning import MEANINGS
+from .values import Mask, Value
 
-Test = Callable[..., Any]  # takes the result's type, the result and the operands
 
-_OVERFLOWS: dict[Op, Test] = {
+def _product_overflows(kind: Type, result: Value, a: Value, b: Value) -> Value:
+    sign_extension = result >> (kind.bits - 1)
+    return MEANINGS[Op.MULHI](kind, a, b) != sign_extension
+
+
+def _quotient_overflows(kind: Type, result: Value, a: Value, b: Value) -> Value:
+    return (a == kind.lowest) & (b == -1)
+
+
+# Each takes a signed type, the result and the operands.
+_OVERFLOWS: dict[Op, Callable[..., Value]] = {
     Op.ADD: lambda kind, result, a, b: MEANINGS[Op.ADD_SAT](kind, a, b) != result,
     Op.SUB: lambda kind, result, a, b: MEANINGS[Op.SUB_SAT](kind, a, b) != result,
-    Op.MUL: lambda kind, result, a, b: MEANINGS[Op.MULHI](kind, a, b) != result >> kind.bits - 1,
-    **dict.fromkeys((Op.DIV, Op.REM), lambda kind, result, a, b: (a == kind.lowest) & (b == -1)),
+    Op.MUL: _product_overflows,
+    Op.DIV: _quotient_overflows,
+    Op.REM: _quotient_overflows,
     Op.NEG: lambda kind, result, a: a == kind.lowest,
     Op.ABS: lambda kind, result, a: a == kind.lowest,
 }
 
 
-def edges_of(node: n.Apply, result: Any, operands: list[Any]) -> dict[Edge, Any]:
-    """For each edge that this operation has, the lanes that are on it."""
-    op, kind, source, last = node.op, node.type, node.operand_type, operands[-1]
-    found: dict[Edge, Any] = {}
-    if kind.is_signed and op in _OVERFLOWS:
-        found[Edge.SIGNED_OVERFLOW] = _OVERFLOWS[op](kind, result, *operands)
-    if op is Op.ABS and kind.is_signed and kind.bits >= 32:
-        found[Edge.ABS_OF_LOWEST] = last == kind.lowest
-    if kind.is_integer and op in (Op.DIV, Op.REM):
-        found[Edge.DIVISION_BY_ZERO] = last == 0
-    if op in (Op.SHL, Op.SHR):
-        found[Edge.WIDE_SHIFT] = (last < 0) | (last >= kind.bits)
-    if op is Op.CAST and source.is_float and kind.is_integer:
-        found[Edge.FLOAT_TO_INTEGER_RANGE] = ~_fits(kind, np.trunc(last.astype(np.float64)))
-    if op in (Op.MIN, Op.MAX) and kind.is_float:
-        first = operands[0]
-        found[Edge.UNORDERED_MIN_MAX] = (
-            np.isnan(first) | np.isnan(last) | ((first == last) & (np.signbit(first) != np.signbit(last)))
-        )
-    if op not in (Op.SELECT, Op.BITCAST):
-        for value in (result, *operands):
-            if value.dtype.kind == "f":
-                found[Edge.SUBNORMALS] = found.get(Edge.SUBNORMALS, False) | is_subnormal(value)
-    return found
+def edges_of(node: n.Apply, result: Value, operands: list[Value], active: Mask) -> list[Edge]:
+    """Those that some active lane is on."""
+    return [edge for edge, lanes in _lanes_on_edges(node, result, operands) if np.any(lanes & active)]
 
 
-def _fits(kind: Type, whole: Any) -> Any:
-    return (whole >= float(kind.lowest)) & (whole < float(kind.highest + 1))
+def _lanes_on_edges(node: n.Apply, result: Value, operands: list[Value]) -> Iterator[tuple[Edge, Value]]:
+    kind = node.type
+    if kind.is_signed and node.op in _OVERFLOWS:
+        yield Edge.SIGNED_OVERFLOW, _OVERFLOWS[node.op](kind, result, *operands)
+
+    match node.op:
+        case Op.ABS if kind.is_signed and kind.bits >= 32:
+            yield Edge.ABS_OF_LOWEST, operands[0] == kind.lowest
+        case Op.DIV | Op.REM if kind.is_integer:
+            yield Edge.DIVISION_BY_ZERO, operands[1] == 0
+        case Op.SHL | Op.SHR:
+            count = operands[1]
+            yield Edge.WIDE_SHIFT, (count < 0) | (count >= kind.bits)
+        case Op.CAST if node.operand_type.is_float and kind.is_integer:
+            yield Edge.FLOAT_TO_INTEGER_RANGE, ~_fits(kind, operands[0])
+        case Op.MIN | Op.MAX if kind.is_float:
+            yield Edge.UNORDERED_MIN_MAX, _unordered(*operands)
+        case Op.SELECT | Op.BITCAST:
+            return  # they only move bits, so a subnormal is like any other value
+
+    for expression, value in zip((node, *node.args), (result, *operands), strict=True):
+        if expression.type.is_float:
+            yield Edge.SUBNORMALS, is_subnormal(expression.type, value)
+
+
+def _fits(target: Type, value: Value) -> Value:
+    whole = np.trunc(value.astype(np.float64))
+    return (whole >= float(target.lowest)) & (whole < float(target.highest + 1))
+
+
+def _unordered(a: Value, b: Value) -> Value:
+    opposite_zeros = (a == b) & (np.signbit(a) != np.signbit(b))
+    return np.isnan(a) | np.isnan(b) | opposite_zeros

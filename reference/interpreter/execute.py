@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,10 +15,10 @@ from lanediff.reference.types import Array
 
 from .lanes import Conditions
 from .machine import Machine
-from .state import Memory, Tile
+from .state import Memory, Tile, memory_key, tiles_of
 
 # Given a launch's position among the plan's actions, and a workgroup of it that has looped for long.
-LongRun = Callable[[int, int], None]
+OnLongRun: TypeAlias = Callable[[int, int], None]
 
 
 @dataclass
@@ -29,18 +30,23 @@ class Snapshot:
 
 
 class Execution:
-    def __init__(self, plan: Plan, conditions: Conditions, on_long_run: LongRun | None = None) -> None:
-        self.conditions, self.on_long_run = conditions, on_long_run
+    def __init__(self, plan: Plan, conditions: Conditions, on_long_run: OnLongRun | None = None) -> None:
+        self.conditions = conditions
+        self.on_long_run = on_long_run
         self.actions = list(plan.actions())
         self.reads: list[Array] = []
-        self.unconverged: InvalidProgram | None = None
-        changed = plan.writable | {step.buffer for _, step in self.actions if isinstance(step, Upload | Clear)}
-        self.resident = {
-            name: Memory(name, buffer.type, buffer.data.copy() if name in changed else buffer.data, len(buffer.data))
-            for name, buffer in plan.buffers.items()
-        }
+        self.unconverged: InvalidProgram | None = None  # for the first window whose flag stayed set
+
+        host_writes = {action.buffer for _, action in self.actions if isinstance(action, Upload | Clear)}
+        self.resident: dict[str, Memory] = {}
+        for name, buffer in plan.buffers.items():
+            data = buffer.data
+            if name in plan.writable or name in host_writes:
+                data = data.copy()
+            self.resident[name] = Memory(name, buffer.type, data, len(data))
 
     def run(self, until: int | None = None) -> Snapshot:
+        """All the actions, or those before the one at position `until`."""
         with np.errstate(all="ignore"):
             for position, (label, action) in enumerate(self.actions[:until]):
                 self._perform(position, label, action)
@@ -55,34 +61,39 @@ class Execution:
             case Clear():
                 self._write(action.buffer, slice(None), 0)
             case Read():
-                self.reads += [self.resident[span.buffer].data[span.elements].copy() for span in action.spans]
-                if action.is_flag and self.reads[-1].any():
-                    self.unconverged = self.unconverged or unconverged(label, action.spans[0].buffer)
+                self._read(label, action)
 
     def _write(self, name: str, elements: slice, data: Array | int) -> None:
         self.resident[name].data[elements] = data
         for observer in self.conditions.observers:
             observer.host_write(name, elements)
 
+    def _read(self, label: str, read: Read) -> None:
+        for span in read.spans:
+            self.reads.append(self.resident[span.buffer].data[span.elements].copy())
+        if read.is_flag and self.reads[-1].any() and self.unconverged is None:
+            self.unconverged = unconverged(label, read.spans[0].buffer)
+
     def _launch(self, position: int, launch: Launch) -> None:
         for observer in self.conditions.observers:
             observer.launch(launch)
-        for first, groups in Tile.cover(launch):
-            tile = Tile(launch, first, groups)
+        for tile in tiles_of(launch):
             for observer in self.conditions.observers:
                 observer.tile(tile)
-            machine = Machine(tile, self.memory_of(tile), self.conditions)
-            if self.on_long_run and groups > 1:
-                machine.on_long_run = partial(self.on_long_run, position)
-            machine.run()
+            on_long_run = None
+            if self.on_long_run and tile.groups > 1:
+                on_long_run = partial(self.on_long_run, position)
+            Machine(tile, self.memory_of(tile), self.conditions, on_long_run).run()
 
     def memory_of(self, tile: Tile) -> dict[str, Memory]:
-        kernel = tile.kernel
+        """The launch's buffers and fresh shared arrays, by the names that the kernel uses."""
         memory = {param: self.resident[buffer] for param, buffer in tile.launch.buffers.items()}
-        for array in kernel.shared:
+        for array in tile.kernel.shared:
             data = np.zeros(array.count * tile.groups, array.type.storage)
-            key, starts = f"{kernel.name}.{array.name}", tile.group * array.count
-            memory[array.name] = Memory(key, array.type, data, array.count, shared=True, starts=starts)
+            copies = Memory(memory_key(tile.launch, array.name), array.type, data, array.count, shared=True)
+            if tile.groups > 1:
+                copies.starts = tile.group * array.count
+            memory[array.name] = copies
         return memory
 
 

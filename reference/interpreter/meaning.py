@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
@@ -12,84 +11,119 @@ from lanediff.reference.language.ops import Op
 from lanediff.reference.types import BOOL, Type
 
 from . import floats
+from .values import Value, saturated, type_of
 
-Meaning = Callable[..., Any]  # takes the result's type, then the operands
+Meaning: TypeAlias = Callable[..., Value]  # takes the result's type, then the operands
 
+LOW_WORD = 0xFFFF_FFFF
 _REVERSED_BYTES = np.array([int(f"{byte:08b}"[::-1], 2) for byte in range(256)], np.uint8)
 
 
-def _plain(function: Callable[..., Any]) -> Meaning:
-    return lambda kind, *operands: function(*operands)
+def _magnitude(kind: Type, value: Value) -> Value:
+    """Unsigned, so that the lowest signed integer has one too."""
+    return abs(value).view(kind.raw)
 
 
-def _divide(kind: Type, a: Any, b: Any) -> Any:
+def _divide(kind: Type, a: Value, b: Value) -> Value:
     if kind.is_float:
         return a / b
     if not kind.is_signed:
         return np.where(b == 0, kind.dtype.type(kind.mask), a // b)
-    magnitude = (abs(a).view(kind.raw) // abs(b).view(kind.raw)).view(kind.dtype)  # NumPy gives 0 for a zero divisor
-    return np.where((a < 0) != (b < 0), -magnitude, magnitude)
+    quotient = (_magnitude(kind, a) // _magnitude(kind, b)).view(kind.dtype)  # NumPy gives 0 for a zero divisor
+    return np.where((a < 0) != (b < 0), -quotient, quotient)
 
 
-def _remainder(kind: Type, a: Any, b: Any) -> Any:
-    magnitude = (abs(a).view(kind.raw) % abs(b).view(kind.raw)).view(kind.dtype)
-    return np.where(a < 0, -magnitude, magnitude) if kind.is_signed else magnitude
+def _remainder(kind: Type, a: Value, b: Value) -> Value:
+    remainder = (_magnitude(kind, a) % _magnitude(kind, b)).view(kind.dtype)
+    if kind.is_signed:
+        return np.where(a < 0, -remainder, remainder)
+    return remainder
 
 
-def _count(kind: Type, count: Any) -> Any:
-    return (count if count.dtype is kind.dtype else count.astype(kind.dtype)) & (kind.bits - 1)
+def _modulo_width(kind: Type, count: Value) -> Value:
+    if count.dtype is not kind.dtype:
+        count = count.astype(kind.dtype)
+    return count & (kind.bits - 1)
 
 
-def _rotate_left(kind: Type, value: Any, count: Any) -> Any:
-    bits, left = value.view(kind.raw), _count(kind.unsigned, count)
-    return (bits << left | bits >> (-left & (kind.bits - 1))).view(kind.dtype)
+def _rotate_left(kind: Type, value: Value, count: Value) -> Value:
+    bits = value.view(kind.raw)
+    left = _modulo_width(kind.unsigned, count)
+    right = -left & (kind.bits - 1)
+    return ((bits << left) | (bits >> right)).view(kind.dtype)
 
 
-def _mulhi(kind: Type, a: Any, b: Any) -> Any:
-    if kind.bits < 64:
-        wide = np.int64 if kind.is_signed else np.uint64
-        return (a.astype(wide) * b.astype(wide) >> kind.bits).astype(kind.dtype)
-    low = 0xFFFFFFFF
-    carry = ((a & low).astype(np.uint64) * (b & low).astype(np.uint64) >> 32).astype(kind.dtype)
-    first = (a >> 32) * (b & low) + carry
-    second = (a & low) * (b >> 32) + (first & low)
-    return (a >> 32) * (b >> 32) + (first >> 32) + (second >> 32)
+def _mulhi(kind: Type, a: Value, b: Value) -> Value:
+    if kind.bits == 64:
+        return _mulhi_by_words(kind, a, b)
+    wide = np.int64 if kind.is_signed else np.uint64
+    return ((a.astype(wide) * b.astype(wide)) >> kind.bits).astype(kind.dtype)
 
 
-def _popcount(kind: Type, value: Any) -> Any:
+def _mulhi_by_words(kind: Type, a: Value, b: Value) -> Value:
+    """Long multiplication, with digits of 32 bits. Only the high digits have a sign."""
+    a_high = a >> 32
+    a_low = a & LOW_WORD
+    b_high = b >> 32
+    b_low = b & LOW_WORD
+    carry = ((a_low.astype(np.uint64) * b_low.astype(np.uint64)) >> 32).astype(kind.dtype)
+    first_cross = a_high * b_low + carry
+    second_cross = a_low * b_high + (first_cross & LOW_WORD)
+    return a_high * b_high + (first_cross >> 32) + (second_cross >> 32)
+
+
+def _popcount(kind: Type, value: Value) -> Value:
     return np.bitwise_count(value.view(kind.raw)).astype(kind.dtype)
 
 
-def _clz(kind: Type, value: Any) -> Any:
+def _leading_zeros(kind: Type, value: Value) -> Value:
+    """Copies the highest 1 into every bit below it, and counts the zeros that are left."""
     smeared = value.view(kind.raw)
-    for power in range(kind.bits.bit_length() - 1):
-        smeared = smeared | smeared >> (1 << power)
+    distance = 1
+    while distance < kind.bits:
+        smeared = smeared | (smeared >> distance)
+        distance *= 2
     return _popcount(kind, ~smeared)
 
 
-def _reverse_bits(kind: Type, value: Any) -> Any:
-    mirrored = _REVERSED_BYTES[np.ascontiguousarray(value).view(np.uint8)]
-    return mirrored.view(kind.dtype).byteswap().reshape(np.shape(value))
+def _trailing_zeros(kind: Type, value: Value) -> Value:
+    below_lowest_one = ~value & (value - kind.dtype.type(1))
+    return _popcount(kind, below_lowest_one)
 
 
-def _saturated(kind: Type, wrapped: Any, too_high: Any, too_low: Any) -> Any:
-    return np.where(too_high, kind.dtype.type(kind.highest), np.where(too_low, kind.dtype.type(kind.lowest), wrapped))
+def _reverse_bits(kind: Type, value: Value) -> Value:
+    each_byte_reversed = _REVERSED_BYTES[np.ascontiguousarray(value).view(np.uint8)]
+    return each_byte_reversed.view(kind.dtype).byteswap().reshape(np.shape(value))
 
 
-def _add_sat(kind: Type, a: Any, b: Any) -> Any:
-    total = a + b
-    return _saturated(kind, total, (b > 0) & (total < a), (b < 0) & (total > a))
+def _add_sat(kind: Type, a: Value, b: Value) -> Value:
+    wrapped = a + b
+    return saturated(kind, wrapped, too_high=(b > 0) & (wrapped < a), too_low=(b < 0) & (wrapped > a))
 
 
-def _sub_sat(kind: Type, a: Any, b: Any) -> Any:
-    rest = a - b
-    return _saturated(kind, rest, (b < 0) & (rest < a), (b > 0) & (rest > a))
+def _sub_sat(kind: Type, a: Value, b: Value) -> Value:
+    wrapped = a - b
+    return saturated(kind, wrapped, too_high=(b < 0) & (wrapped < a), too_low=(b > 0) & (wrapped > a))
 
 
-def _cast(kind: Type, value: Any) -> Any:
+def _minimum(kind: Type, a: Value, b: Value) -> Value:
+    if kind.is_float:
+        return floats.minimum(a, b)
+    return np.minimum(a, b)
+
+
+def _maximum(kind: Type, a: Value, b: Value) -> Value:
+    if kind.is_float:
+        return floats.maximum(a, b)
+    return np.maximum(a, b)
+
+
+def _cast(kind: Type, value: Value) -> Value:
     if kind is BOOL:
         return value != 0
-    return floats.to_integer(kind, value) if kind.is_integer and value.dtype.kind == "f" else value.astype(kind.dtype)
+    if kind.is_integer and type_of(value).is_float:
+        return floats.to_integer(kind, value)
+    return value.astype(kind.dtype)
 
 
 MEANINGS: dict[Op, Meaning] = {
@@ -101,38 +135,38 @@ MEANINGS: dict[Op, Meaning] = {
     Op.AND: lambda kind, a, b: a & b,
     Op.OR: lambda kind, a, b: a | b,
     Op.XOR: lambda kind, a, b: a ^ b,
-    Op.SHL: lambda kind, value, count: value << _count(kind, count),
-    Op.SHR: lambda kind, value, count: value >> _count(kind, count),
-    Op.NEG: _plain(operator.neg),
-    Op.INVERT: _plain(operator.invert),
-    Op.NOT: _plain(operator.invert),
-    Op.EQ: _plain(operator.eq),
-    Op.NE: _plain(operator.ne),
-    Op.LT: _plain(operator.lt),
-    Op.LE: _plain(operator.le),
-    Op.GT: _plain(operator.gt),
-    Op.GE: _plain(operator.ge),
-    Op.SELECT: _plain(np.where),
-    Op.MIN: lambda kind, a, b: floats.minimum(kind, a, b) if kind.is_float else np.minimum(a, b),
-    Op.MAX: lambda kind, a, b: floats.maximum(kind, a, b) if kind.is_float else np.maximum(a, b),
-    Op.ABS: _plain(abs),
+    Op.SHL: lambda kind, a, count: a << _modulo_width(kind, count),
+    Op.SHR: lambda kind, a, count: a >> _modulo_width(kind, count),
+    Op.NEG: lambda kind, a: -a,
+    Op.INVERT: lambda kind, a: ~a,
+    Op.NOT: lambda kind, a: ~a,
+    Op.EQ: lambda kind, a, b: a == b,
+    Op.NE: lambda kind, a, b: a != b,
+    Op.LT: lambda kind, a, b: a < b,
+    Op.LE: lambda kind, a, b: a <= b,
+    Op.GT: lambda kind, a, b: a > b,
+    Op.GE: lambda kind, a, b: a >= b,
+    Op.SELECT: lambda kind, condition, a, b: np.where(condition, a, b),
+    Op.MIN: _minimum,
+    Op.MAX: _maximum,
+    Op.ABS: lambda kind, a: abs(a),
     Op.MULHI: _mulhi,
-    Op.CLZ: _clz,
-    Op.CTZ: lambda kind, value: _popcount(kind, ~value & (value - kind.dtype.type(1))),
+    Op.CLZ: _leading_zeros,
+    Op.CTZ: _trailing_zeros,
     Op.POPCOUNT: _popcount,
     Op.REVERSE_BITS: _reverse_bits,
     Op.ROTL: _rotate_left,
-    Op.ROTR: lambda kind, value, count: _rotate_left(kind, value, -count),
+    Op.ROTR: lambda kind, a, count: _rotate_left(kind, a, -count),
     Op.ADD_SAT: _add_sat,
     Op.SUB_SAT: _sub_sat,
     Op.FMA: floats.fma,
-    Op.SQRT: _plain(np.sqrt),
-    Op.FLOOR: _plain(np.floor),
-    Op.CEIL: _plain(np.ceil),
-    Op.TRUNC: _plain(np.trunc),
-    Op.ROUND: _plain(np.rint),
-    Op.ISNAN: _plain(np.isnan),
-    Op.ISINF: _plain(np.isinf),
+    Op.SQRT: lambda kind, a: np.sqrt(a),
+    Op.FLOOR: lambda kind, a: np.floor(a),
+    Op.CEIL: lambda kind, a: np.ceil(a),
+    Op.TRUNC: lambda kind, a: np.trunc(a),
+    Op.ROUND: lambda kind, a: np.rint(a),
+    Op.ISNAN: lambda kind, a: np.isnan(a),
+    Op.ISINF: lambda kind, a: np.isinf(a),
     Op.CAST: _cast,
-    Op.BITCAST: lambda kind, value: value.view(kind.dtype),
+    Op.BITCAST: lambda kind, a: a.view(kind.dtype),
 }

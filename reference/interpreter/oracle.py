@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from lanediff.reference.errors import InvalidProgram
+from lanediff.reference.errors import InvalidProgram, LanediffError
 from lanediff.reference.language import nodes as n
 from lanediff.reference.language.ops import APPROXIMATE, Op
 from lanediff.reference.language.support import Edge
@@ -15,14 +16,24 @@ from lanediff.reference.launch.plan import Launch, Plan
 from lanediff.reference.races import Kind
 from lanediff.reference.types import Array
 
+from .approximations import Side
 from .checks import Races, Unwritten
 from .execute import Execution, Snapshot
 from .lanes import Conditions
 from .order import Contention, Order, trace_order
-from .progress_check import Soloist, run_alone
+from .progress_check import Suspect, require_progress
 from .replay import Flushing, ImpossibleLog, Log, Replay, flushing_choices
 from .state import Access, Observer
-from .taint import DERIVED, Taint
+from .taint import DERIVED, Sources, trace_taint
+
+NO_WRITER = -1
+
+
+class Bounds(NamedTuple):
+    """The results with every approximate function at each end of its error."""
+
+    lowest: Snapshot
+    highest: Snapshot
 
 
 @dataclass
@@ -30,34 +41,35 @@ class Prediction:
     expected: Snapshot
     written: dict[str, Array]  # for each blank buffer, the elements that the plan writes
     order: Order = field(default_factory=Order)
-    bounds: tuple[Snapshot, Snapshot] | None = None  # the lowest and highest results of approximate functions
-    inexact: frozenset[str] = frozenset()  # memory that holds something computed from such a result
-    log: Log | None = None
+    bounds: Bounds | None = None  # None if the plan has no approximate function
+    inexact: frozenset[str] = frozenset()  # memory that holds something computed from such a function's result
+    log: Log | None = None  # the one that was replayed, if any
     flushing: Flushing = frozenset()
 
 
 def predict(plan: Plan) -> Prediction:
     """One legal result with every check on, and how others may differ from it."""
-    unwritten, contention = Unwritten(plan), Contention(plan)
-    conditions = Conditions(
-        [Races(), unwritten, *[contention] * bool(contention.sensitive)],
-        contention.atomics,
-        track_nans=_reads_float_bits(plan),
-    )
-    probed: set[int] = set()
+    unwritten = Unwritten(plan)
+    contention = Contention(plan)
+    observers = [Races(), unwritten]
+    if contention.sensitive:
+        observers.append(contention)
+    conditions = Conditions(observers, contention.atomics, track_nans=_reads_float_bits(plan))
+    has_probed = False
 
     def probe(position: int, group: int) -> None:
         """An endless loop reaches the step limit far sooner in one workgroup than in a whole tile."""
-        if not probed:
-            probed.add(position)
-            run_alone(plan, Soloist(position, group))
+        nonlocal has_probed
+        if not has_probed:
+            has_probed = True
+            require_progress(plan, Suspect(position, group))
 
-    execution = Execution(plan, conditions, probe)
-    prediction = Prediction(execution.run(), unwritten.written)
+    execution = Execution(plan, conditions, on_long_run=probe)
+    expected = execution.run()
     if execution.unconverged:
         raise execution.unconverged
-    prediction.order = trace_order(plan, contention, unwritten.written)
-    return _bounded(plan, prediction)
+    order = trace_order(plan, contention, unwritten.written)
+    return _with_bounds(plan, Prediction(expected, unwritten.written, order))
 
 
 def replay(plan: Plan, log: Log) -> Iterator[Prediction]:
@@ -67,10 +79,10 @@ def replay(plan: Plan, log: Log) -> Iterator[Prediction]:
     """
     choices: list[Flushing] = [frozenset()]
     errors = []
-    for flushing in choices:
+    for flushing in choices:  # the list grows as runs meet subnormals
         replayer = _replayer(plan, log, flushing)
         try:
-            yield _bounded(plan, _replay(plan, log, replayer))
+            yield _with_bounds(plan, _checked_replay(plan, log, replayer))
         except ImpossibleLog as error:
             errors.append(error)
         choices += [choice for choice in flushing_choices(replayer.flushable) if choice not in choices]
@@ -88,74 +100,89 @@ def _replayer(plan: Plan, log: Log, flushing: Flushing) -> Replay:
     return Replay(log, max(launch.lanes for launch in plan.launches), flushing)
 
 
-def _replay(plan: Plan, log: Log, replayer: Replay) -> Prediction:
+def _checked_replay(plan: Plan, log: Log, replayer: Replay) -> Prediction:
     unwritten = Unwritten(plan)
     execution = Execution(plan, Conditions([Races(), unwritten, replayer], replayer.atomics))
     try:
-        snapshot = execution.run()
+        expected = execution.run()
     except InvalidProgram as fault:
-        # The case is to blame only if the log is one that a correct device could have written.
-        unchecked = _replayer(plan, log, replayer.flushing)
-        try:
-            Execution(plan, Conditions([unchecked], unchecked.atomics)).run()
-        except InvalidProgram as again:
-            fix = "an atomic returned a value that the program cannot handle: check what it returns under contention."
-            raise ImpossibleLog(
-                f"with the values that atomics returned, {again.message}", fix, *again.args[2:]
-            ) from None
-        unchecked.finish()
-        raise InvalidProgram(f"in another legal order of atomics: {fault.message}", *fault.args[1:]) from None
+        raise _blame(plan, _replayer(plan, log, replayer.flushing), fault) from None
     replayer.finish()
     if execution.unconverged:
         raise execution.unconverged
-    return Prediction(snapshot, unwritten.written, log=log, flushing=replayer.flushing)
+    return Prediction(expected, unwritten.written, log=log, flushing=replayer.flushing)
 
 
-def _rerun(plan: Plan, prediction: Prediction, observers: Sequence[Observer] = (), side: int = 0) -> Snapshot:
+def _blame(plan: Plan, replayer: Replay, fault: InvalidProgram) -> LanediffError:
+    """For a replay that was invalid. The case is to blame only if a correct device could have written the log."""
+    try:
+        Execution(plan, Conditions([replayer], replayer.atomics)).run()  # unchecked, so as to reach the log's end
+        replayer.finish()
+    except ImpossibleLog as error:
+        return error
+    except InvalidProgram as error:
+        fix = "an atomic returned a value that the program cannot handle: check what it returns under contention."
+        return ImpossibleLog(f"with the values that atomics returned, {error.message}", fix, error.where, error.lines)
+    return InvalidProgram(f"in another legal order of atomics: {fault.message}", fault.fix, fault.where, fault.lines)
+
+
+def _rerun(
+    plan: Plan, prediction: Prediction, observers: Sequence[Observer] = (), side: Side = Side.NEAREST
+) -> Snapshot:
+    """With no checks, and with atomics in the order that the prediction had them."""
     if prediction.log is None:
         return Execution(plan, Conditions(observers, side=side)).run()
     replayer = _replayer(plan, prediction.log, prediction.flushing)
     return Execution(plan, Conditions([*observers, replayer], replayer.atomics, side=side)).run()
 
 
-def _applied(plan: Plan) -> list[n.Apply]:
+def _operations(plan: Plan) -> list[n.Apply]:
     return [node for kernel in plan.kernels_of(n.Kernel) for node in kernel.of_type(n.Apply)]
 
 
 def _reads_float_bits(plan: Plan) -> bool:
-    return any(node.op is Op.BITCAST and node.args[0].type.is_float for node in _applied(plan))
+    return any(node.op is Op.BITCAST and node.operand_type.is_float for node in _operations(plan))
 
 
-def _bounded(plan: Plan, prediction: Prediction) -> Prediction:
-    if not any(node.op in APPROXIMATE for node in _applied(plan)):
+def _with_bounds(plan: Plan, prediction: Prediction) -> Prediction:
+    if not any(node.op in APPROXIMATE for node in _operations(plan)):
         return prediction
-    taint = Taint(plan, lambda node, key: isinstance(node, n.Apply) and node.op in APPROXIMATE)
-    prediction.inexact = frozenset(key for key, level in taint.memory.items() if level is DERIVED) | taint.steered
-    prediction.bounds = _rerun(plan, prediction, side=-1), _rerun(plan, prediction, side=1)
+    taint = trace_taint(plan, Sources(operations=APPROXIMATE))
+    derived = {key for key, level in taint.memory.items() if level is DERIVED}
+    prediction.inexact = frozenset(derived | taint.steered)
+    prediction.bounds = Bounds(
+        lowest=_rerun(plan, prediction, side=Side.LOWEST),
+        highest=_rerun(plan, prediction, side=Side.HIGHEST),
+    )
     return prediction
 
 
-@dataclass
-class Writers(Observer):
-    """For each element of one buffer, the lane that last wrote it (-1 for none), and where."""
+class Place(NamedTuple):
+    launch: Launch
+    line: int
 
-    buffer: str
-    lanes: Array
-    sites: Array  # indexes `places`
-    places: list[tuple[Launch, int]] = field(default_factory=list)
+
+class Writers(Observer):
+    """For each element of one buffer, the lane that last wrote it, and where."""
+
+    def __init__(self, buffer: str, count: int) -> None:
+        self.buffer = buffer
+        self.lanes = np.full(count, NO_WRITER, np.int32)
+        self.sites = np.zeros(count, np.int32)  # indexes `places`
+        self.places: list[Place] = []
 
     def access(self, access: Access) -> None:
-        if access.memory.key == self.buffer and access.kind in (Kind.WRITE, Kind.UPDATE):
-            place = (access.tile.launch, access.node.line)
-            if place not in self.places:
-                self.places.append(place)
-            self.lanes[access.index] = access.lanes + access.tile.first_lane
-            self.sites[access.index] = self.places.index(place)
+        if access.memory.key != self.buffer or access.kind not in (Kind.WRITE, Kind.UPDATE):
+            return
+        place = Place(access.tile.launch, access.node.line)
+        if place not in self.places:
+            self.places.append(place)
+        self.lanes[access.index] = access.lanes + access.tile.first_lane
+        self.sites[access.index] = self.places.index(place)
 
 
 def last_writers(plan: Plan, prediction: Prediction, buffer: str) -> Writers:
     """Found by running again, so that a passing case pays nothing for it."""
-    count = len(plan.buffers[buffer].data)
-    writers = Writers(buffer, np.full(count, -1, np.int32), np.zeros(count, np.int32))
+    writers = Writers(buffer, len(plan.buffers[buffer].data))
     _rerun(plan, prediction, [writers])
     return writers

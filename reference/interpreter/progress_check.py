@@ -1,10 +1,22 @@
-"""Runs one lane or workgroup ahead of all others. That is a legal schedule, so a loop must end under it too."""
+"""Refuses a program in which one lane waits for another.
+
+A GPU does not promise that a waiting lane lets the others run, so a spin lock or a polled flag may hang. The reference
+runs all lanes in step, and under that schedule such a loop often does end. So it tries a hostile schedule too: it
+picks a *suspect* and runs it ahead of everyone else. That is just as legal, so the loop must end there as well. If it
+does not, the suspect reaches the step limit, which refuses the program.
+
+The suspects are the first and the last lane to enter each loop whose trips depend on the order of atomics. A suspect
+runs with its workgroup up to the last barrier before that loop, and alone from there. If the kernel has warp
+operations, its warp stays with it. It is cleared if it finishes, reaches the next barrier, or keeps changing memory.
+
+A whole workgroup can be a suspect too. That is only for speed: an endless loop reaches the step limit far sooner in one
+workgroup than in a whole tile.
+"""
 
 from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -17,99 +29,125 @@ from .atomics import in_lane_order
 from .execute import Execution
 from .lanes import Conditions
 from .machine import Machine
-from .state import Access, Observer, Tile
+from .state import Access, Memory, Observer, Tile
+from .values import Mask, Value
 
-# Alone, a lane may take every item of a shared work list. So many updates show work, not waiting.
+# Alone, a lane may take every item of a shared work list. So many changes to memory show work, not waiting.
 ENOUGH_PROGRESS = 64
 
 
-class _Cleared(Exception):
-    pass
-
-
 @dataclass(frozen=True)
-class Soloist:
+class Suspect:
     position: int  # of the launch, among the plan's actions
     group: int
-    local: int | None = None  # None: the whole workgroup
+    local: int | None = None  # its place in the workgroup, or None for the whole workgroup
     barriers: int = 0  # passed with the rest of its workgroup first
 
 
-class _SoloMachine(Machine):
-    soloist: Soloist
-
-    def isolate(self) -> None:
-        local, passed = self.soloist.local, int(self.tile.barriers[0])
-        if local is None or passed < self.soloist.barriers:
-            return
-        if passed > self.soloist.barriers:
-            raise _Cleared
-        width = WARP if any(isinstance(x, n.Apply) and x.op in WARP_OPS for x in self.tile.kernel.nodes) else 1
-        if self.tile.size > width:
-            self.active = self.tile.local // width == local // width
-            self.jumps += 1
-
-    def barrier(self, node: n.Barrier) -> None:
-        if self.soloist.local is not None and self.tile.barriers[0] == self.soloist.barriers:
-            raise _Cleared
-        super().barrier(node)
-        self.isolate()
-
-    def call(self, node: n.Call) -> Any:
-        """Every lane that entered a helper comes back from it, even if a barrier in it left the soloist alone."""
-        passed = int(self.tile.barriers[0])
-        result = super().call(node)
-        if self.tile.barriers[0] != passed:
-            self.isolate()
-        return result
-
-
-def run_alone(plan: Plan, soloist: Soloist) -> None:
-    """Raises InvalidProgram if the soloist never finishes."""
+def require_progress(plan: Plan, suspect: Suspect) -> None:
+    """Raises InvalidProgram if the suspect, running alone, never finishes."""
     execution = Execution(plan, Conditions())
-    execution.run(until=soloist.position)
-    launch, updates = execution.actions[soloist.position][1], 0
+    execution.run(until=suspect.position)
+    _, launch = execution.actions[suspect.position]
     assert isinstance(launch, Launch)
+    tile = Tile(launch, suspect.group, groups=1)
+    with np.errstate(all="ignore"), suppress(_NotWaiting):
+        _IsolatingMachine(tile, execution.memory_of(tile), suspect).run()
 
-    def counting(access: Access, op: Op, operands: list[Array], used: bool) -> Array | None:
-        nonlocal updates
-        before = access.memory.data[access.index]
+
+class _NotWaiting(Exception):
+    """Ends the run as soon as the suspect is cleared."""
+
+
+class _ProgressCounter:
+    def __init__(self) -> None:
+        self._changes = 0
+
+    def atomics(self, access: Access, op: Op, operands: list[Array], used: bool) -> Array | None:
+        data = access.memory.data
+        before = data[access.index].tobytes()
         old = in_lane_order(access, op, operands, used)
-        updates += before.tobytes() != access.memory.data[access.index].tobytes()
-        if updates > ENOUGH_PROGRESS:
-            raise _Cleared
+        if data[access.index].tobytes() != before:
+            self._changes += 1
+        if self._changes > ENOUGH_PROGRESS:
+            raise _NotWaiting
         return old
 
-    tile = Tile(launch, soloist.group, 1)
-    machine = _SoloMachine(tile, execution.memory_of(tile), Conditions(atomics=counting))
-    machine.soloist = soloist
-    with np.errstate(all="ignore"), suppress(_Cleared):
-        machine.isolate()
-        machine.run()
+
+class _IsolatingMachine(Machine):
+    """Runs the suspect's workgroup, and dismisses its other lanes once they have passed the suspect's barriers."""
+
+    def __init__(self, tile: Tile, memory: dict[str, Memory], suspect: Suspect) -> None:
+        super().__init__(tile, memory, Conditions(atomics=_ProgressCounter().atomics))
+        self._suspect = suspect
+
+    @property
+    def _barriers_passed(self) -> int:
+        return int(self.tile.barriers[0])
+
+    def run(self) -> None:
+        self._isolate_if_due()
+        super().run()
+
+    def barrier(self, node: n.Barrier) -> None:
+        if self._suspect.local is not None and self._barriers_passed == self._suspect.barriers:
+            raise _NotWaiting
+        super().barrier(node)
+        self._isolate_if_due()
+
+    def call(self, node: n.Call) -> Value:
+        """Every lane that entered a helper comes back from it, even if a barrier in it left the suspect alone."""
+        passed_before = self._barriers_passed
+        result = super().call(node)
+        if self._barriers_passed != passed_before:
+            self._isolate_if_due()
+        return result
+
+    def _isolate_if_due(self) -> None:
+        local = self._suspect.local
+        if local is None or self._barriers_passed < self._suspect.barriers:
+            return
+        if self._barriers_passed > self._suspect.barriers:
+            raise _NotWaiting
+        together = _lanes_that_stay_together(self.tile.kernel)
+        if self.tile.size > together:
+            self.active = (self.tile.local // together) == (local // together)
+            self.jumps += 1  # so that no enclosing branch or loop takes the others back
 
 
-class Waiters(Observer):
+def _lanes_that_stay_together(kernel: n.Kernel) -> int:
+    if any(node.op in WARP_OPS for node in kernel.of_type(n.Apply)):
+        return WARP
+    return 1
+
+
+class SuspectPicker(Observer):
     """Picks the first and last lanes to enter each of some loops, in the first launch that does."""
 
     def __init__(self, plan: Plan, loops: set[int]) -> None:
+        self._loops = loops  # this and the keys below are ids of nodes
+        self._first: dict[int, Suspect] = {}
+        self._last: dict[int, Suspect] = {}
         self._positions = (at for at, (_, action) in enumerate(plan.actions()) if isinstance(action, Launch))
-        self._loops = loops
-        self._picked: dict[int, list[Soloist]] = {}
+        self._position = 0
 
     @property
-    def soloists(self) -> set[Soloist]:
-        return {soloist for pair in self._picked.values() for soloist in pair}
+    def suspects(self) -> set[Suspect]:
+        return {suspect for loop in self._first for suspect in (self._first[loop], self._last[loop])}
 
     def launch(self, launch: Launch) -> None:
         self._position = next(self._positions)
 
-    def loop(self, tile: Tile, node: n.For | n.While, active: Any) -> None:
-        picked = self._picked.get(id(node), [])
-        if id(node) not in self._loops or (picked and picked[0].position != self._position):
+    def loop(self, tile: Tile, node: n.Loop, active: Mask) -> None:
+        loop = id(node)
+        if loop not in self._loops:
+            return
+        if loop in self._first and self._first[loop].position != self._position:
             return
         lanes = np.flatnonzero(np.broadcast_to(active, tile.size))
-        first, last = (
-            Soloist(self._position, tile.first_group + group, local, int(tile.barriers[group]))
-            for group, local in (divmod(int(lane), tile.group_size) for lane in lanes[[0, -1]])
-        )
-        self._picked[id(node)] = [picked[0] if picked else first, last]
+        self._first.setdefault(loop, self._suspect(tile, int(lanes[0])))
+        self._last[loop] = self._suspect(tile, int(lanes[-1]))
+
+    def _suspect(self, tile: Tile, lane: int) -> Suspect:
+        group, local = divmod(lane, tile.group_size)
+        return Suspect(self._position, tile.first_group + group, local, int(tile.barriers[group]))

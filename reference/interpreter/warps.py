@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -11,29 +10,35 @@ from lanediff.reference.language.ops import WARP, Op
 from lanediff.reference.types import Array, Type
 
 from .meaning import MEANINGS, Meaning
+from .values import Value
 
 LANES = np.arange(WARP)
 
 
-def _shuffle(source: Callable[[Array], Array]) -> Meaning:
+def _shuffle(source_lane: Callable[[Array], Array]) -> Meaning:
     def meaning(kind: Type, value: Array, amount: Array) -> Array:
-        lanes = source(amount.astype(np.int64))
-        return np.take_along_axis(value, np.where((lanes >= 0) & (lanes < WARP), lanes, LANES), axis=1)
+        wanted = source_lane(amount.astype(np.int64))
+        in_warp = (wanted >= 0) & (wanted < WARP)
+        return np.take_along_axis(value, np.where(in_warp, wanted, LANES), axis=1)
 
     return meaning
 
 
 def _reduction(op: Op) -> Meaning:
+    """Combines lanes 16 apart, then 8, and so on. The result has one column."""
+
     def meaning(kind: Type, value: Array) -> Array:
-        while half := value.shape[1] // 2:
+        while value.shape[1] > 1:
+            half = value.shape[1] // 2
             value = MEANINGS[op](kind, value[:, :half], value[:, half:])
         return value
 
     return meaning
 
 
-def _ballot(kind: Type, votes: Array) -> Any:
-    return (votes.astype(np.int64) << LANES).sum(axis=1, keepdims=True).astype(np.uint32)
+def _ballot(kind: Type, votes: Array) -> Value:
+    bits = votes.astype(np.int64) << LANES
+    return bits.sum(axis=1, keepdims=True).astype(np.uint32)
 
 
 WARP_MEANINGS: dict[Op, Meaning] = {

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import lanediff
 from lanediff.reference.interpreter.lanes import STEP_LIMIT
-from lanediff.reference.interpreter.machine import MEMORY_STEPS, TRIP_STEPS
+from lanediff.reference.interpreter.step_limit import MEMORY_STEPS, TRIP_STEPS
 from lanediff.reference.language.ops import Op
 from lanediff.reference.language.parser import parse
 from lanediff.reference.types import Type

@@ -5,7 +5,7 @@ import math
 import pytest
 from oracle_kit import blank, data, plan_of, refusal, zeros
 
-from lanediff.reference.interpreter import machine
+from lanediff.reference.interpreter import step_limit
 from lanediff.reference.interpreter.oracle import predict
 from lanediff.reference.interpreter.state import TILE_LANES
 
@@ -147,7 +147,7 @@ def small(body):
 @pytest.fixture
 def short_loops(monkeypatch):
     """A lane reaches the step limit after 500 trips."""
-    monkeypatch.setattr(machine, "TRIP_STEPS", 4000)
+    monkeypatch.setattr(step_limit, "TRIP_STEPS", 4000)
 
 
 @pytest.mark.parametrize(("body", "parts"), INVALID.values(), ids=INVALID)

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from oracle_kit import blank, data, plan_of
 
 from lanediff import boundary_values
-from lanediff.reference.interpreter.approximations import APPROXIMATIONS, approximate
+from lanediff.reference.interpreter.approximations import APPROXIMATIONS, Side, approximate
 from lanediff.reference.interpreter.meaning import MEANINGS
 from lanediff.reference.interpreter.oracle import edges_met, predict
 from lanediff.reference.interpreter.warps import WARP_MEANINGS
@@ -150,8 +150,8 @@ def test_an_approximation_allows_what_its_stated_bound_says(op, drawn):
         true = float(precise(Decimal(x)))
     formula = APPROXIMATIONS[op].stated.split(", and")[0].replace("^", "**")
     error = eval(formula, {"x": x, "result": true})
-    for side in (-1, 0, 1):
-        assert approximate(op, np.float32(x), side) == exact.nearest(F32, true + side * error)
+    for side in Side:
+        assert approximate(op, F32, np.float32(x), side) == exact.nearest(F32, true + side * error)
 
 
 @pytest.mark.parametrize(
@@ -162,7 +162,7 @@ def test_an_approximation_allows_what_its_stated_bound_says(op, drawn):
     ],
 )  # fmt: skip
 def test_special_values_of_approximations_have_no_slack(op, x, only):
-    assert {repr(approximate(op, np.float32(x), side).item()) for side in (-1, 0, 1)} == {repr(only)}
+    assert {repr(approximate(op, F32, np.float32(x), side).item()) for side in Side} == {repr(only)}
 
 
 INTEGER_LAWS = [
