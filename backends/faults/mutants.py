@@ -1,156 +1,208 @@
-"""Mechanical mutants of the lowering. Each changes every instruction of one form, as a wrong emitter row would."""
+"""Mechanical mutants of the lowering. Each changes every instruction of one form, as a wrong emitter row would.
+
+A form is an opcode with its modifiers, such as `add.rn.f32`. Only the emitter's own PTX is read, so a pattern serves.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from enum import StrEnum
 
-_LINE = re.compile(r"^    (@!?%\w+ )?([a-z][\w.]*)(?: (.*))?;$", re.M)
+from .mutant_tables import EQUIVALENT, OPERATORS, ROUNDINGS, SIGNS, WIDTHS
+
+_ANY_FORM = r"[a-z][\w.]*"
 _OPERAND = re.compile(r"\{[^}]*\}|[^, ]+")
 _NUMBER = re.compile(r"-?\d+|0x[0-9a-f]+|0[fd][0-9A-F]+")
 
-# For each kind of change, the modifiers and opcodes that it replaces.
-REPLACEMENTS: dict[str, dict[str, tuple[str, ...]]] = {
-    "operator": {
-        "add": ("sub", "or"), "sub": ("add",), "lo": ("hi",), "hi": ("lo",), "div": ("rem", "mul"), "rem": ("div",),
-        "and": ("or",), "or": ("xor",), "xor": ("or",), "not": ("mov",), "min": ("max",), "max": ("min",),
-        "shl": ("shr",), "shr": ("shl",), "neg": ("abs",), "abs": ("neg",), "clz": ("popc",), "popc": ("clz",),
-        "brev": ("not",), "mul": ("div",), "sqrt": ("rcp",), "rsqrt": ("sqrt",), "sin": ("cos",), "cos": ("sin",),
-        "ex2": ("lg2",), "lg2": ("ex2",), "eq": ("ne", "equ"), "ne": ("eq",), "neu": ("ne",),
-        "lt": ("le", "ltu"), "le": ("lt", "leu"), "gt": ("ge", "gtu"), "ge": ("gt", "geu"),
-        "notanumber": ("infinite",), "infinite": ("notanumber",), "l": ("r",), "r": ("l",), "wrap": ("clamp",),
-        "idx": ("bfly",), "up": ("down",), "down": ("up",), "bfly": ("down",), "any": ("all",), "all": ("any",),
-        "exch": ("or",), "sat": ("",),
-    },
-    "signedness": {f"{a}{bits}": (f"{b}{bits}",) for a, b in ("su", "us") for bits in (8, 16, 32, 64)},
-    "width": {f"{sign}{bits}": (f"{sign}{bits // 2}",) for sign in "su" for bits in (16, 32, 64)},
-    "rounding": {"rn": ("rz", "rn.ftz", ""), "rmi": ("rzi",), "rpi": ("rzi",), "rzi": ("rni",), "rni": ("rzi",)},
-}  # fmt: skip
-RESIZABLE = ("ld", "st", "cvt")  # only these take registers wider than their type
-GUARDS = ("selp", "and.b32", "cvt.s32.s8", "cvt.s32.s16")  # dropped by keeping one source as it is
 
-# Mutants that cannot change a result, as patterns over their names.
-EQUIVALENT = {
-    r"(add|mul|mad|fma|and|or|xor|min|max|setp\.(eq|ne|neu))\.\S*: operands swapped": "the operation commutes",
-    r"shf\.\S*: operands swapped": "a rotation passes one value twice",
-    r"(add|sub|mul\.lo|mad\.lo|setp\.(eq|ne)|selp|mov|redux\.sync\.add|(atom|red)\.\S*add)\.[su]\d+: signedness.*": (
-        "the low bits are the same with either sign"
-    ),
-    r"st\.\S*: signedness.*|ld\.\S*(32|64): signedness.*": "a full-width transfer does not extend",
-    r"cvt\.([su]\d+)\.([su]\d+): signedness, to cvt\.\w+\.\2|cvt\.[su]32\.[su]64: signedness.*": (
-        "only the sign of a narrower source decides the bits"
-    ),
-    r"mad\.wide\.u32: signedness.*": "a valid index is below 2^31",
-    r"(sub|add)\.rn\.f\d+: rounding, to \w+\.f\d+": "it is fused only with a product that also lacks `.rn`",
-    r"mul\.rn\.f\d+: rounding, to mul\.f\d+": "it is fused only with a sum that also lacks `.rn`",
-    r"cvt\.rn\.f64\.[su]32: rounding.*": "an f64 holds every 32-bit integer",
-    r"cvt\.rn\.f32\.[su]\d+: rounding, to \S*ftz\S*": "no integer is subnormal",
-    r"cvt\.[su]64\.([su]32): width, to cvt\.\1\.\1|cvt\.s32\.s(8|16): width, to cvt\.s16\.s\2": (
-        "`cvt` extends its result into a wider register"
-    ),
-    r"cvt\.([su]32)\.[su]64: width, to cvt\.\1\.[su]32": "`cvt` reads the low half of a wider register",
-    r"cvt\.sat\.[su]8\.s32: width, to cvt\.sat\.[su]8\.s16": "a sum of two bytes fits 16 bits",
-    r"bar\.sync: constant 0 plus one": "any barrier number does, if all use the same",
+class MutantKind(StrEnum):
+    OPERATOR = "operator"
+    SIGNEDNESS = "signedness"
+    WIDTH = "width"
+    ROUNDING = "rounding"
+    SWAP = "swap"
+    CONSTANT = "constant"
+    KEEP = "keep"
+    ALWAYS = "always"
+    DROP = "drop"
+    SPLIT = "split"
+
+
+# How a mutant's name ends. `{}` is its detail.
+DESCRIPTIONS = {
+    MutantKind.OPERATOR: "operator, to {}",
+    MutantKind.SIGNEDNESS: "signedness, to {}",
+    MutantKind.WIDTH: "width, to {}",
+    MutantKind.ROUNDING: "rounding, to {}",
+    MutantKind.SWAP: "operands swapped",
+    MutantKind.CONSTANT: "constant {} plus one",
+    MutantKind.KEEP: "replaced by source {}",
+    MutantKind.ALWAYS: "guard dropped",
+    MutantKind.DROP: "dropped",
+    MutantKind.SPLIT: "not atomic",
 }
+REPLACEMENTS: dict[MutantKind, Mapping[str, tuple[str, ...]]] = {
+    MutantKind.OPERATOR: OPERATORS,
+    MutantKind.SIGNEDNESS: SIGNS,
+    MutantKind.WIDTH: WIDTHS,
+    MutantKind.ROUNDING: ROUNDINGS,
+}
+RESIZABLE = ("ld", "st", "cvt")  # only these take registers wider than their type
+UNSWAPPABLE = ("vote", "redux")  # their second source is the mask of lanes
+DROPPABLE = ("bra", "bar", "st", "red", "ret")  # they write no register
+# Forms that only correct a value, and the sources that could stand for the result.
+CORRECTIONS = {"selp": (1, 2), "and.b32": (1,), "cvt.s32.s8": (1,), "cvt.s32.s16": (1,)}
 
 
 @dataclass(frozen=True, order=True)
 class Mutant:
     form: str  # with a leading @ if guarded
-    kind: str
-    detail: str = ""
+    kind: MutantKind
+    detail: str = ""  # the new form, or the position of an operand
 
     @property
     def name(self) -> str:
-        described = {"swap": "operands swapped", "constant": f"constant {self.detail} plus one", "drop": "dropped"}
-        described |= {"keep": f"replaced by source {self.detail}", "always": "guard dropped", "split": "not atomic"}
-        return f"{self.form}: {described.get(self.kind) or f'{self.kind}, to {self.detail}'}"
+        return f"{self.form}: {DESCRIPTIONS[self.kind].format(self.detail)}"
 
     @property
     def equivalence(self) -> str:
         """Why it cannot change any result, if it cannot."""
-        return next((reason for pattern, reason in EQUIVALENT.items() if re.fullmatch(pattern, self.name)), "")
+        for pattern, reason in EQUIVALENT.items():
+            if re.fullmatch(pattern, self.name):
+                return reason
+        return ""
 
     def __call__(self, ptx: str) -> str:
-        def change(line: re.Match[str]) -> str:
-            if "@" * bool(line[1]) + line[2] != self.form:
-                return line[0]
-            return f"    {self._changed(line[1] or '', line[2], _OPERAND.findall(line[3] or ''))}"
+        return _instructions(re.escape(self.form.removeprefix("@"))).sub(self._line, ptx)
 
-        return _LINE.sub(change, ptx)
+    def _line(self, found: re.Match[str]) -> str:
+        guard = found["guard"] or ""
+        if _marked(found["form"], bool(guard)) != self.form:
+            return found[0]
+        return f"    {self._changed(guard, found['form'], _OPERAND.findall(found['operands'] or ''))}"
 
     def _changed(self, guard: str, form: str, operands: list[str]) -> str:
         match self.kind:
-            case "drop":
+            case MutantKind.DROP:
                 return ""
-            case "split":
+            case MutantKind.SPLIT:
                 return _load_change_store(form, operands)
-            case "always":
+            case MutantKind.ALWAYS:
                 guard = ""
-            case "swap":
+            case MutantKind.SWAP:
                 at = _first_source(form)
                 operands[at], operands[at + 1] = operands[at + 1], operands[at]
-            case "constant":
-                operands[int(self.detail)] = _plus_one(operands[int(self.detail)])
-            case "keep":
-                form, operands = f"mov.{form.split('.')[1]}", [operands[0], operands[int(self.detail)]]
-            case _:
+            case MutantKind.CONSTANT:
+                at = int(self.detail)
+                operands[at] = _plus_one(operands[at])
+            case MutantKind.KEEP:
+                result_type = form.split(".")[1]
+                form = f"mov.{result_type}"
+                operands = [operands[0], operands[int(self.detail)]]
+            case MutantKind.OPERATOR | MutantKind.SIGNEDNESS | MutantKind.WIDTH | MutantKind.ROUNDING:
                 form = self.detail
         return f"{guard}{form} {', '.join(operands)};"
 
 
+def _instructions(form: str) -> re.Pattern[str]:
+    return re.compile(rf"^    (?P<guard>@!?%\w+ )?(?P<form>{form})(?: (?P<operands>.*))?;$", re.MULTILINE)
+
+
+def _marked(form: str, is_guarded: bool) -> str:
+    return f"@{form}" if is_guarded else form
+
+
 def _first_source(form: str) -> int:
+    """An `atom` has an address after its result."""
     return 2 if form.startswith("atom") else 1
 
 
 def _plus_one(operand: str) -> str:
     if not _NUMBER.fullmatch(operand):
         return operand
-    if operand[:2] in ("0f", "0d"):
-        return f"{operand[:2]}{(int(operand[2:], 16) + 1) % 16 ** len(operand[2:]):0{len(operand) - 2}X}"
-    return str((int(operand, 0) + 1) % 2**64 if operand[0] != "-" else int(operand) + 1)
+    if operand.startswith(("0f", "0d")):
+        digits = len(operand) - 2
+        bits = (int(operand[2:], 16) + 1) % 16**digits
+        return f"{operand[:2]}{bits:0{digits}X}"
+    if operand.startswith("-"):
+        return str(int(operand) + 1)
+    return str((int(operand, 0) + 1) % 2**64)
 
 
 def _load_change_store(form: str, operands: list[str]) -> str:
-    opcode, _, _, space, name, kind = form.split(".")
-    *result, address = operands[: 1 + (opcode == "atom")]
-    values = operands[1 + len(result) :]
-    change = {
-        "exch": f"mov.{kind} new, {values[0]};",
-        "cas": f"setp.eq.{kind} hit, old, {values[0]}; selp.{kind} new, {values[-1]}, old, hit;",
-    }.get(name, f"{name}.{kind} new, old, {values[0]};")
-    steps = [f".reg .{kind} old, new; .reg .pred hit;", f"ld.{space}.{kind} old, {address};", change]
-    steps += [f"st.{space}.{kind} {address}, new;", *(f"mov.{kind} {x}, old;" for x in result)]
+    """An atomic as separate instructions, in a block with registers of its own."""
+    opcode, _order, _scope, space, operation, suffix = form.split(".")
+    if opcode == "atom":
+        result, address, *values = operands
+        give_result = [f"mov.{suffix} {result}, old;"]
+    else:
+        address, *values = operands
+        give_result = []
+    steps = [
+        f".reg .{suffix} old, new; .reg .pred hit;",
+        f"ld.{space}.{suffix} old, {address};",
+        _change(operation, suffix, values),
+        f"st.{space}.{suffix} {address}, new;",
+        *give_result,
+    ]
     return f"{{ {' '.join(steps)} }}"
 
 
+def _change(operation: str, suffix: str, values: list[str]) -> str:
+    if operation == "exch":
+        return f"mov.{suffix} new, {values[0]};"
+    if operation == "cas":
+        expected, desired = values
+        return f"setp.eq.{suffix} hit, old, {expected}; selp.{suffix} new, {desired}, old, hit;"
+    return f"{operation}.{suffix} new, old, {values[0]};"
+
+
 def mutants_of(ptx: str) -> set[Mutant]:
+    # Instructions have the same mutants if they have the same form, and constants in the same places.
     shapes = {
-        (bool(guard), form, tuple("#" if _NUMBER.fullmatch(x) else "%" for x in _OPERAND.findall(operands)))
-        for guard, form, operands in _LINE.findall(ptx)
+        (form, bool(guard), tuple(bool(_NUMBER.fullmatch(x)) for x in _OPERAND.findall(operands)))
+        for guard, form, operands in _instructions(_ANY_FORM).findall(ptx)
     }
-    return {
-        Mutant("@" * guarded + form, *change)
-        for guarded, form, shape in shapes
-        for change in _changes(guarded, form, shape)
-    }
+    mutants: set[Mutant] = set()
+    for form, is_guarded, is_constant in shapes:
+        mutants.update(_with_another_word(form, is_guarded))
+        mutants.update(_with_other_operands(form, is_guarded, is_constant))
+        mutants.update(_with_less_effect(form, is_guarded))
+    return mutants
 
 
-def _changes(guarded: bool, form: str, shape: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+def _with_another_word(form: str, is_guarded: bool) -> Iterator[Mutant]:
     words = form.split(".")
     for kind, table in REPLACEMENTS.items():
-        for at, word in enumerate(words) if kind != "width" or words[0] in RESIZABLE else ():
+        if kind is MutantKind.WIDTH and words[0] not in RESIZABLE:
+            continue
+        for at, word in enumerate(words):
             for other in table.get(word, ()):
-                yield kind, ".".join(filter(None, [*words[:at], other, *words[at + 1 :]]))
-    yield from (("constant", str(at)) for at, operand in enumerate(shape) if operand == "#")
-    if len(shape) > _first_source(form) + 1 and words[0] not in ("vote", "redux"):
-        yield "swap", ""
-    if form.startswith(GUARDS):
-        yield from (("keep", source) for source in ("12" if words[0] == "selp" else "1"))
-    if guarded:
-        yield "always", ""
-    if words[0] in ("bra", "bar", "st", "red") or form == "ret":
-        yield "drop", ""
-    if words[0] in ("atom", "red"):
-        yield "split", ""
+                changed = [*words[:at], other, *words[at + 1 :]]
+                yield Mutant(_marked(form, is_guarded), kind, ".".join(filter(None, changed)))
+
+
+def _with_other_operands(form: str, is_guarded: bool, is_constant: tuple[bool, ...]) -> Iterator[Mutant]:
+    marked = _marked(form, is_guarded)
+    for at, constant in enumerate(is_constant):
+        if constant:
+            yield Mutant(marked, MutantKind.CONSTANT, str(at))
+    sources = len(is_constant) - _first_source(form)
+    if sources >= 2 and not form.startswith(UNSWAPPABLE):
+        yield Mutant(marked, MutantKind.SWAP)
+    for correction, kept in CORRECTIONS.items():
+        if form.startswith(correction):
+            yield from (Mutant(marked, MutantKind.KEEP, str(at)) for at in kept)
+
+
+def _with_less_effect(form: str, is_guarded: bool) -> Iterator[Mutant]:
+    marked = _marked(form, is_guarded)
+    opcode = form.partition(".")[0]
+    if is_guarded:
+        yield Mutant(marked, MutantKind.ALWAYS)
+    if opcode in DROPPABLE:
+        yield Mutant(marked, MutantKind.DROP)
+    if opcode in ("atom", "red"):
+        yield Mutant(marked, MutantKind.SPLIT)

@@ -4,41 +4,38 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TypeAlias
 
-from lanediff.reference.language import nodes as n
+from lanediff.reference.language.nodes import HARNESS_LINE, Block, Call, Expr, Kernel, Node, Return, Var, rewrite
+
+# Gives what stands in a node's place: another node, several statements, or None to keep it.
+Rule: TypeAlias = Callable[[Node, Kernel], Node | Block | None]
 
 
 @dataclass(frozen=True)
 class Fault:
+    rule: Rule
     summary: str
-    rule: Callable[[Any, n.Kernel], n.Node | n.Block | None]
 
-    def reaches(self, kernel: n.Kernel) -> bool:
+    def reaches(self, kernel: Kernel) -> bool:
         return any(self.rule(node, kernel) not in (None, node) for node in kernel.nodes)
 
-    def inject(self, kernel: n.Kernel) -> n.Kernel:
-        body = n.rewrite(kernel.body, lambda node: None if node.line == n.HARNESS_LINE else self.rule(node, kernel))
-        return replace(kernel, body=body)
+    def inject(self, kernel: Kernel) -> Kernel:
+        def outside_the_harness(node: Node) -> Node | Block | None:
+            if node.line == HARNESS_LINE:
+                return None
+            return self.rule(node, kernel)
+
+        return replace(kernel, body=rewrite(kernel.body, outside_the_harness))
 
 
-FAULTS: dict[str, Fault] = {}
+def once(args: tuple[Expr, ...], build: Callable[..., Expr], effects: Callable[..., Block] | None = None) -> Expr:
+    """An expression that may use each of `args` many times, though each is evaluated once.
 
-
-def fault(name: str) -> Callable[[Callable[[Any, n.Kernel], Any]], None]:
-    """Registers a rule. Its docstring is its summary."""
-
-    def register(rule: Callable[[Any, n.Kernel], Any]) -> None:
-        FAULTS[name] = Fault(rule.__doc__ or "", rule)
-
-    return register
-
-
-def once(
-    args: tuple[n.Expr, ...], build: Callable[..., n.Expr], effects: Callable[..., n.Block] = lambda *_: ()
-) -> n.Expr:
-    """An expression that may use each of `args` many times, though each is evaluated once."""
-    names = tuple(f"operand{at}" for at in range(len(args)))
-    operands = [n.Var(arg.type, name) for arg, name in zip(args, names, strict=True)]
+    `build` and `effects` are given a variable for each. The statements of `effects` run before the result is taken.
+    """
+    operands = [Var(arg.type, f"operand{at}") for at, arg in enumerate(args)]
     result = build(*operands)
-    return n.Call(result.type, "faulty", names, args, (*effects(*operands), n.Return(result)))
+    statements = effects(*operands) if effects else ()
+    names = tuple(operand.name for operand in operands)
+    return Call(result.type, "faulty", names, args, (*statements, Return(result)))
