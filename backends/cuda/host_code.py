@@ -4,30 +4,30 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
-# Comments, literals and directives, whose brackets and semicolons do not count.
+# Text whose brackets and semicolons do not count.
 _OPAQUE = re.compile(
-    r"""//(?:\\\n|[^\n])* | /\*.*?\*/ | R"(\w*)\(.*?\)\1" | "(?:\\.|[^"\\\n])*" | (?<!\w)'(?:\\.|[^'\\\n])*'
-    | (?P<directive>^[ \t]*\#(?:\\\n|[^\n])*)""",
-    re.X | re.S | re.M,
+    r"""
+      //(?:\\\n|[^\n])*                             # a line comment
+    | /\*.*?\*/                                     # a block comment
+    | R"(\w*)\(.*?\)\1"                             # a raw string
+    | "(?:\\.|[^"\\\n])*"                           # a string
+    | (?<!\w)'(?:\\.|[^'\\\n])*'                    # a character, and not the separator in a number
+    | (?P<directive>^[ \t]*\#(?:\\\n|[^\n])*)
+    """,
+    re.VERBOSE | re.DOTALL | re.MULTILINE,
 )
 _BOUNDARY = re.compile(r"[;{}]|\b(?:public|private|protected)\s*:")
-_BRACKET = re.compile(r"[;(){}]")
+_PUNCTUATION = re.compile(r"[;(){}]")
+_DEPTH_CHANGES = {"(": 1, "{": 1, ")": -1, "}": -1, ";": 0}
 _CONTINUATION = re.compile(r"\s*(?:[,;{.()]|catch\b)")  # after a `}` that does not end the declaration
+_CONSTEXPR_FUNCTION = re.compile(r"[^({]*?\bconstexpr\b(?=[^={]*\()")  # up to the end of the keyword
 
 
-def _spaces(text: str) -> str:
-    return re.sub(r"[^\n]", " ", text)
-
-
-def _extent(code: str, name_at: int) -> tuple[int, int]:
-    start = max((found.end() for found in _BOUNDARY.finditer(code, 0, name_at)), default=0)
-    depth = 0
-    for found in _BRACKET.finditer(code, start):
-        depth += (found[0] in "({") - (found[0] in ")}")
-        if depth == 0 and (found[0] == ";" or (found[0] == "}" and not _CONTINUATION.match(code, found.end()))):
-            return start, found.end()
-    return start, start
+class _Extent(NamedTuple):
+    start: int
+    stop: int
 
 
 def without_host_code(text: str, places: Iterable[tuple[int, int]]) -> str:
@@ -37,17 +37,49 @@ def without_host_code(text: str, places: Iterable[tuple[int, int]]) -> str:
     """
     code = _OPAQUE.sub(lambda found: _spaces(found[0]), text)
     line_starts = [0, *(found.end() for found in re.finditer("\n", text))]
-    extents = {_extent(code, line_starts[line - 1] + column) for line, column in places if line <= len(line_starts)}
-    for start, stop in sorted(extents, reverse=True):
-        if "__device__" in code[start:stop].partition("{")[0]:
+    positions = [line_starts[line - 1] + column for line, column in places if line <= len(line_starts)]
+    extents = {_declaration_around(code, position) for position in positions}
+    # From the end, so that an insertion moves none of those still to come.
+    for extent in sorted(extents, reverse=True):
+        declaration = code[extent.start : extent.stop]
+        head = declaration.partition("{")[0]
+        if "__device__" in head:
             continue
-        if keyword := re.match(r"[^({]*?\bconstexpr\b(?=[^={]*\()", code[start:stop]):
-            at = start + keyword.end()
+        if keyword := _CONSTEXPR_FUNCTION.match(declaration):
+            at = extent.start + keyword.end()
             text = f"{text[:at]} __host__ __device__{text[at:]}"
         else:
-            kept = list(_spaces(text[start:stop]))
-            for found in _OPAQUE.finditer(text, start, stop):
-                if found["directive"]:
-                    kept[found.start() - start : found.end() - start] = found[0]
-            text = text[:start] + "".join(kept) + text[stop:]
+            text = _blanked(text, extent)
     return text
+
+
+def _declaration_around(code: str, position: int) -> _Extent:
+    """It is empty if the declaration never ends."""
+    start = max((found.end() for found in _BOUNDARY.finditer(code, 0, position)), default=0)
+    depth = 0
+    for found in _PUNCTUATION.finditer(code, start):
+        depth += _DEPTH_CHANGES[found[0]]
+        if depth == 0 and _ends_a_declaration(code, found):
+            return _Extent(start, found.end())
+    return _Extent(start, start)
+
+
+def _ends_a_declaration(code: str, punctuation: re.Match[str]) -> bool:
+    if punctuation[0] == "}":
+        return not _CONTINUATION.match(code, punctuation.end())
+    return punctuation[0] == ";"
+
+
+def _blanked(text: str, extent: _Extent) -> str:
+    pieces = [text[: extent.start]]
+    done = extent.start
+    for found in _OPAQUE.finditer(text, extent.start, extent.stop):
+        if found["directive"]:
+            pieces += [_spaces(text[done : found.start()]), found[0]]
+            done = found.end()
+    pieces += [_spaces(text[done : extent.stop]), text[extent.stop :]]
+    return "".join(pieces)
+
+
+def _spaces(text: str) -> str:
+    return re.sub(r"[^\n]", " ", text)

@@ -9,10 +9,20 @@ import numpy as np
 
 PRELUDE = "lanediff_prelude.h"  # what nvcc provides with no #include
 MATH_CONSTANTS = {
-    "M_E": math.e, "M_LOG2E": math.log2(math.e), "M_LOG10E": math.log10(math.e), "M_LN2": math.log(2),
-    "M_LN10": math.log(10), "M_PI": math.pi, "M_PI_2": math.pi / 2, "M_PI_4": math.pi / 4, "M_1_PI": 1 / math.pi,
-    "M_2_PI": 2 / math.pi, "M_2_SQRTPI": 2 / math.sqrt(math.pi), "M_SQRT2": math.sqrt(2), "M_SQRT1_2": math.sqrt(0.5),
-}  # fmt: skip
+    "M_E": math.e,
+    "M_LOG2E": math.log2(math.e),
+    "M_LOG10E": math.log10(math.e),
+    "M_LN2": math.log(2),
+    "M_LN10": math.log(10),
+    "M_PI": math.pi,
+    "M_PI_2": math.pi / 2,
+    "M_PI_4": math.pi / 4,
+    "M_1_PI": 1 / math.pi,
+    "M_2_PI": 2 / math.pi,
+    "M_2_SQRTPI": 2 / math.sqrt(math.pi),
+    "M_SQRT2": math.sqrt(2),
+    "M_SQRT1_2": math.sqrt(0.5),
+}
 MACROS = {
     "INFINITY": "__builtin_bit_cast(float, 0x7F800000u)",
     "HUGE_VALF": "__builtin_bit_cast(float, 0x7F800000u)",
@@ -40,11 +50,12 @@ template <class T> using promoted = typename number<decltype(+T())>::type;
 #define LANEDIFF_BINARY(f) template <class A, class B, class = lanediff_prelude::promoted<A>> \\
     __device__ lanediff_prelude::promoted<B> f(A a, B b) { return f(double(a), double(b)); }
 """
-INTEGER_TYPES = " ".join(
-    f"{sign}int{kind}_t"
-    for sign in ("", "u")
-    for kind in ("ptr", "max", *(f"{speed}{bits}" for speed in ("", "_fast", "_least") for bits in (8, 16, 32, 64)))
-)
+INTEGER_TYPES = """
+    intptr_t intmax_t int8_t int16_t int32_t int64_t int_fast8_t int_fast16_t int_fast32_t int_fast64_t
+    int_least8_t int_least16_t int_least32_t int_least64_t
+    uintptr_t uintmax_t uint8_t uint16_t uint32_t uint64_t uint_fast8_t uint_fast16_t uint_fast32_t uint_fast64_t
+    uint_least8_t uint_least16_t uint_least32_t uint_least64_t
+"""
 TRAITS = """
     is_same is_integral is_floating_point is_arithmetic is_signed is_unsigned is_pointer is_const is_void is_enum
     is_class is_array is_reference is_convertible is_base_of is_trivially_copyable is_constructible is_invocable
@@ -85,32 +96,73 @@ def _defines(macros: Mapping[str, object]) -> str:
     return "".join(f"#ifndef {name}\n#define {name} {value}\n#endif\n" for name, value in macros.items())
 
 
-def _float_limits(prefix: str, dtype: str, suffix: str) -> dict[str, object]:
-    info = np.finfo(np.dtype(dtype))
+def _float_limits(prefix: str, dtype: type[np.float32 | np.float64], literal_suffix: str) -> dict[str, object]:
+    info = np.finfo(dtype)
     reals = {"MAX": info.max, "MIN": info.tiny, "EPSILON": info.eps, "TRUE_MIN": info.smallest_subnormal}
     counts = {"MANT_DIG": info.nmant + 1, "DIG": info.precision, "MIN_EXP": info.minexp + 1, "MAX_EXP": info.maxexp}
-    values = {name: f"{float(x)!r}{suffix}" for name, x in reals.items()} | {k: f"({x})" for k, x in counts.items()}
-    return {f"{prefix}_{name}": value for name, value in values.items()}
+    return {
+        **{f"{prefix}_{name}": f"{float(real)!r}{literal_suffix}" for name, real in reals.items()},
+        **{f"{prefix}_{name}": f"({count})" for name, count in counts.items()},
+    }
 
 
 def _in_std(names: str, origin: str = "") -> str:
     """Name by name: `using namespace cuda::std` would make `sqrt` ambiguous after `using namespace std`."""
-    return "namespace std {\n" + "".join(f"using {origin}::{name};\n" for name in names.split()) + "}\n"
+    usings = "".join(f"using {origin}::{name};\n" for name in names.split())
+    return f"namespace std {{\n{usings}}}\n"
 
 
 def _from_libcudacxx(header: str, names: str) -> str:
     return _includes(f"cuda/std/{header}") + _in_std(names, "::cuda::std")
 
 
-def _both(names: str, suffix: str) -> str:
+def _also_with_suffix(names: str, suffix: str) -> str:
     return " ".join(f"{name} {name}{suffix}" for name in names.split())
 
 
+def _prelude() -> str:
+    parts = [
+        _includes("climits"),
+        _defines(MACROS),
+        PROMOTIONS,
+        *(f"LANEDIFF_UNARY({name})\n" for name in UNARY_MATH.split()),
+        *(f"LANEDIFF_BINARY({name})\n" for name in BINARY_MATH.split()),
+        "namespace std {}\n",
+        "typedef unsigned short ushort;\n",
+        "typedef unsigned int uint;\n",
+        "typedef unsigned long ulong;\n",
+    ]
+    return "".join(parts)
+
+
+def _float_header() -> str:
+    return _defines(_float_limits("FLT", np.float32, "f") | _float_limits("DBL", np.float64, "") | {"FLT_RADIX": 2})
+
+
+def _math_header() -> str:
+    functions = _also_with_suffix(f"{UNARY_MATH} {BINARY_MATH} {OTHER_MATH}", "f")
+    return _in_std(f"{functions} abs isfinite isinf isnan signbit")
+
+
+def _type_traits_header() -> str:
+    traits = _also_with_suffix(TRAITS, "_v")
+    transforms = _also_with_suffix(TRANSFORMS, "_t")
+    others = "integral_constant bool_constant true_type false_type void_t"
+    return _from_libcudacxx("type_traits", f"{traits} {transforms} {others}")
+
+
+def _cub_header() -> str:
+    """The real one refuses NVRTC, because of its device-wide algorithms, which are launched from the host."""
+    headers = [f"cub/{level}/{level}_{part}.cuh" for level, parts in CUB_PARTS.items() for part in parts.split()]
+    return _includes(*headers, "cfloat", "cmath", "cstdint", "limits", "type_traits")
+
+
+# Each is both <cNAME> and <NAME.h>.
 _C_HEADERS = {
     "assert": "",
-    "float": _defines(_float_limits("FLT", "f4", "f") | _float_limits("DBL", "f8", "") | {"FLT_RADIX": 2}),
+    "float": _float_header(),
     "limits": _includes("cuda/std/climits"),
-    "math": _in_std(_both(f"{UNARY_MATH} {BINARY_MATH} {OTHER_MATH}", "f") + " abs isfinite isinf isnan signbit"),
+    "math": _math_header(),
     "stddef": _from_libcudacxx("cstddef", "size_t ptrdiff_t nullptr_t"),
     "stdint": _from_libcudacxx("cstdint", INTEGER_TYPES),
     "stdio": _in_std("printf size_t"),
@@ -118,12 +170,7 @@ _C_HEADERS = {
     "string": _in_std("memcpy memset size_t"),
 }
 _CONTENTS = {
-    PRELUDE: _includes("climits")
-    + _defines(MACROS)
-    + PROMOTIONS
-    + "".join(f"LANEDIFF_UNARY({name})\n" for name in UNARY_MATH.split())
-    + "".join(f"LANEDIFF_BINARY({name})\n" for name in BINARY_MATH.split())
-    + "namespace std {}\ntypedef unsigned short ushort;\ntypedef unsigned int uint;\ntypedef unsigned long ulong;\n",
+    PRELUDE: _prelude(),
     **dict.fromkeys(HOST_ONLY.split(), ""),
     **{f"c{name}": text for name, text in _C_HEADERS.items()},
     **{f"{name}.h": _includes(f"c{name}") for name in _C_HEADERS},
@@ -132,17 +179,10 @@ _CONTENTS = {
     "array": _from_libcudacxx("array", "array"),
     "limits": _from_libcudacxx("limits", "numeric_limits"),
     "tuple": _from_libcudacxx("tuple", "tuple make_tuple tie get"),
-    "type_traits": _from_libcudacxx(
-        "type_traits",
-        f"{_both(TRAITS, '_v')} {_both(TRANSFORMS, '_t')} integral_constant bool_constant true_type false_type void_t",
-    ),
+    "type_traits": _type_traits_header(),
     "utility": _from_libcudacxx(
         "utility", "pair make_pair swap declval integer_sequence index_sequence make_index_sequence"
     ),
-    # The real one refuses NVRTC, because of its device-wide algorithms, which are launched from the host.
-    "cub/cub.cuh": _includes(
-        *(f"cub/{level}/{level}_{part}.cuh" for level, parts in CUB_PARTS.items() for part in parts.split()),
-        *("cfloat", "cmath", "cstdint", "limits", "type_traits"),
-    ),
+    "cub/cub.cuh": _cub_header(),
 }
 STANDARD_HEADERS = {name: f"#pragma once\n{text}" for name, text in _CONTENTS.items()}
