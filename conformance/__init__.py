@@ -16,6 +16,12 @@ if TYPE_CHECKING:
     from lanediff.api import kernel as kernel
     from lanediff.api import load_case as load_case
     from lanediff.api import run as run
+    from lanediff.backends.emit.c_family import emit_c_family as emit_c_family
+    from lanediff.backends.emit.dialect import CArray as CArray
+    from lanediff.backends.emit.dialect import CFunction as CFunction
+    from lanediff.backends.emit.dialect import CKernel as CKernel
+    from lanediff.backends.emit.dialect import CLoop as CLoop
+    from lanediff.backends.emit.dialect import Dialect as Dialect
     from lanediff.backends.protocol import Backend as Backend
     from lanediff.backends.protocol import Memory as Memory
     from lanediff.generators import strategies as strategies
@@ -36,6 +42,8 @@ if TYPE_CHECKING:
 
 _EXPORTS = {
     "api": "Divergence Out assert_conforms assert_equal cuda_kernel kernel load_case run",
+    "backends.emit.c_family": "emit_c_family",
+    "backends.emit.dialect": "CArray CFunction CKernel CLoop Dialect",
     "backends.protocol": "Backend Memory",
     "generators": "strategies",
     "generators.boundaries": "boundary_values",
@@ -54,4 +62,6 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     home = import_module(_HOMES[name])
-    return getattr(home, name) if hasattr(home, name) else import_module(f"{home.__name__}.{name}")
+    if hasattr(home, name):
+        return getattr(home, name)
+    return import_module(f"{home.__name__}.{name}")  # the name is a module's

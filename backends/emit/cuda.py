@@ -1,182 +1,105 @@
-"""Lowers kernels to CUDA C++. C++ leaves the order of operands open, so whatever touches memory gets a statement."""
+"""The CUDA C++ dialect. Known compiler bugs hang on its exact text."""
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import math
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
-from lanediff.reference.language import nodes as n
-from lanediff.reference.language.ops import SIGNATURES, WARP_OPS, Family, Op
-from lanediff.reference.types import BOOL, U8, U32, Type
+from lanediff.reference.language import nodes
+from lanediff.reference.language.ops import WARP
+from lanediff.reference.types import BOOL, U8, Type
 
-from .cuda_ops import C_TYPES, body, constant, conversion_body
-from .names import Names
+from .c_family import INDENT, emit_c_family
+from .cuda_ops import ROWS
+from .cuda_types import CUDA_TYPES, FLOAT_FORMS, INTEGER_FORMS, NARROW
+from .dialect import CFunction, CKernel, Dialect
 
 COMPILE_FLAGS = ("--fmad=false",)
-BUILTINS = {"local_id": "threadIdx", "group_id": "blockIdx", "group_count": "gridDim"}
+POSITIONS = {
+    "global_id": "(blockIdx.{axis} * blockDim.{axis} + threadIdx.{axis})",
+    "local_id": "threadIdx.{axis}",
+    "group_id": "blockIdx.{axis}",
+    "group_count": "gridDim.{axis}",
+    "lane_id": "((threadIdx.x + {width} * (threadIdx.y + {height} * threadIdx.z)) % {warp})",
+}
+SMALLEST_IN_HEXADECIMAL = 10_000
 
 
-def emit_cuda(kernels: Mapping[str, n.Kernel]) -> str:
+def emit_cuda(kernels: Mapping[str, nodes.Kernel]) -> str:
     """One translation unit, with an `extern "C"` kernel under each name given."""
-    functions: dict[str, str] = {}
-    entries = [_Entry(name, kernel, functions).text() for name, kernel in kernels.items()]
-    types = " ".join(f"typedef {spelling} {name};" for name, spelling in C_TYPES.items())
-    return "\n".join([f"// Compile with {' '.join(COMPILE_FLAGS)}.", types, *functions.values(), "", *entries])
+    return emit_c_family(CudaDialect(), kernels)
 
 
-def _stored(kind: Type) -> Type:
-    return U8 if kind is BOOL else kind
+class CudaDialect(Dialect):
+    types: ClassVar = {kind: str(kind) for kind in CUDA_TYPES}
+    rows = ROWS
+    has_lambdas = True
 
+    def preamble(self) -> Sequence[str]:
+        typedefs = [f"typedef {row.c_name} {kind};" for kind, row in CUDA_TYPES.items() if kind is not BOOL]
+        return [f"// Compile with {' '.join(COMPILE_FLAGS)}.", " ".join(typedefs)]
 
-class _Entry:
-    def __init__(self, name: str, kernel: n.Kernel, functions: dict[str, str]) -> None:
-        self.name, self.kernel, self.functions = name, kernel, functions
-        self.names, self.lines, self.depth = Names(), list[str](), 1
-        self.temporaries = (f"t{number}" for number in itertools.count(1))
-        # A prefix keeps users' names clear of C++ keywords, macros and the functions above.
-        self.memory = {name: self.names.fresh(f"m_{name}") for name in kernel.declared}
-        self.lengths = {buffer: self.names.fresh(f"len_{buffer}") for buffer in kernel.measured}
-        self.variables: dict[str, str] = {}
-        self.declarations: list[str] = []
+    def kernel(self, kernel: CKernel) -> Sequence[str]:
+        params = ", ".join(map(self._parameter, kernel.params))
+        bounds = f"__launch_bounds__({math.prod(kernel.workgroup)})"
+        shared = [f"{INDENT}__shared__ {self._stored(x.type)} {x.name}[{x.count}];" for x in kernel.shared]
+        return [f'extern "C" __global__ void {bounds} {kernel.name}({params}) {{', *shared, *kernel.body, "}"]
 
-    def text(self) -> str:
-        params = []
-        for param in self.kernel.params:
-            if param.role is n.Role.SCALAR:
-                self.variables[param.name] = self.names.fresh(f"v_{param.name}")
-                params.append(f"{param.type} {self.variables[param.name]}")
-            else:
-                params.append(f"{_stored(param.type)}* {self.memory[param.name]}")
-        params += [f"u32 {length}" for length in self.lengths.values()]
-        for array in self.kernel.shared:
-            self.declarations.append(f"__shared__ {_stored(array.type)} {self.memory[array.name]}[{array.count}];")
-        self._block(self.kernel.body)
-        bounds = f"__launch_bounds__({self.kernel.group_size})"
-        head = f'extern "C" __global__ void {bounds} {self.name}({", ".join(params)}) {{'
-        return "\n".join([head, *(f"    {line}" for line in self.declarations), *self.lines, "}", ""])
+    def _parameter(self, param: nodes.Param) -> str:
+        if param.role is nodes.Role.SCALAR:
+            return self.declare(param.type, param.name)
+        return f"{self._stored(param.type)}* {param.name}"
 
-    def _line(self, text: str) -> None:
-        self.lines.append("    " * self.depth + text)
+    def _stored(self, kind: Type) -> str:
+        return self.types[U8 if kind is BOOL else kind]
 
-    @contextmanager
-    def _braces(self, head: str, tail: str = "") -> Iterator[None]:
-        self._line(f"{head} {{")
-        self.depth += 1
-        yield
-        self.depth -= 1
-        self._line(f"}}{tail}")
+    def function(self, function: CFunction) -> str:
+        return f"static __device__ __forceinline__ {super().function(function)}"
 
-    def _temporary(self, kind: Type, value: str) -> str:
-        name = next(self.temporaries)
-        self._line(f"{kind} {name} = {value};")
-        return name
+    def literal(self, kind: Type, bits: int) -> str:
+        if kind is BOOL:
+            return "true" if bits else "false"
+        number = str(bits) if bits < SMALLEST_IN_HEXADECIMAL else hex(bits)
+        return CUDA_TYPES[kind].literal.format(number)
 
-    def _assign(self, name: str, kind: Type, value: str) -> None:
-        if name not in self.variables:
-            self.variables[name] = self.names.fresh(f"v_{name}")
-            self.declarations.append(f"{kind} {self.variables[name]};")
-        self._line(f"{self.variables[name]} = {value};")
+    def position(self, node: nodes.Id, workgroup: nodes.Dim3) -> str:
+        width, height, _ = workgroup
+        return POSITIONS[node.name].format(axis=nodes.AXES[node.axis], width=width, height=height, warp=WARP)
 
-    def _block(self, block: n.Block) -> None:
-        for statement in block:
-            self._statement(statement)
+    def barrier(self) -> str:
+        return "__syncthreads();"
 
-    def _statement(self, node: n.Stmt) -> None:
-        match node:
-            case n.Assign():
-                self._assign(node.name, node.value.type, self._value(node.value))
-            case n.Store():
-                value = self._value(node.value)
-                self._line(f"{self._element(node.buffer, node.index)} = {value};")
-            case n.Evaluate():
-                self._line(f"(void){self._value(node.value)};")
-            case n.If():
-                with self._braces(f"if ({self._value(node.condition)})"):
-                    self._block(node.then)
-                if node.otherwise:
-                    with self._braces("else"):
-                        self._block(node.otherwise)
-            case n.For():
-                self._for(node)
-            case n.While():
-                with self._braces("while (true)"):
-                    self._line(f"if (!{self._value(node.condition)}) break;")
-                    self._block(node.body)
-            case n.Return(value=n.Expr() as result):
-                self._line(f"return {self._value(result)};")
-            case _:
-                self._line("__syncthreads();" if isinstance(node, n.Barrier) else f"{type(node).__name__.lower()};")
+    def placeholders(self, kind: Type) -> Mapping[str, object]:
+        names = {"T": self.types[kind], "bits": kind.bits, "promote": CUDA_TYPES[kind].promotion}
+        if kind.is_float:
+            real = FLOAT_FORMS[kind]
+            names |= {"f": real.suffix, "to_bits": real.to_bits, "from_bits": real.from_bits}
+        if kind.is_integer:
+            integer = INTEGER_FORMS[kind]
+            names |= {
+                "U": self.types[kind.unsigned],
+                "W": self.types[integer.wraps_in],
+                "ll": integer.suffix,
+                "spare": integer.wraps_in.bits - kind.bits,
+                "low": self.literal(kind, kind.lowest & kind.mask),
+                "high": self.literal(kind, kind.highest),
+            }
+        return names
 
-    def _for(self, node: n.For) -> None:
-        kind = node.start.type
-        counter, stop, step = (self._temporary(kind, self._value(x)) for x in (node.start, node.stop, node.step))
-        low, sign, high = (stop, "-", counter) if node.downward else (counter, "+", stop)
-        advance = f"{counter}{sign * 2}"
-        if node.step != n.Const(kind, 1):
-            # A longer step could wrap past the stop, so the last one lands on it.
-            left = f"({kind.unsigned})(({kind.unsigned}){high} - ({kind.unsigned}){low})"
-            advance = f"{counter} = {left} > ({kind.unsigned}){step} ? {counter} {sign} {step} : {stop}"
-        with self._braces(f"for (; {low} < {high}; {advance})"):
-            self._assign(node.name, kind, counter)
-            self._block(node.body)
+    def cast(self, target: Type, source: Type) -> str:
+        if target is BOOL:
+            return "a != 0"
+        if not (source.is_float and target.is_integer):
+            return "a"
+        whole = f"__{CUDA_TYPES[source].c_name}2{INTEGER_FORMS[target].saturates_to}_rz(a)"
+        if target in NARROW:
+            whole = f"min(max({whole}, {target.lowest}), {target.highest})"
+        return f"a != a ? 0 : {whole}"
 
-    def _element(self, buffer: str, index: n.Expr) -> str:
-        return f"{self.memory[buffer]}[{self._value(index)}]"
-
-    def _value(self, node: n.Expr) -> str:
-        match node:
-            case n.Var():
-                return self.variables[node.name]
-            case n.Const():
-                return constant(node.type, node.bits)
-            case n.Id(name="lane_id"):
-                x, y, _ = self.kernel.workgroup
-                return f"((threadIdx.x + {x} * (threadIdx.y + {y} * threadIdx.z)) % 32)"
-            case n.Id(name="global_id"):
-                return "(blockIdx.{0} * blockDim.{0} + threadIdx.{0})".format(n.AXES[node.axis])
-            case n.Id():
-                return f"{BUILTINS[node.name]}.{n.AXES[node.axis]}"
-            case n.Len():
-                return self.lengths[node.buffer]
-            case n.Load():
-                return self._temporary(node.type, self._element(node.buffer, node.index))
-            case n.Apply():
-                call = f"{self._operation(node)}({', '.join(map(self._value, node.args))})"
-                return self._temporary(node.type, call) if node.op in WARP_OPS else call
-            case n.Atomic():
-                operands = [f"{node.type}*", *[node.type] * len(node.args)]
-                name = self._define(f"{node.op}_{node.type}", node.type, operands, body(node.op, node.type))
-                args = [f"({node.type}*)&{self._element(node.buffer, node.index)}", *map(self._value, node.args)]
-                return self._temporary(node.type, f"{name}({', '.join(args)})")
-            case n.Choose():
-                result = self._temporary(node.type, "0")
-                for head, side in ((f"if ({self._value(node.condition)})", node.then), ("else", node.otherwise)):
-                    with self._braces(head):
-                        self._line(f"{result} = {self._value(side)};")
-                return result
-        assert isinstance(node, n.Call)
-        return self._call(node)
-
-    def _call(self, node: n.Call) -> str:
-        args = [self._temporary(arg.type, self._value(arg)) for arg in node.args]
-        caller, self.variables = self.variables, dict(zip(node.params, args, strict=True))
-        result = next(self.temporaries)
-        gives_value = any(statement.value for statement in n.returns_of(node.body))
-        with self._braces(f"{node.type} {result} = [&]() -> {node.type}" if gives_value else "[&]", "();"):
-            self._block(node.body)
-        self.variables = caller
-        return result if gives_value else "0"
-
-    def _operation(self, node: n.Apply) -> str:
-        row, kind = SIGNATURES[node.op], node.operand_type
-        if row.family is Family.CONVERSION:
-            name = f"{node.type}_{'from' if node.op is Op.CAST else 'as_bits_of'}_{kind}"
-            return self._define(name, node.type, [kind], conversion_body(node.op, node.type, kind))
-        operands: list[str] = [{"T": kind, "B": BOOL}.get(role, U32) for role in row.operands]
-        return self._define(f"{node.op}_{kind}", node.type, operands, body(node.op, kind))
-
-    def _define(self, name: str, result: Type, operands: list[str], statements: str) -> str:
-        params = ", ".join(f"{kind} {letter}" for kind, letter in zip(operands, "abc", strict=False))
-        self.functions[name] = f"static __device__ __forceinline__ {result} {name}({params}) {{ {statements} }}"
-        return name
+    def bitcast(self, target: Type, source: Type) -> str:
+        if source.is_float:
+            return f"{FLOAT_FORMS[source].to_bits}(a)"
+        if target.is_float:
+            return f"{FLOAT_FORMS[target].from_bits}(a)"
+        return "a"

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
+_UNSAFE = re.compile(r"[^A-Za-z0-9]+")
+
 
 class Names:
     """Hands out distinct ASCII identifiers, each as close as it can be to the one asked for."""
@@ -13,11 +15,13 @@ class Names:
         self._taken = set(reserved)
 
     def fresh(self, wanted: str) -> str:
-        plain = re.sub(r"[^A-Za-z0-9]+", "_", wanted)
-        base = name = plain if plain[0].isalpha() else f"x{plain}"
+        plain = _UNSAFE.sub("_", wanted)
+        if not plain[0].isalpha():
+            plain = f"x{plain}"
+        name = plain
         number = 1
         while name in self._taken:
             number += 1
-            name = f"{base.rstrip('_')}_{number}"
+            name = f"{plain.rstrip('_')}_{number}"
         self._taken.add(name)
         return name

@@ -6,7 +6,12 @@ from lanediff.reference.errors import InputError, suggest
 
 # The lowest PTX version that each accepts, so that the oldest possible driver takes it.
 PTX_VERSIONS = {
-    **dict.fromkeys(("sm_75", "sm_80", "sm_86", "sm_87", "sm_89", "sm_90"), "8.0"),
+    "sm_75": "8.0",
+    "sm_80": "8.0",
+    "sm_86": "8.0",
+    "sm_87": "8.0",
+    "sm_89": "8.0",
+    "sm_90": "8.0",
     "sm_100": "8.6",
     "sm_103": "8.8",
     "sm_110": "9.0",

@@ -5,14 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from lanediff import Memory, Unavailable, Unsupported, nodes
+from lanediff import Memory, Type, Unavailable, Unsupported, emit_c_family, nodes
 
 from .capabilities import build_flags, extensions, support_of
-from .emitter import emit
+from .dialect import OpenCLDialect
 
 # A binary from a disk cache would be the work of whichever compiler was installed then.
 NO_CACHES = {
@@ -34,7 +33,14 @@ except ModuleNotFoundError:
 @dataclass(frozen=True)
 class Compiled:
     kernel: nodes.Kernel
-    handle: Any
+    handle: cl.Kernel
+
+
+@dataclass(frozen=True)
+class DeviceCopy:
+    whole: cl.Buffer  # padding, and then the image with its guards
+    elements: cl.Buffer  # the part of it that starts at the first element
+    padding: int  # the bytes that align the first element
 
 
 class OpenCL:
@@ -44,10 +50,12 @@ class OpenCL:
         except cl.Error as problem:
             fix = "install a driver (Debian's `pocl-opencl-icd` runs on the CPU), and check `PYOPENCL_CTX`."
             raise Unavailable(f"there is no usable OpenCL device: {problem}", fix) from None
-        self.device = device = self.context.devices[0]
+        device = self.context.devices[0]
         if device.profile != "FULL_PROFILE" or not device.endian_little:
             fix = "choose another with `PYOPENCL_CTX`."
             raise Unavailable(f"{device.name} is not a little-endian device of the full OpenCL profile", fix)
+        self.device = device
+        self.dialect = OpenCLDialect(extensions(device))
         self.queue = cl.CommandQueue(self.context, device)
         self.support = support_of(device)
 
@@ -62,7 +70,7 @@ class OpenCL:
         }
 
     def code(self, kernel: nodes.Kernel) -> str:
-        return emit({"kernel_0": kernel}, extensions(self.device))
+        return emit_c_family(self.dialect, {"kernel_0": kernel})
 
     def compile(self, kernels: Sequence[nodes.Kernel]) -> list[Compiled]:
         if not kernels:
@@ -70,41 +78,51 @@ class OpenCL:
         names = {kernel: f"kernel_{at}" for at, kernel in enumerate(dict.fromkeys(kernels))}
         for kernel in names:
             self._check_limits(kernel)
-        source = emit({name: kernel for kernel, name in names.items()}, extensions(self.device))
+        source = emit_c_family(self.dialect, {name: kernel for kernel, name in names.items()})
         program = cl.Program(self.context, source).build(build_flags(self.device), [self.device])
         handles = {handle.function_name: handle for handle in program.all_kernels()}
         return [Compiled(kernel, handles[names[kernel]]) for kernel in kernels]
 
     def _check_limits(self, kernel: nodes.Kernel) -> None:
         """Those that `Support` has no field for."""
-        device, pointer = self.device, self.device.address_bits // 8
-        sizes = [param.type.size if param.role is nodes.Role.SCALAR else pointer for param in kernel.params]
-        if sum(sizes) + 4 * len(kernel.measured) > device.max_parameter_size:
+        device = self.device
+        length_bytes = Type.U32.size * len(kernel.measured)
+        if sum(map(self._parameter_bytes, kernel.params)) + length_bytes > device.max_parameter_size:
             raise _beyond(f"over {device.max_parameter_size} bytes of parameters")
         if any(extent > most for extent, most in zip(kernel.workgroup, device.max_work_item_sizes, strict=False)):
             raise _beyond(f"workgroups that do not fit in {device.max_work_item_sizes}")
 
+    def _parameter_bytes(self, param: nodes.Param) -> int:
+        if param.role is nodes.Role.SCALAR:
+            return param.type.size
+        return int(self.device.address_bits) // 8
+
     def launch(self, compiled: Compiled, groups: nodes.Dim3, args: Sequence[Memory | np.generic]) -> None:
-        kernel, handle = compiled.kernel, compiled.handle
+        kernel = compiled.kernel
+        handle = compiled.handle
         most = handle.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self.device)
         if kernel.group_size > most:
             raise _beyond(f"workgroups of over {most} lanes for a kernel of this size")
         copies = {arg: self._upload(arg) for arg in args if isinstance(arg, Memory)}
         for at, arg in enumerate(args):
-            handle.set_arg(at, copies[arg][1] if isinstance(arg, Memory) else arg.tobytes())
+            if isinstance(arg, Memory):
+                handle.set_arg(at, copies[arg].elements)
+            else:
+                handle.set_arg(at, arg.tobytes())
         lanes = tuple(count * extent for count, extent in zip(groups, kernel.workgroup, strict=True))
         cl.enqueue_nd_range_kernel(self.queue, handle, lanes, kernel.workgroup).wait()
-        for memory, (whole, _) in copies.items():
-            cl.enqueue_copy(self.queue, memory.image, whole, src_offset=whole.size - memory.image.size)
+        for memory, copy in copies.items():
+            cl.enqueue_copy(self.queue, memory.image, copy.whole, src_offset=copy.padding)
 
-    def _upload(self, memory: Memory) -> tuple[Any, Any]:
-        """A buffer that ends in the whole image, and the part of it that starts at the first element."""
-        padding = -memory.offset % (self.device.mem_base_addr_align // 8)
+    def _upload(self, memory: Memory) -> DeviceCopy:
+        alignment = self.device.mem_base_addr_align // 8
+        padding = -memory.offset % alignment
         if padding + memory.image.size > self.device.max_mem_alloc_size:
             raise _beyond(f"buffers of over {self.device.max_mem_alloc_size:,} bytes")
         whole = cl.Buffer(self.context, cl.mem_flags.READ_WRITE, padding + memory.image.size)
         cl.enqueue_copy(self.queue, whole, memory.image, dst_offset=padding)
-        return whole, whole.get_sub_region(padding + memory.offset, memory.image.size - memory.offset)
+        elements = whole.get_sub_region(padding + memory.offset, memory.image.size - memory.offset)
+        return DeviceCopy(whole, elements, padding)
 
 
 def _beyond(limit: str) -> Unsupported:

@@ -13,6 +13,7 @@ from lanediff import SIGNATURES, Edge, Op, Type
 from lanediff.backends import opencl
 from lanediff.backends.opencl.capabilities import build_flags, support_of
 from lanediff.generators.casefile.selection import select
+from lanediff.reference.types import ALL_TYPES
 from lanediff.session.batches import suites_folder
 
 needs_opencl = pytest.mark.skipif(not find_spec("pyopencl"), reason="the `opencl` extra is not installed")
@@ -68,6 +69,33 @@ GUARDED = """
       out: {count: 3}
 """
 
+# A helper is written inside a loop of one trip, which must not upset how a driver splits a kernel at its barriers.
+BARRIERS_IN_HELPERS = """
+    program: |
+      def mirrored(s, x):
+          s[local_id.x] = x
+          barrier()
+          y = s[63 - local_id.x]
+          barrier()
+          return y
+
+      def rounds(s, x):
+          for j in range(0, 7, 2):
+              for k in range(3):
+                  x = mirrored(s, x) * 3 + local_id.x
+                  if j + k == group_id.x * 3:
+                      return x
+          return 1
+
+      @kernel(workgroup=64)
+      def main(out: Out[u32]):
+          s = shared(u32, 64)
+          out[global_id.x] = rounds(s, global_id.x)
+    lanes: 256
+    args:
+      out: {count: 256}
+"""
+
 
 @pytest.fixture
 def run(cli, tmp_path):
@@ -83,7 +111,13 @@ def run(cli, tmp_path):
 def test_a_sample_of_the_suites_and_every_exact_operation_pass(run, write):
     ids = [refs[len(refs) // 2].id for refs in (select([prefix], suites_folder()) for prefix in SAMPLED)]
     done, results = run(write(EVERY_OPERATION), write(GUARDED, "guarded.yaml"), *ids)
-    assert [x["status"] for x in results] == ["pass"] * (len(Type) + 1 + len(SAMPLED)), done.stdout
+    assert [x["status"] for x in results] == ["pass"] * (len(ALL_TYPES) + 1 + len(SAMPLED)), done.stdout
+
+
+@needs_opencl
+def test_a_helper_can_return_from_loops_that_hold_barriers(run, write):
+    done, [result] = run(write(BARRIERS_IN_HELPERS))
+    assert result["status"] == "pass", done.stdout
 
 
 @needs_opencl
