@@ -18,9 +18,11 @@ from .step_budget import ends_within
 
 
 def input_types(case: Case) -> dict[str, Type]:
-    plan = case.subject
-    scalars = {x.name: x.type for kernel in plan.kernels for x in kernel.params if x.name in case.scalars}
-    return {name: buffer.type for name, buffer in plan.buffers.items() if not buffer.blank} | scalars
+    """Of the buffers that start with data, and of the named scalars."""
+    types = {name: buffer.type for name, buffer in case.subject.buffers.items() if not buffer.blank}
+    for kernel in case.subject.kernels:
+        types |= {param.name: param.type for param in kernel.params if param.name in case.scalars}
+    return types
 
 
 def stored_input(case: Case, name: str) -> Array:
@@ -46,14 +48,18 @@ def with_inputs(case: Case, inputs: Mapping[str, Array]) -> Case:
 
 
 def with_model_answers(case: Case) -> Case:
-    return replace(case, answers=tuple(case.model(case.subject, case.scalars))) if case.model else case
+    if not case.model:
+        return case
+    return replace(case, answers=tuple(case.model(case.subject, case.scalars)))
 
 
 def is_valid(case: Case) -> bool:
     try:
-        return case.specification is None or bool(predict(case.specification))
+        if case.specification:
+            predict(case.specification)
     except InvalidProgram:
         return False
+    return True
 
 
 def guessed(case: Case, inputs: Mapping[str, Array], steps: int) -> Case | None:
@@ -63,14 +69,21 @@ def guessed(case: Case, inputs: Mapping[str, Array], steps: int) -> Case | None:
     """
     variant = with_inputs(case, inputs)
     try:
-        if not variant.specification:
-            return with_model_answers(variant)
-        if not ends_within(variant.specification, steps):
-            return None
-        prediction = predict(variant.specification)
-        if not (variant.subject.is_own or prediction.inexact):
-            return replace(variant, rules={name: rule for name, rule in variant.rules.items() if not rule.check})
-        final = prediction.expected.buffers
-        return None if objections(variant, final, final) else variant
+        return _judgeable(variant, steps)
     except (InputError, InvalidProgram):
         return None
+
+
+def _judgeable(variant: Case, steps: int) -> Case | None:
+    if not variant.specification:
+        return with_model_answers(variant)
+    if not ends_within(variant.specification, steps):
+        return None
+    prediction = predict(variant.specification)
+    reference_suffices = not variant.subject.is_own and not prediction.inexact
+    if reference_suffices:
+        return replace(variant, rules={name: rule for name, rule in variant.rules.items() if not rule.check})
+    final = prediction.expected.buffers
+    if objections(variant, expected=final, actual=final):
+        return None
+    return variant

@@ -13,13 +13,19 @@ BUDGETS = (4_000, 20_000, 100_000, 500_000)
 
 def step_budget(plan: Plan) -> int:
     """At least four times the steps that its longest lane takes, up to the usual limit."""
-    return next((steps for steps in BUDGETS if ends_within(plan, steps // 4)), STEP_LIMIT)
+    for steps in BUDGETS:
+        if ends_within(plan, steps // 4):
+            return steps
+    return STEP_LIMIT
 
 
 def ends_within(plan: Plan, steps: int) -> bool:
+    """A plan with loops is run to find out, so this is also False if that run is invalid in another way."""
+    has_loops = any(kernel.of_type(n.For) or kernel.of_type(n.While) for kernel in plan.kernels_of(n.Kernel))
+    if not has_loops:
+        return True
     try:
-        if any(isinstance(node, n.For | n.While) for kernel in plan.kernels_of(n.Kernel) for node in kernel.nodes):
-            Execution(plan, Conditions(step_limit=steps)).run()
+        Execution(plan, Conditions(step_limit=steps)).run()
     except InvalidProgram:
         return False
     return True

@@ -1,1 +1,1 @@
-"""Random programs and their reduction."""
+"""Random programs and their reduction. Each language has a package here, and the modules beside them serve them all."""

@@ -12,7 +12,8 @@ T = TypeVar("T")
 
 class Choices(ABC):
     @abstractmethod
-    def below(self, limit: int) -> int: ...
+    def below(self, limit: int) -> int:
+        """A number from 0 up to, but not including, the limit."""
 
     def chance(self, percent: int) -> bool:
         return self.below(100) >= 100 - percent
@@ -31,4 +32,6 @@ class Seeded(Choices):
         self._random = random.Random(f"{seed}/{number}")
 
     def below(self, limit: int) -> int:
-        return int(self._random.random() * limit) if limit < 1 << 32 else self._random.getrandbits(96) % limit
+        if limit < 1 << 32:
+            return int(self._random.random() * limit)
+        return self._random.getrandbits(96) % limit  # a float has too few bits to reach every value

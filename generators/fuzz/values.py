@@ -7,47 +7,94 @@ from functools import cache
 import numpy as np
 
 from lanediff.generators.boundaries import BOUNDARY_COUNT, boundary_bits, boundary_values
-from lanediff.generators.noise import random_words
+from lanediff.generators.noise import GOLDEN_GAMMA, random_words
 from lanediff.reference.types import BOOL, Array, Type
 
 from .choices import Choices
 
 
+def _boundary(choices: Choices, kind: Type) -> int:
+    return choices.pick(boundary_bits(kind))
+
+
+def _digit(choices: Choices, kind: Type) -> int:
+    return choices.below(9)
+
+
+def _near_zero(choices: Choices, kind: Type) -> int:
+    return choices.below(67) - 33
+
+
+def _near_power_of_two(choices: Choices, kind: Type) -> int:
+    power = 1 << choices.below(kind.bits)
+    offset = choices.pick([0, -1, 1])
+    sign = choices.pick([1, 1, -1])
+    return sign * (power + offset)
+
+
+def _run_of_ones(choices: Choices, kind: Type) -> int:
+    length = 1 + choices.below(kind.bits)
+    shift = choices.pick([0, 0, 8, 16, 24, 1, 4])
+    return ((1 << length) - 1) << shift
+
+
+def _byte(choices: Choices, kind: Type) -> int:
+    return choices.below(256)
+
+
+def _any_bits(choices: Choices, kind: Type) -> int:
+    return choices.below(1 << kind.bits)
+
+
+def _whole_float(choices: Choices, kind: Type) -> int:
+    return kind.to_bits(choices.below(9))
+
+
+def _fraction(choices: Choices, kind: Type) -> int:
+    numerator = choices.below(4001) - 2000
+    denominator = choices.pick([1, 8, 10])
+    return kind.to_bits(numerator / denominator)
+
+
+# The ways to draw a constant's bits. One that is listed twice is twice as likely.
+INTEGER_STYLES = (_digit, _near_zero, _boundary, _boundary, _near_power_of_two, _run_of_ones, _byte, _any_bits)
+FLOAT_STYLES = (_whole_float, _whole_float, _boundary, _boundary, _fraction, _fraction, _fraction, _fraction)
+
+
 def constant_bits(choices: Choices, kind: Type) -> int:
     if kind is BOOL:
         return choices.below(2)
-    style = choices.below(8)
-    if style in (2, 3):
-        return choices.pick(boundary_bits(kind))
-    if kind.is_float:
-        return kind.to_bits(choices.below(9) if style < 2 else (choices.below(4001) - 2000) / choices.pick([1, 8, 10]))
-    if style < 2:
-        return (choices.below(9) if style == 0 else choices.below(67) - 33) & kind.mask
-    if style == 4:
-        return ((1 << choices.below(kind.bits)) + choices.pick([0, -1, 1])) * choices.pick([1, 1, -1]) & kind.mask
-    if style == 5:
-        return (1 << 1 + choices.below(kind.bits)) - 1 << choices.pick([0, 0, 8, 16, 24, 1, 4]) & kind.mask
-    return choices.below(256) if style == 6 else choices.below(1 << kind.bits)
-
-
-@cache
-def _notable(kind: Type, subnormals: bool) -> Array:
-    """Half boundary values, half small ones."""
-    small = np.arange(BOUNDARY_COUNT) - BOUNDARY_COUNT // 2
-    boundaries = boundary_values(kind)
-    if kind.is_float and not subnormals:
-        boundaries = np.where(abs(boundaries) <= np.finfo(kind.dtype).smallest_normal, kind.dtype.type(0), boundaries)
-    return np.concatenate([boundaries, small.astype(kind.dtype)]).view(kind.storage)
+    style = choices.pick(FLOAT_STYLES if kind.is_float else INTEGER_STYLES)
+    return style(choices, kind) & kind.mask
 
 
 def input_data(choices: Choices, kind: Type, count: int, subnormals: bool = True) -> Array:
+    """Noise, with notable values in about half of its elements. It takes one choice, however long it is."""
     words = random_words(choices.below(1 << 31), 0, count)
     if kind is BOOL:
         return np.asarray(words & 1, np.uint8)
-    mixed = words * np.uint64(0x9E3779B97F4A7C15)
-    if kind.is_float:
-        ordinary = np.ldexp(mixed.view(np.int64) * 2.0**-63, (words >> 8 & 15).astype(np.int32) - 4).astype(kind.dtype)
-    else:
-        ordinary = (mixed >> 64 - kind.bits).astype(kind.dtype)
-    notable: Array = _notable(kind, subnormals)[words & 2 * BOUNDARY_COUNT - 1]
-    return np.asarray(np.where(words >> 63, ordinary, notable))
+    table = _notable_values(kind, subnormals)
+    notable = table[words & (len(table) - 1)]
+    is_ordinary = words >> 63
+    return np.asarray(np.where(is_ordinary, _ordinary_values(kind, words), notable))
+
+
+def _ordinary_values(kind: Type, words: Array) -> Array:
+    """Any integers, or floats of moderate size."""
+    mixed = words * GOLDEN_GAMMA  # the top and bottom bits of `words` already choose among the notable values
+    if not kind.is_float:
+        return np.asarray(mixed >> (64 - kind.bits)).astype(kind.dtype)
+    fractions = mixed.view(np.int64) * 2.0**-63
+    exponents = ((words >> 8) & 15).astype(np.int32) - 4
+    return np.asarray(np.ldexp(fractions, exponents)).astype(kind.dtype)
+
+
+@cache
+def _notable_values(kind: Type, subnormals: bool) -> Array:
+    """Half boundary values, half small ones."""
+    boundaries = boundary_values(kind)
+    if kind.is_float and not subnormals:
+        is_tiny = abs(boundaries) <= kind.float_format.smallest_normal
+        boundaries = np.where(is_tiny, kind.dtype.type(0), boundaries)
+    small = np.arange(BOUNDARY_COUNT) - BOUNDARY_COUNT // 2
+    return np.concatenate([boundaries, small.astype(kind.dtype)]).view(kind.storage)

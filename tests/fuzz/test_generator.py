@@ -1,8 +1,11 @@
+import hashlib
+
 import numpy as np
 import pytest
 
 from lanediff import Edge, Support
 from lanediff.generators.fuzz.choices import Seeded
+from lanediff.generators.fuzz.language.export import case_files
 from lanediff.generators.fuzz.language.generate import generate
 from lanediff.generators.fuzz.language.vocabulary import Vocabulary
 from lanediff.reference.errors import InputError
@@ -56,6 +59,14 @@ def test_a_program_depends_only_on_its_seed_and_number():
     first, again, other = (generate(Seeded(*key), Vocabulary()) for key in ((7, 40), (7, 40), (8, 40)))
     assert print_kernel(first.kernel) == print_kernel(again.kernel) != print_kernel(other.kernel)
     assert np.array_equal(first.args["in_a"].data, again.args["in_a"].data, equal_nan=True)
+
+
+def test_a_seed_still_gives_the_programs_that_it_gave_in_0_1_0(programs):
+    """Users keep seeds, so a change in the order of the draws must be deliberate."""
+    digest = hashlib.sha256()
+    for program in programs[:100]:
+        digest.update(case_files(program, "program")["program.yaml"])
+    assert digest.hexdigest()[:16] == "6892e770e2c222bc"
 
 
 def test_what_is_excluded_does_not_appear():

@@ -5,20 +5,25 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TypeAlias
+
+import numpy as np
 
 from lanediff.generators.casefile.case import Case, Rule
 from lanediff.reference.language import nodes as n
 from lanediff.reference.language.parser import parse_kernel
 from lanediff.reference.language.printer import print_kernel
-from lanediff.reference.launch.plan import Plan, single_launch
+from lanediff.reference.launch.code import Dim3
+from lanediff.reference.launch.plan import Buffer, Plan, single_launch
+
+Value: TypeAlias = Buffer | np.generic
 
 
 @dataclass(frozen=True)
 class Program:
     kernel: n.Kernel
-    groups: n.Dim3
-    args: Mapping[str, Any]  # a Buffer or a NumPy scalar for each parameter
+    groups: Dim3
+    args: Mapping[str, Value]  # by parameter
     rules: Mapping[str, Rule] = field(default_factory=dict)
 
     @property
@@ -27,16 +32,18 @@ class Program:
 
     @property
     def is_linear(self) -> bool:
+        """Whether all its lanes lie along x."""
         return self.kernel.workgroup[0] * self.groups[0] == self.lanes
 
     @property
     def names(self) -> set[str]:
         """Those that a new parameter must avoid."""
-        return {*self.kernel.declared, *(getattr(node, "name", "") for node in self.kernel.nodes)}
+        in_body = {node.name for node in self.kernel.nodes if hasattr(node, "name")}
+        return in_body.union(self.kernel.declared)
 
     @property
     def statements(self) -> int:
-        return sum(isinstance(node, n.Stmt) for node in self.kernel.nodes)
+        return len([node for node in self.kernel.nodes if isinstance(node, n.Stmt)])
 
     @property
     def plan(self) -> Plan:
@@ -44,7 +51,13 @@ class Program:
 
     def case(self, case_id: str = "program") -> Case:
         plan = self.plan
-        return Case(case_id, plan, plan, rules=self.rules)
+        return Case(id=case_id, subject=plan, specification=plan, rules=self.rules)
+
+    def with_body(self, body: n.Block) -> Program:
+        return replace(self, kernel=replace(self.kernel, body=body))
+
+    def with_argument(self, name: str, value: Value) -> Program:
+        return replace(self, args={**self.args, name: value})
 
     def with_source(self) -> Program:
         """Printed and parsed again, which gives it line numbers. Raises InputError if it is not well formed."""

@@ -1,113 +1,164 @@
-"""Shrinks a program while it stays well formed and keeps failing."""
+"""Shrinks a program while it stays well formed and keeps failing.
+
+The search is greedy. A pass lists edits of the best program so far, without caring whether they make sense. An edited
+program is a candidate only if it is smaller, prints and parses again, has not been tried, and does not loop for much
+longer than the original. The caller then says which candidate still fails, and that one becomes the best. The passes
+repeat until a whole round of them changes nothing, which must happen, since every step lessens the program's `Size`.
+
+Asking the caller means compiling, which costs more than all the rest. So candidates go a few at a time, and the passes
+that cut most come first: they replace code with the values that it computed, as the reference interpreter records them.
+"""
 
 from __future__ import annotations
 
 import itertools
+import string
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
-
-import numpy as np
+from typing import NamedTuple, TypeAlias
 
 from lanediff.generators.step_budget import ends_within, step_budget
 from lanediff.reference.errors import InputError
 from lanediff.reference.language import nodes as n
+from lanediff.reference.launch.code import Role
 from lanediff.reference.launch.plan import Buffer
-from lanediff.reference.types import Type
 
-from .edits import FEW_LANES, PASSES, Edit, plainness, tidied
+from .code_passes import drop_statements, drop_unread, hoist_operands, merge_statements, store_sooner, unwrap
+from .data_passes import drop_lanes, isolate, simplify_inputs, use_constants, use_inputs
+from .edits import Pass, tidied
 from .program import Program
+from .size import Size, size_of
 
 # Given some candidates, the position of the first that is valid and fails as the original did.
-FirstFailing = Callable[[Sequence[Program]], int | None]
-PLAIN_NAMES = {"xs": ("xs", "ys", "zs", "ws"), "out": ("out",)}
-BULK_WEIGHT = 999  # the weight of a word in a long buffer: more than the `plainness` of any number
+FirstFailing: TypeAlias = Callable[[Sequence[Program]], int | None]
+
+PASSES: list[Pass] = [
+    isolate,
+    store_sooner,
+    drop_statements,
+    drop_unread,
+    unwrap,
+    use_inputs,
+    drop_unread,
+    hoist_operands,
+    merge_statements,
+    drop_lanes,
+    use_constants,
+    simplify_inputs,
+]
 CANDIDATES_AT_ONCE = 4  # compiled as one module; more would be wasted whenever an early one is taken
-
-
-def size_of(program: Program) -> tuple[int, ...]:
-    """What a step must lessen, the weightiest first: code, lanes, dimensions, constants and data."""
-    kernel = program.kernel
-    return (
-        sum(map(_weight, kernel.nodes)),
-        program.lanes,
-        sum(extent > 1 for extent in kernel.workgroup + program.groups),
-        sum(plainness(node.type, node.bits) for node in kernel.of_type(n.Const)),
-        sum(_data_weight(param.type, program.args[param.name]) for param in kernel.params),
-    )
-
-
-def _weight(node: n.Node) -> int:
-    if isinstance(node, n.Apply | n.Atomic | n.Stmt):
-        return 3
-    return 1 if isinstance(node, n.Const) else 2
-
-
-def _data_weight(kind: Type, value: Any) -> int:
-    if isinstance(value, Buffer) and value.blank:
-        return 0
-    raw = np.atleast_1d(value.data if isinstance(value, Buffer) else value).view(kind.raw)
-    if len(raw) > FEW_LANES:
-        return BULK_WEIGHT * int(np.count_nonzero(raw))
-    return sum(plainness(kind, bits) for bits in raw.tolist())
+PLAIN_NAMES = {"xs": ("xs", "ys", "zs", "ws"), "out": ("out",)}  # by the stem of the names that the passes give
 
 
 def reduce(program: Program, first_failing: FirstFailing, seconds: float) -> Program:
-    deadline, best, tried = time.monotonic() + seconds, program.with_source(), set[int]()
-    steps = step_budget(best.plan)  # an edit can make a loop endless
-    before = None
-    while before is not best:
-        before = best
-        for edits in PASSES:
-            position = 0
-            while batch := _next_candidates(best, edits(best), position, tried, steps):
-                if time.monotonic() > deadline:
-                    return plainly_named(best)
-                found = first_failing([candidate for _, candidate in batch])
-                tried.update(_identity(candidate) for _, candidate in batch[:found])
-                # After a success the list of edits is new, but those before this position have mostly been tried.
-                position, best = (batch[-1][0] + 1, best) if found is None else batch[found]
-    return plainly_named(best)
+    reduction = _Reduction(program, first_failing, deadline=time.monotonic() + seconds)
+    reduction.run()
+    return _plainly_named(reduction.best)
 
 
-def plainly_named(program: Program) -> Program:
-    """Buffers that the reducer added have numbered names. Names are only labels in generated code."""
-    kernel, taken = program.kernel, program.names
-    names: dict[str, str] = {}
-    for stem, choices in PLAIN_NAMES.items():
-        added = [x.name for x in kernel.params if x.name.rstrip("0123456789") == stem and x.role is not n.Role.SCALAR]
-        free = [name for name in choices if name not in taken - {*added}]
-        names.update(zip(added, free, strict=False) if len(added) <= len(free) else ())
+class _Candidate(NamedTuple):
+    position: int  # of its edit, among those of the pass
+    program: Program
 
-    def renamed(node: Any) -> Any:
-        return replace(node, buffer=names[node.buffer]) if getattr(node, "buffer", "") in names else None
 
-    params = tuple(replace(param, name=names.get(param.name, param.name)) for param in kernel.params)
-    args = {names.get(name, name): value for name, value in program.args.items()}
-    rules = {names.get(name, name): rule for name, rule in program.rules.items()}
-    return Program(replace(kernel, params=params, body=n.rewrite(kernel.body, renamed)), program.groups, args, rules)
+class _Reduction:
+    def __init__(self, program: Program, first_failing: FirstFailing, deadline: float) -> None:
+        self.best = program.with_source()
+        self.first_failing = first_failing
+        self.deadline = deadline
+        self.steps = step_budget(self.best.plan)  # an edit can make a loop endless
+        self.rejected: set[int] = set()
+
+    def run(self) -> None:
+        before = None
+        while before is not self.best:
+            before = self.best
+            for edits in PASSES:
+                if self._is_late():
+                    return
+                self._run_pass(edits)
+
+    def _is_late(self) -> bool:
+        return time.monotonic() > self.deadline
+
+    def _run_pass(self, edits: Pass) -> None:
+        position = 0
+        while True:
+            batch = self._next_candidates(edits, position)
+            if not batch or self._is_late():
+                return
+            programs = [candidate.program for candidate in batch]
+            found = self.first_failing(programs)
+            if found is None:
+                self.rejected.update(map(_identity, programs))
+                position = batch[-1].position + 1
+            else:
+                self.rejected.update(map(_identity, programs[:found]))
+                self.best = programs[found]
+                # The list of edits is now new, but those before this position have mostly been tried.
+                position = batch[found].position
+
+    def _next_candidates(self, edits: Pass, start: int) -> list[_Candidate]:
+        limit = size_of(self.best)
+        batch = []
+        for position, edit in itertools.islice(enumerate(edits(self.best)), start, None):
+            program = self._worth_trying(edit(), limit)
+            if program:
+                batch.append(_Candidate(position, program))
+            if len(batch) == CANDIDATES_AT_ONCE:
+                break
+        return batch
+
+    def _worth_trying(self, edited: Program, limit: Size) -> Program | None:
+        """The program as it parses, or None. The cheaper tests come first."""
+        edited = tidied(edited)
+        if size_of(edited) >= limit:
+            return None
+        try:
+            parsed = tidied(edited.with_source())
+        except InputError:
+            return None
+        if _identity(parsed) in self.rejected or size_of(parsed) >= limit:
+            return None
+        if not ends_within(parsed.plan, self.steps):
+            return None
+        return parsed
 
 
 def _identity(program: Program) -> int:
-    data = tuple((x.data if isinstance(x, Buffer) else x).tobytes() for x in program.args.values())
-    return hash((program.kernel.source.text, program.groups, data))
+    arrays = [value.data if isinstance(value, Buffer) else value for value in program.args.values()]
+    contents = tuple(array.tobytes() for array in arrays)
+    return hash((program.kernel.source.text, program.groups, contents))
 
 
-def _next_candidates(
-    best: Program, edits: Iterator[Edit], position: int, tried: set[int], steps: int
-) -> list[tuple[int, Program]]:
-    """A few new, smaller and well-formed programs, from the edits at `position` and after, each with its position."""
-    limit, batch = size_of(best), []
-    for at, edit in itertools.islice(enumerate(edits), position, None):
-        if size_of(edited := tidied(edit())) >= limit:
-            continue
-        try:
-            candidate = tidied(edited.with_source())
-        except InputError:
-            continue
-        if _identity(candidate) not in tried and size_of(candidate) < limit and ends_within(candidate.plan, steps):
-            batch.append((at, candidate))
-        if len(batch) == CANDIDATES_AT_ONCE:
-            break
-    return batch
+def _plainly_named(program: Program) -> Program:
+    """Buffers that the reducer added have numbered names. Names are only labels in generated code."""
+    names = _plain_names(program)
+
+    def renamed(node: n.Node) -> n.Node | None:
+        if isinstance(node, n.Load | n.Store | n.Atomic | n.Len) and node.buffer in names:
+            return replace(node, buffer=names[node.buffer])
+        return None
+
+    kernel = program.kernel
+    params = tuple(replace(param, name=names.get(param.name, param.name)) for param in kernel.params)
+    return Program(
+        kernel=replace(kernel, params=params, body=n.rewrite(kernel.body, renamed)),
+        groups=program.groups,
+        args={names.get(name, name): value for name, value in program.args.items()},
+        rules={names.get(name, name): rule for name, rule in program.rules.items()},
+    )
+
+
+def _plain_names(program: Program) -> dict[str, str]:
+    """A new name for each numbered buffer of a stem, if there are enough for them all."""
+    buffers = [param.name for param in program.kernel.params if param.role is not Role.SCALAR]
+    names: dict[str, str] = {}
+    for stem, plain_names in PLAIN_NAMES.items():
+        numbered = [name for name in buffers if name.rstrip(string.digits) == stem]
+        taken = program.names.difference(numbered)
+        free = [name for name in plain_names if name not in taken]
+        if len(numbered) <= len(free):
+            names.update(zip(numbered, free, strict=False))
+    return names

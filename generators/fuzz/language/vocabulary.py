@@ -1,34 +1,57 @@
-"""What random programs may use, and the subset of it that one program draws."""
+"""What the random programs of a campaign may use."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from lanediff.generators.fuzz.choices import Choices
 from lanediff.reference.errors import InputError, suggest
 from lanediff.reference.language.ops import APPROXIMATE, ATOMICS, SIGNATURES, WARP_OPS, Op
 from lanediff.reference.language.support import EVERYTHING, Edge, Support
 from lanediff.reference.types import BOOL, FLOATS, TYPES, U32, Type
 
+
+class RareFamily(NamedTuple):
+    operations: frozenset[Op]
+    percent: int  # of programs, which draw from it
+
+
+class TypedOp(NamedTuple):
+    op: Op
+    type: Type  # of its operands
+
+
 # Each construct, and how often in 100 a program has it.
 CONSTRUCTS = {
-    "if": 55, "for": 45, "while": 12, "break": 20, "continue": 15, "return": 6, "helpers": 8, "short_circuit": 20,
-    "scalars": 45, "ids": 40, "memory": 15, "shared": 8, "grids": 6,
-}  # fmt: skip
-FAMILIES = {"warps": WARP_OPS, "atomics": ATOMICS, "approximate": APPROXIMATE}
-FAMILY_CHANCES = {"warps": 10, "atomics": 7, "approximate": 3}
-WIDTHS = [("32",)] * 9 + [
-    ("64",),
-    ("16",),
-    ("32", "64"),
-    ("32", "64"),
-    ("32", "16"),
-    ("32", "8"),
-    ("8", "16", "32", "64"),
-]
-# Without these no program could form an address.
-ESSENTIAL = (U32, BOOL)
+    "if": 55,
+    "for": 45,
+    "while": 12,
+    "break": 20,
+    "continue": 15,
+    "return": 6,
+    "helpers": 8,
+    "short_circuit": 20,
+    "scalars": 45,
+    "ids": 40,
+    "memory": 15,
+    "shared": 8,
+    "grids": 6,
+}
+RARE_FAMILIES = {
+    "warps": RareFamily(WARP_OPS, percent=10),
+    "atomics": RareFamily(ATOMICS, percent=7),
+    "approximate": RareFamily(APPROXIMATE, percent=3),
+}
+ESSENTIAL_TYPES = (U32, BOOL)  # without these no program could form an address
+OVERFLOWING = frozenset({Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.REM, Op.NEG, Op.ABS})
+
+# What each name stands for, when it is left out.
+_NAMED_TYPES = {name: {kind} for name, kind in TYPES.items() if kind not in ESSENTIAL_TYPES}
+_NAMED_TYPES["floats"] = set(FLOATS)
+_NAMED_OPERATIONS = {name: set(family.operations) for name, family in RARE_FAMILIES.items()}
+_NAMED_OPERATIONS |= {op.value: {op} for op in Op}
+_NAMES = (*CONSTRUCTS, *_NAMED_TYPES, *_NAMED_OPERATIONS)
 
 
 @dataclass(frozen=True)
@@ -40,65 +63,38 @@ class Vocabulary:
 
     def without(self, names: Iterable[str]) -> Vocabulary:
         """Each name is an operation, a family of them, a type, `floats`, or a construct."""
-        operations = {name: set(ops) for name, ops in FAMILIES.items()} | {op.value: {op} for op in Op}
-        types = {name: {kind} for name, kind in TYPES.items() if kind not in ESSENTIAL} | {"floats": set(FLOATS)}
-        result = self
+        types = self.support.types
+        constructs = self.constructs
+        excluded = self.excluded
         for name in names:
-            if name not in (known := [*CONSTRUCTS, *types, *operations]):
-                raise InputError(f"`{name}` is not something that the fuzzer can leave out", suggest(name, known))
-            support = replace(result.support, types=result.support.types - types.get(name, set()))
-            excluded = result.excluded | operations.get(name, set())
-            result = replace(result, support=support, constructs=result.constructs - {name}, excluded=excluded)
-        return result
+            if name not in _NAMES:
+                raise InputError(f"`{name}` is not something that the fuzzer can leave out", suggest(name, _NAMES))
+            types -= _NAMED_TYPES.get(name, set())
+            constructs -= {name}
+            excluded |= _NAMED_OPERATIONS.get(name, set())
+        return replace(self, support=replace(self.support, types=types), constructs=constructs, excluded=excluded)
 
     def within(self, support: Support) -> Vocabulary:
         own = self.support
         narrowed = Support(
-            own.types & support.types,
-            own.operations & support.operations,
-            own.edges & support.edges,
-            own.atomic_types & support.atomic_types,
-            min(own.max_workgroup, support.max_workgroup),
-            min(own.max_shared_bytes, support.max_shared_bytes),
+            types=own.types & support.types,
+            operations=own.operations & support.operations,
+            edges=own.edges & support.edges,
+            atomic_types=own.atomic_types & support.atomic_types,
+            max_workgroup=min(own.max_workgroup, support.max_workgroup),
+            max_shared_bytes=min(own.max_shared_bytes, support.max_shared_bytes),
         )
         return replace(self, support=narrowed)
 
     def allows(self, op: Op, kind: Type) -> bool:
-        edges = self.support.edges
-        overflows = kind.is_signed and op in (Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.REM, Op.NEG, Op.ABS)
-        return (
-            op in self.support.operations
-            and op not in self.excluded
-            and kind in SIGNATURES[op].types
-            and not (overflows and Edge.SIGNED_OVERFLOW not in edges)
-            and not (kind.is_float and op in (Op.MIN, Op.MAX) and Edge.UNORDERED_MIN_MAX not in edges)
-            and not (op in ATOMICS and kind not in self.support.atomic_types)
-        )
-
-
-@dataclass(frozen=True)
-class Palette:
-    """A bug needs a few features to meet, which is likelier when a program has few others."""
-
-    types: list[Type]
-    operations: list[Op]
-    constructs: frozenset[str]
-    depth: int  # of expressions
-    literals: int  # how often in 100 an operand is one
-
-
-def draw_palette(choices: Choices, vocabulary: Vocabulary) -> Palette:
-    support, widths = vocabulary.support, choices.pick(WIDTHS)
-    types = [TYPES[sign + width] for width in widths for sign in choices.pick(["ui", "ui", "iu", "i", "u"])]
-    types += choices.pick([FLOATS[:1], FLOATS[:1], FLOATS[1:], FLOATS]) if choices.chance(16) else ()
-    types = [kind for kind in types if kind in support.types] or [U32]
-    share = choices.pick([100, 12, 20, 20, 30, 30, 45, 60])
-    special = {op for family in FAMILIES.values() for op in family}
-    operations = choices.subset([op for op in Op if op not in special], share)
-    # Most of an optimiser's rules are about the plainest operations.
-    operations += choices.subset([Op.ADD, Op.SUB, Op.MUL, Op.NEG, Op.SHL, Op.SHR, Op.AND, Op.OR, Op.MIN, Op.MAX], 25)
-    for name, family in FAMILIES.items():
-        operations += choices.subset(sorted(family), 40) if choices.chance(FAMILY_CHANCES[name]) else ()
-    constructs = frozenset(name for name, percent in CONSTRUCTS.items() if choices.chance(percent))
-    depth, literals = choices.pick([1, 1, 2, 2, 3]), choices.pick([25, 10, 25, 40])
-    return Palette(types, operations, constructs & vocabulary.constructs, depth, literals)
+        """Whether the operation may be drawn, for operands of this type and any value."""
+        support = self.support
+        if op in self.excluded or op not in support.operations or kind not in SIGNATURES[op].types:
+            return False
+        if kind.is_signed and op in OVERFLOWING:
+            return Edge.SIGNED_OVERFLOW in support.edges
+        if kind.is_float and op in (Op.MIN, Op.MAX):
+            return Edge.UNORDERED_MIN_MAX in support.edges
+        if op in ATOMICS:
+            return kind in support.atomic_types
+        return True
