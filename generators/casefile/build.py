@@ -1,105 +1,150 @@
-"""Builds one case from its document, with its matrix values bound."""
+"""Builds one case from its document, with its matrix values bound.
+
+A case has one subject: the plan that the backends run. Its code is the user's own kernel if there is a `cuda:`, and
+otherwise the program, and either is planned in the same way. The program, wherever there is one, is also the
+specification, which the reference runs.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache, partial
+from typing import NamedTuple
 
-from lanediff.reference.language.nodes import Kernel
 from lanediff.reference.language.parser import parse
 from lanediff.reference.launch.code import Code
 from lanediff.reference.launch.plan import Plan
 from lanediff.reference.source import Source
 
-from . import criteria
-from .case import Answer, Case
-from .fields import Field, Spending
+from .arguments import Arguments
+from .case import COUNTERS, Answer, Case, Contract, Rule
+from .criteria import read_expect, read_rules, run_model
+from .fields import Field, Section, Spending
 from .own import read_own_kernel
-from .steps import Arguments, Steps
+from .requirements import read_contracts, read_limit
+from .steps import read_plan
 
 FORMAT = 1
 KEYS = (
     "format", "name", "matrix", "let", "program", "template", "cuda", "lanes", "groups", "args", "inputs", "steps",
     "expect", "model", "compare", "budget", "contract",
 )  # fmt: skip
+CODE_KEYS = {"program", "template", "cuda"}
 EXCLUSIVE = (("program", "template"), ("steps", "lanes"), ("steps", "groups"))
 
 # Cases that differ only in their data then share one kernel, which is compiled once.
 _parse = lru_cache(maxsize=64)(parse)
 
 
-def check_keys(document: Field) -> dict[str, Field]:
-    if document.is_mapping and (stated := document.mapping().get("format")) and stated.text() != str(FORMAT):
+def check_keys(document: Field) -> Section:
+    # The format comes first, since a later one may have keys that this one lacks.
+    stated = document.find("format")
+    if stated and stated.text() != str(FORMAT):
         raise stated.error(f"this lanediff reads format {FORMAT}, not `{stated.text()}`", "upgrade lanediff.")
-    spec = document.mapping(KEYS)
+    section = document.mapping(KEYS)
     for first, second in EXCLUSIVE:
-        if first in spec and second in spec:
-            raise spec[second].key_error(f"a case cannot have both `{first}` and `{second}`", "keep one of them.")
-    if not spec.keys() & {"program", "template", "cuda"}:
+        if first in section and second in section:
+            raise section[second].key_error(f"a case cannot have both `{first}` and `{second}`", "keep one of them.")
+    if CODE_KEYS.isdisjoint(section):
         raise document.error("the case has nothing to run", "add `program:`, `template:` or `cuda:`.")
-    return spec
+    return section
 
 
 def with_let(document: Field) -> Field:
     """Each value of `let` can use those before it."""
-    document = document.within(replace(document.context, spent=Spending()))
-    let = document.mapping().get("let")
-    for name, value in let.mapping().items() if let else ():
-        document = document.within(document.context.binding(name, value.within(document.context).native()))
-    return document
+    context = replace(document.context, spent=Spending())
+    for name, field in document.within(context).mapping().mapping("let").items():
+        context = context.binding(name, field.within(context).native())
+    return document.within(context)
 
 
 def read_source(document: Field) -> Source | None:
-    spec = document.mapping()
-    return (
-        spec["program"].program() if "program" in spec else spec["template"].template() if "template" in spec else None
-    )
+    """The text of the program, if the case has one."""
+    section = document.mapping()
+    if "program" in section:
+        return section["program"].program()
+    if "template" in section:
+        return section["template"].template()
+    return None
 
 
 def build_case(case_id: str, document: Field, selector: tuple[str, ...]) -> Case:
-    spec, source = document.mapping(), read_source(document)
-    kernels: dict[str, Kernel] = _parse(source) if source else {}
-    arguments = Arguments(document, spec)
-    plan, answers = _plan(document, spec, kernels, arguments) if kernels else (None, [])
-    own = None
-    if "cuda" in spec:
-        kernel = read_own_kernel(spec["cuda"], arguments.fields, next(iter(kernels.values()), None))
-        if kernels:
-            arguments.check_all_used([param.name for x in kernels.values() for param in x.params])
-        own, answers = _plan(document, spec, {kernel.name: kernel}, arguments)
-    subject = own or plan
-    assert subject
-    arguments.check_all_used([param.name for kernel in subject.kernels for param in kernel.params])
-    if "expect" in spec:
-        answers += criteria.read_expect(spec["expect"], subject)
-    model = partial(criteria.run_model, spec["model"]) if "model" in spec else None
-    answers += model(subject, arguments.scalars) if model else []
-    compare = spec.get("compare")
-    checks_only = bool(compare and not compare.is_mapping and compare.text() == "none")
-    if compare and checks_only and (plan or answers):
-        fix = "remove it, or keep it for an own kernel with no `program`, `model` or `expect`."
-        raise compare.error("`compare: none` would ignore the answers that this case has", fix)
+    section = document.mapping()
+    source = read_source(document)
+    program = _parse(source) if source else {}
+    arguments = Arguments(document, section)
+    subject, specification, answers = _read_plans(document, program, arguments)
+
+    if "expect" in section:
+        answers += read_expect(section["expect"], subject)
+    model = None
+    if "model" in section:
+        model = partial(run_model, section["model"])
+        answers += model(subject, arguments.scalars)
+
+    checks_only = _is_checks_only(section, has_answers=bool(specification or answers))
+    rules: dict[str, Rule] = {}
+    if "compare" in section and not checks_only:
+        rules = read_rules(section["compare"], subject)
+
+    budget = [read_limit(counter, field) for counter, field in section.mapping("budget", COUNTERS).items()]
+    contracts: list[Contract] = []
+    for field in section.one_or_more("contract"):
+        contracts += read_contracts(field, specification)
+
     return Case(
-        case_id,
-        subject,
-        plan,
-        tuple(answers),
-        criteria.read_rules(compare, subject) if compare and not checks_only else {},
-        checks_only,
-        criteria.read_budget(spec["budget"]) if "budget" in spec else (),
-        criteria.read_contracts(spec["contract"], [x.name for x in plan.kernels] if plan else [])
-        if "contract" in spec
-        else (),
-        arguments.scalars,
-        selector,
-        document.where,
-        model,
+        id=case_id,
+        subject=subject,
+        specification=specification,
+        answers=tuple(answers),
+        rules=rules,
+        checks_only=checks_only,
+        budget=tuple(budget),
+        contracts=tuple(contracts),
+        scalars=arguments.scalars,
+        selector=selector,
+        where=document.where,
+        model=model,
     )
 
 
-def _plan(
-    document: Field, spec: Mapping[str, Field], kernels: Mapping[str, Code], arguments: Arguments
-) -> tuple[Plan, list[Answer]]:
-    steps = Steps(kernels, arguments)
-    return steps.sequence(spec["steps"]) if "steps" in spec else (steps.single(document, spec), [])
+class _Plans(NamedTuple):
+    subject: Plan
+    specification: Plan | None
+    answers: list[Answer]  # for the ranges that the subject reads back
+
+
+def _read_plans(document: Field, program: Mapping[str, Code], arguments: Arguments) -> _Plans:
+    code = program
+    specification = None
+    if cuda := document.find("cuda"):
+        if program:
+            specification = read_plan(document, program, arguments).plan
+        code = _own_code(cuda, program, arguments)
+        if program:
+            # An own kernel takes every argument, so after it is planned none would look unused.
+            arguments.check_all_used(program.values())
+
+    subject, answers = read_plan(document, code, arguments)
+    arguments.check_all_used(subject.kernels)
+    if code is program:
+        specification = subject
+    return _Plans(subject, specification, answers)
+
+
+def _own_code(cuda: Field, program: Mapping[str, Code], arguments: Arguments) -> dict[str, Code]:
+    """An own kernel takes the types and roles of its parameters from the program's first kernel."""
+    specified = next(iter(program.values()), None)
+    kernel = read_own_kernel(cuda, arguments.fields, declared=specified.params if specified else ())
+    return {kernel.name: kernel}
+
+
+def _is_checks_only(section: Section, has_answers: bool) -> bool:
+    compare = section.get("compare")
+    if not compare or compare.is_mapping or compare.text() != "none":
+        return False
+    if has_answers:
+        fix = "remove it, or keep it for an own kernel with no `program`, `model` or `expect`."
+        raise compare.error("`compare: none` would ignore the answers that this case has", fix)
+    return True

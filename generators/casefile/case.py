@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TypeAlias
+
+import numpy as np
 
 from lanediff.reference.launch.plan import Plan
 from lanediff.reference.types import Array
+
+Scalars: TypeAlias = Mapping[str, np.generic]
 
 COUNTERS = (
     "readback_bytes",
@@ -28,7 +32,7 @@ class Rule:
     ulp: int = 0
     rtol: float = 0.0
     atol: float = 0.0
-    check: Callable[[Mapping[str, Any]], Any] | None = None
+    check: Callable[[Mapping[str, object]], object] | None = None  # a `compare` function; see `objections`
 
     @property
     def is_tolerance(self) -> bool:
@@ -49,6 +53,8 @@ class Answer:
 
 @dataclass(frozen=True)
 class Limit:
+    """An entry of a budget, such as `sync_points: "< 2 * kernel_launches"`."""
+
     counter: str
     relation: str
     amount: int
@@ -58,6 +64,8 @@ class Limit:
 
 @dataclass(frozen=True)
 class Contract:
+    """What must hold of the PTX that a kernel lowers to, for one target."""
+
     kernel: str
     target: str
     where: str
@@ -75,14 +83,16 @@ class Case:
     checks_only: bool = False  # `compare: none`
     budget: tuple[Limit, ...] = ()
     contracts: tuple[Contract, ...] = ()
-    scalars: Mapping[str, Any] = field(default_factory=dict)
+    scalars: Scalars = field(default_factory=dict)
     selector: tuple[str, ...] = ()  # the arguments with which `lanediff run` picks this case
     where: str = ""
-    model: Callable[[Plan, Mapping[str, Any]], list[Answer]] | None = None  # gives the answers for other inputs
+    model: Callable[[Plan, Scalars], list[Answer]] | None = None  # gives the answers for other inputs
 
     def map_plans(self, change: Callable[[Plan], Plan]) -> Case:
         """With the same change made to the subject and to its specification."""
         subject = change(self.subject)
+        if self.specification is None:
+            return replace(self, subject=subject)
         if self.specification is self.subject:
             return replace(self, subject=subject, specification=subject)
-        return replace(self, subject=subject, specification=self.specification and change(self.specification))
+        return replace(self, subject=subject, specification=change(self.specification))

@@ -1,11 +1,9 @@
-"""Reads what a case is judged by: `expect`, `model`, `compare`, `budget` and `contract`."""
+"""What the values of a case's buffers are judged by: `expect`, `model` and `compare`."""
 
 from __future__ import annotations
 
-import re
+import math
 from collections.abc import Mapping
-from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -13,34 +11,38 @@ from lanediff.reference.errors import suggest
 from lanediff.reference.launch.plan import Plan, Upload
 from lanediff.reference.types import BOOL, F64, Array
 
-from .case import COUNTERS, Answer, Case, Contract, Limit, Rule
-from .data import elements_from, read_data
-from .fields import Field
+from .case import Answer, Case, Rule, Scalars
+from .data import elements_from, read_part
+from .fields import Field, Section
 from .hosts import read_host
 
-CONTRACT_FACTS = ("version", "entry", "params", "contains", "before_return", "lacks")
-_LIMIT = re.compile(r"\s*(<=|>=|==|=|<|>)?\s*([1-9][0-9]{0,17}(?:_[0-9]{3})*|0)\s*(?:\*\s*(\w+)\s*)?")
+NAMED_RULES = {"exact": Rule(), "unordered": Rule(unordered=1)}
+RULE_KEYS = ("unordered", "ulp", "rtol", "atol", "python")
 
 
 def read_expect(field: Field, plan: Plan) -> list[Answer]:
     answers = []
     for name, item in field.mapping(plan.buffers).items():
         buffer = plan.buffers[name]
-        answers.append(Answer(name, *read_data(item, buffer.type, len(buffer.data)), "`expect`", item.where))
+        part = read_part(item, buffer.type, len(buffer.data))
+        answers.append(Answer(buffer=name, start=part.start, data=part.data, origin="`expect`", where=item.where))
     return answers
 
 
-def host_inputs(plan: Plan, scalars: Mapping[str, Any]) -> dict[str, Any]:
+def host_inputs(plan: Plan, scalars: Scalars) -> dict[str, object]:
     """Copies of the arguments as they were last uploaded, for a host function to do with as it likes."""
-    arrays: dict[str, Array] = {name: buffer.data.copy() for name, buffer in plan.buffers.items()}
-    for _, step in plan.actions():
-        if isinstance(step, Upload):
-            arrays[step.buffer][step.start : step.start + len(step.data)] = step.data
-    typed = {name: data != 0 if plan.buffers[name].type is BOOL else data for name, data in arrays.items()}
-    return {name: value.item() for name, value in scalars.items()} | typed
+    arrays = {name: buffer.data.copy() for name, buffer in plan.buffers.items()}
+    for _, action in plan.actions():
+        if isinstance(action, Upload):
+            arrays[action.buffer][action.start : action.start + len(action.data)] = action.data
+    for name, buffer in plan.buffers.items():
+        if buffer.type is BOOL:
+            arrays[name] = arrays[name] != 0
+    numbers = {name: value.item() for name, value in scalars.items()}
+    return {**numbers, **arrays}
 
 
-def run_model(field: Field, plan: Plan, scalars: Mapping[str, Any]) -> list[Answer]:
+def run_model(field: Field, plan: Plan, scalars: Scalars) -> list[Answer]:
     host = read_host(field)
     results = host(host_inputs(plan, scalars))
     if not isinstance(results, Mapping) or not results:
@@ -54,7 +56,7 @@ def run_model(field: Field, plan: Plan, scalars: Mapping[str, Any]) -> list[Answ
         if len(data) != len(buffer.data):
             message = f"`{host.name}` gave {len(data)} elements for `{name}`, which has {len(buffer.data)}"
             raise field.error(message, "return the whole buffer, or judge it with a `compare` function.")
-        answers.append(Answer(name, 0, data, f"the model `{host.name}`", field.where))
+        answers.append(Answer(buffer=name, start=0, data=data, origin=f"the model `{host.name}`", where=field.where))
     return answers
 
 
@@ -62,13 +64,18 @@ def objections(case: Case, expected: Mapping[str, Array] | None, actual: Mapping
     """What the case's `compare` functions have against these final buffers."""
     found = []
     for name, rule in case.rules.items():
-        if rule.check:
-            outputs = {key: data.copy() for key, data in actual.items()}
-            results = {"actual": outputs[name], "expected": expected and expected[name].copy(), "outputs": outputs}
-            verdict = rule.check(host_inputs(case.subject, case.scalars) | results)
-            if isinstance(verdict, str) or not (verdict is None or np.all(verdict)):
-                reason = f": {verdict}" if isinstance(verdict, str) else ""
-                found.append(f"the `compare` function rejects `{name}`{reason}")
+        if not rule.check:
+            continue
+        outputs = {buffer: data.copy() for buffer, data in actual.items()}
+        offered = host_inputs(case.subject, case.scalars)
+        offered["actual"] = outputs[name]
+        offered["expected"] = expected[name].copy() if expected else None
+        offered["outputs"] = outputs
+        verdict = rule.check(offered)
+        if isinstance(verdict, str):
+            found.append(f"the `compare` function rejects `{name}`: {verdict}")
+        elif verdict is not None and not np.asanyarray(verdict).all():
+            found.append(f"the `compare` function rejects `{name}`")
     return found
 
 
@@ -77,39 +84,29 @@ def read_rules(field: Field, plan: Plan) -> dict[str, Rule]:
 
 
 def _rule(field: Field, count: int) -> Rule:
-    if "python" in field.mapping() if field.is_mapping else ".py:" in field.text():
-        return Rule(check=partial(read_host(field), verdict=True))
+    if _names_a_function(field):
+        return Rule(check=read_host(field).verdict)
     if not field.is_mapping:
-        return Rule(unordered=int(field.choice(["exact", "unordered"]) == "unordered"))
-    spec = field.mapping(["unordered", "ulp", "rtol", "atol", "python"])
-    record = spec["unordered"].integer(1, max(count, 1)) if "unordered" in spec else 0
+        return NAMED_RULES[field.choice(NAMED_RULES)]
+    section = field.mapping(RULE_KEYS)
+    record = section.integer("unordered", 1, max(count, 1), default=0)
     if record and count % record:
         raise field.error(f"{count} elements do not make records of {record}", "change the record size or the count.")
-    margins = {key: float(F64.from_bits(spec[key].bits(F64))) for key in ("rtol", "atol") if key in spec}
-    if not all(0 <= margin < float("inf") for margin in margins.values()):
+    rtol = _margin(section, "rtol")
+    atol = _margin(section, "atol")
+    if not (0 <= rtol < math.inf and 0 <= atol < math.inf):
         raise field.error("a tolerance is finite and not negative", "write one such as `rtol: 1e-5`.")
-    ulp = spec["ulp"].integer(0, 2**62) if "ulp" in spec else 0
-    return Rule(record, ulp, margins.get("rtol", 0.0), margins.get("atol", 0.0))
+    ulp = section.integer("ulp", 0, 2**62, default=0)
+    return Rule(unordered=record, ulp=ulp, rtol=rtol, atol=atol)
 
 
-def read_budget(field: Field) -> tuple[Limit, ...]:
-    limits = []
-    for counter, item in field.mapping(COUNTERS).items():
-        found = _LIMIT.fullmatch(item.text())
-        if not found or (found[3] and found[3] not in COUNTERS):
-            raise item.error(f"`{item.text()}` is not a budget", 'write `8`, `"<= 2"` or `"< 4 * kernel_launches"`.')
-        limits.append(Limit(counter, (found[1] or "=").replace("==", "="), int(found[2]), found[3] or "", item.where))
-    return tuple(limits)
+def _names_a_function(field: Field) -> bool:
+    if field.is_mapping:
+        return "python" in field.mapping()
+    return ".py:" in field.text()
 
 
-def read_contracts(field: Field, kernels: list[str]) -> tuple[Contract, ...]:
-    contracts = []
-    for item in field.one_or_more():
-        spec = item.mapping(
-            ["kernel", "target", "refused", *CONTRACT_FACTS], ["target"] + ["kernel"] * (len(kernels) != 1)
-        )
-        kernel = spec["kernel"].choice(kernels) if "kernel" in spec else kernels[0]
-        facts = {key: [x.text() for x in spec[key].one_or_more()] for key in CONTRACT_FACTS if key in spec}
-        refused = "refused" in spec and bool(spec["refused"].bits(BOOL))
-        contracts += [Contract(kernel, x.text(), item.where, refused, facts) for x in spec["target"].one_or_more()]
-    return tuple(contracts)
+def _margin(section: Section, key: str) -> float:
+    if key not in section:
+        return 0.0
+    return float(F64.from_bits(section[key].bits(F64)))

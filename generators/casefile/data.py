@@ -3,28 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from tokenize import TokenError
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from lanediff.generators.boundaries import BOUNDARY_COUNT, boundary_bits
-from lanediff.generators.noise import random_data
-from lanediff.reference.errors import InputError, suggest
+from lanediff.generators.noise import Bounds, random_data
+from lanediff.reference.errors import suggest
 from lanediff.reference.launch.plan import MAX_BUFFER_BYTES, Buffer
-from lanediff.reference.types import BOOL, Array, Type
+from lanediff.reference.types import Array, Type
 
-from .fields import Field
+from .fields import Field, Section
 from .hosts import read_host
 
-Spec = dict[str, Field]
-Count = Callable[[], int]
+MAX_CROSSED = 4  # operands in a cross product of boundary values
 
 
-def as_elements(values: Any, kind: Type) -> Array:
+def as_elements(values: object, kind: Type) -> Array:
     """Numbers from Python, flat and of the buffer's type. Raises ValueError where that would change an integer."""
     array = np.asarray(values)
-    if not isinstance(values, np.ndarray | np.generic) and array.dtype.kind in "fO" and not kind.is_float:
+    from_numpy = isinstance(values, np.ndarray | np.generic)
+    if not from_numpy and array.dtype.kind in "fO" and not kind.is_float:
         array = np.array(values, object)  # NumPy would take large integers through f64
     if array.dtype.kind not in "buifO":
         raise ValueError(f"it holds {array.dtype}, not numbers")
@@ -33,144 +35,220 @@ def as_elements(values: Any, kind: Type) -> Array:
     flat = array.ravel()
     try:
         if flat.size and flat.dtype != kind.dtype and not kind.is_float:
-            low, high = (np.asarray(x).item() for x in (flat.min(), flat.max()))
-            if not kind.lowest <= low <= high <= kind.highest or (flat.dtype.kind in "fO" and (flat % 1 != 0).any()):
-                raise ValueError(
-                    f"it runs from {low} to {high}; {kind} holds whole numbers from {kind.lowest} to {kind.highest}"
-                )
+            _check_whole(flat, kind)
         with np.errstate(over="raise"):
             return flat.astype(kind.storage, copy=False)
     except (TypeError, FloatingPointError, OverflowError) as problem:
         raise ValueError(str(problem)) from None
 
 
-def elements_from(values: Any, kind: Type, field: Field, what: str) -> Array:
+def _check_whole(numbers: Array, kind: Type) -> None:
+    low = np.asarray(numbers.min()).item()
+    high = np.asarray(numbers.max()).item()
+    in_range = kind.lowest <= low <= high <= kind.highest
+    may_have_fractions = numbers.dtype.kind in "fO"
+    if not in_range or (may_have_fractions and (numbers % 1 != 0).any()):
+        holds = f"{kind} holds whole numbers from {kind.lowest} to {kind.highest}"
+        raise ValueError(f"it runs from {low} to {high}; {holds}")
+
+
+def elements_from(values: object, kind: Type, field: Field, what: str) -> Array:
+    """The same, with any error reported at a field. `what` names the values."""
     try:
         return as_elements(values, kind)
     except ValueError as problem:
         raise field.error(f"{what} does not fit {kind}: {problem}", f"give it numbers of type {kind}.") from None
 
 
-def _listed(field: Field, kind: Type) -> Array:
-    return np.array([item.bits(kind) for item in field.items()], kind.raw).view(kind.storage)
+@dataclass(frozen=True)
+class _Description:
+    """A mapping that describes a buffer."""
+
+    field: Field
+    section: Section
+    kind: Type
+    common_keys: tuple[str, ...]  # those that go with any source
+    default_count: int | None
+
+    @cached_property
+    def count(self) -> int:
+        """Only some sources need one, so its absence is an error only once it is asked for."""
+        if "count" in self.section:
+            return self.section["count"].integer(0, MAX_BUFFER_BYTES // self.kind.size)
+        if self.default_count is None:
+            message = f"{self.field.name} has no `count`"
+            raise self.field.error(message, "add the number of elements, as in `count: 256`.")
+        return self.default_count
 
 
-def _value(spec: Spec, kind: Type, count: Count) -> Array:
-    return _listed(spec["value"], kind)
+def _elements(items: list[Field], kind: Type) -> Array:
+    return np.array([item.bits(kind) for item in items], kind.raw).view(kind.storage)
 
 
-def _fill(spec: Spec, kind: Type, count: Count) -> Array:
-    pattern = [item.bits(kind) for item in spec["fill"].one_or_more()]
-    if not pattern:
-        raise spec["fill"].error("there is nothing to fill with", "give a value, or a list to repeat.")
-    return np.tile(np.array(pattern, kind.raw), -(-count() // len(pattern)))[: count()].view(kind.storage)
+def _value(described: _Description) -> Array:
+    return _elements(described.section["value"].items(), described.kind)
 
 
-def _iota(spec: Spec, kind: Type, count: Count) -> Array:
-    first = kind.from_bits(spec["iota"].bits(kind))
-    if kind.is_float:
-        stride = kind.from_bits(spec["step"].bits(kind)) if "step" in spec else 1
-        return elements_from(first + np.arange(count(), dtype=np.float64) * stride, kind, spec["iota"], "the sequence")
-    step = spec["step"].integer(-(2**63), 2**64 - 1) if "step" in spec else 1
-    elements_from([int(first) + step * max(count() - 1, 0)], kind, spec["iota"], "the end of the sequence")
-    return np.asarray(np.arange(count(), dtype=kind.raw) * (step & kind.mask) + first.view(kind.raw)).view(kind.storage)
+def _fill(described: _Description) -> Array:
+    field = described.section["fill"]
+    pattern = _elements(field.one_or_more(), described.kind)
+    if len(pattern) == 0:
+        raise field.error("there is nothing to fill with", "give a value, or a list to repeat.")
+    repeats = (described.count + len(pattern) - 1) // len(pattern)
+    return np.tile(pattern, repeats)[: described.count]
 
 
-def _random(spec: Spec, kind: Type, count: Count) -> Array:
-    bounds, bits = None, spec["bits"].choice(["finite", "any"]) if "bits" in spec else ""
-    if bits and (not kind.is_float or "range" in spec):
-        raise spec["bits"].error("`bits` is for floats with no `range`", "remove one of them.")
-    if "range" in spec:
-        ends = _listed(spec["range"], kind)
-        if len(ends) != 2 or not ends[0] <= ends[1] or not np.isfinite(ends).all():
-            raise spec["range"].error("a range is two finite numbers, the lower first", "write `range: [0, 99]`.")
-        bounds = ends[0].item(), ends[1].item()
-    return random_data(kind, spec["random"].integer(0, 2**64 - 1), count(), bounds, bits)
+def _iota(described: _Description) -> Array:
+    if described.kind.is_float:
+        return _float_iota(described)
+    return _integer_iota(described)
 
 
-def _boundary(spec: Spec, kind: Type, count: Count) -> Array:
-    operands = spec["of"].integer(1, 4) if "of" in spec else 1
-    place = spec["boundary"].integer(0, operands - 1)
-    choice = np.arange(BOUNDARY_COUNT**operands) // BOUNDARY_COUNT**place % BOUNDARY_COUNT
-    patterns: Array = np.array(boundary_bits(kind), kind.raw).take(choice)
+def _float_iota(described: _Description) -> Array:
+    kind = described.kind
+    section = described.section
+    first = kind.from_bits(section["iota"].bits(kind))
+    step = kind.from_bits(section["step"].bits(kind)) if "step" in section else 1
+    sequence = first + np.arange(described.count, dtype=np.float64) * step
+    return elements_from(sequence, kind, section["iota"], "the sequence")
+
+
+def _integer_iota(described: _Description) -> Array:
+    kind = described.kind
+    section = described.section
+    first_bits = section["iota"].bits(kind)
+    step = section.integer("step", -(2**63), 2**64 - 1, default=1)
+    last = int(kind.from_bits(first_bits)) + step * max(described.count - 1, 0)
+    elements_from([last], kind, section["iota"], "the end of the sequence")
+    # Both ends fit, so arithmetic that wraps gives every element.
+    sequence = np.arange(described.count, dtype=kind.raw) * (step & kind.mask) + first_bits
+    return np.asarray(sequence).view(kind.storage)
+
+
+def _random(described: _Description) -> Array:
+    kind = described.kind
+    section = described.section
+    bits = ""
+    if "bits" in section:
+        bits = section["bits"].choice(["finite", "any"])
+        if not kind.is_float or "range" in section:
+            raise section["bits"].error("`bits` is for floats with no `range`", "remove one of them.")
+    bounds = _bounds(section["range"], kind) if "range" in section else None
+    seed = section["random"].integer(0, 2**64 - 1)
+    return random_data(kind, seed, described.count, bounds, bits)
+
+
+def _bounds(field: Field, kind: Type) -> Bounds:
+    ends = _elements(field.items(), kind)
+    if len(ends) != 2 or not np.isfinite(ends).all() or ends[0] > ends[1]:
+        raise field.error("a range is two finite numbers, the lower first", "write `range: [0, 99]`.")
+    low, high = ends.tolist()
+    return low, high
+
+
+def _boundary(described: _Description) -> Array:
+    """One operand of the cross product of boundary values. Operand 0 changes fastest."""
+    kind = described.kind
+    operands = described.section.integer("of", 1, MAX_CROSSED, default=1)
+    operand = described.section["boundary"].integer(0, operands - 1)
+    combinations = np.arange(BOUNDARY_COUNT**operands)
+    chosen = (combinations // BOUNDARY_COUNT**operand) % BOUNDARY_COUNT
+    patterns: Array = np.array(boundary_bits(kind), kind.raw).take(chosen)
     return patterns.view(kind.storage)
 
 
-def _file(spec: Spec, kind: Type, count: Count) -> Array:
-    field = spec["file"]
+def _file(described: _Description) -> Array:
+    field = described.section["file"]
     try:
-        array = np.lib.format.open_memmap(field.path(), mode="r")
+        mapped = np.lib.format.open_memmap(field.path(), mode="r")
     except (OSError, ValueError, EOFError, OverflowError, TypeError, SyntaxError, TokenError) as problem:
-        raise field.error(
-            f"cannot read `{field.text()}`: {problem}", "save an array of numbers with `numpy.save`."
-        ) from None
-    return np.array(elements_from(array, kind, field, f"`{field.text()}`"))
+        message = f"cannot read `{field.text()}`: {problem}"
+        raise field.error(message, "save an array of numbers with `numpy.save`.") from None
+    return np.array(elements_from(mapped, described.kind, field, f"`{field.text()}`"))
 
 
-# Each source of data, and the other keys that it takes.
-SOURCES: dict[str, tuple[Callable[[Spec, Type, Count], Array] | None, tuple[str, ...]]] = {
-    "value": (_value, ()),
-    "fill": (_fill, ()),
-    "iota": (_iota, ("step",)),
-    "random": (_random, ("range", "bits")),
-    "boundary": (_boundary, ("of",)),
-    "file": (_file, ()),
-    "python": (None, ("with",)),
+def _python(described: _Description) -> Array:
+    host = read_host(described.field, described.common_keys)
+    return elements_from(host(), described.kind, described.field, "its result")
+
+
+class DataSource(NamedTuple):
+    build: Callable[[_Description], Array]
+    options: tuple[str, ...] = ()  # the other keys that it takes
+
+
+SOURCES = {
+    "value": DataSource(_value),
+    "fill": DataSource(_fill),
+    "iota": DataSource(_iota, options=("step",)),
+    "random": DataSource(_random, options=("range", "bits")),
+    "boundary": DataSource(_boundary, options=("of",)),
+    "file": DataSource(_file),
+    "python": DataSource(_python, options=("with",)),
 }
 
 
-def read_buffer(field: Field, kind: Type, extra: tuple[str, ...] = (), default_count: int | None = None) -> Buffer:
-    """`extra` names keys that the caller reads. A description with only a `count` gives an unwritten buffer."""
+def read_buffer(field: Field, kind: Type, other_keys: tuple[str, ...] = (), default_count: int | None = None) -> Buffer:
+    """The caller reads the `other_keys`. A description with only a `count` gives an unwritten buffer."""
+    if field.is_list:
+        return Buffer(kind, _elements(field.items(), kind))
     if not field.is_mapping:
-        if not field.is_list:
-            raise field.error(
-                f"{field.name} is a buffer, and this is one value", "write a list, or `{fill: v, count: n}`."
-            )
-        return Buffer(kind, _listed(field, kind))
-    common = ("count", "type", *extra)
-    named = [key for key in field.mapping() if key in SOURCES]
-    if len(named) > 1:
-        raise field.error(f"{field.name} has both `{named[0]}` and `{named[1]}`", "keep one of them.")
-    build, options = SOURCES[named[0]] if named else (None, ())
-    spec = field.mapping([*(named or SOURCES), *options, *common])
-    if "type" in spec and spec["type"].type() is not kind:
-        raise spec["type"].error(f"{field.name} holds {kind} in the kernel", f"write `type: {kind}`, or leave it out.")
+        message = f"{field.name} is a buffer, and this is one value"
+        raise field.error(message, "write a list, or `{fill: v, count: n}`.")
 
-    def count() -> int:
-        if "count" in spec:
-            return spec["count"].integer(0, MAX_BUFFER_BYTES // kind.size)
-        if default_count is None:
-            raise field.error(f"{field.name} has no `count`", "add the number of elements, as in `count: 256`.")
-        return default_count
+    source = _source_key(field)
+    source_keys = (source, *SOURCES[source].options) if source else tuple(SOURCES)
+    common_keys = ("count", "type", *other_keys)
+    section = field.mapping([*source_keys, *common_keys])
+    _check_type(section, kind, f"{field.name} holds {kind} in the kernel")
+    described = _Description(field, section, kind, common_keys, default_count)
+    if not source:
+        return Buffer.unwritten(kind, described.count)
 
-    if not named:
-        return Buffer.unwritten(kind, count())
-    data = build(spec, kind, count) if build else elements_from(read_host(field, common)(), kind, field, "its result")
-    if "count" in spec and len(data) != count():
-        raise field.error(f"{field.name} has {len(data)} elements, and its `count` is {count()}", "make them agree.")
+    data = SOURCES[source].build(described)
+    if "count" in section and len(data) != described.count:
+        message = f"{field.name} has {len(data)} elements, and its `count` is {described.count}"
+        raise field.error(message, "make them agree.")
     return Buffer(kind, data)
 
 
-def read_data(field: Field, kind: Type, room: int) -> tuple[int, Array]:
+def _source_key(field: Field) -> str | None:
+    named = [key for key in field.mapping() if key in SOURCES]
+    if len(named) > 1:
+        raise field.error(f"{field.name} has both `{named[0]}` and `{named[1]}`", "keep one of them.")
+    return named[0] if named else None
+
+
+def _check_type(section: Section, kind: Type, message: str) -> None:
+    if "type" in section and section["type"].type() is not kind:
+        raise section["type"].error(message, f"write `type: {kind}`, or leave it out.")
+
+
+class Part(NamedTuple):
+    start: int
+    data: Array
+
+
+def read_part(field: Field, kind: Type, room: int) -> Part:
     """Data for a buffer of `room` elements: all of it, or from `start` as far as the data goes."""
-    placed = field.mapping().get("start") if field.is_mapping else None
-    start = placed.integer(0, room) if placed else 0
-    buffer = read_buffer(field, kind, ("start",), room - start)
+    stated_start = field.find("start")
+    start = stated_start.integer(0, room) if stated_start else 0
+    buffer = read_buffer(field, kind, other_keys=("start",), default_count=room - start)
     if buffer.blank:
         raise field.error(f"{field.name} gives no values", suggest("", SOURCES))
-    if start + len(buffer.data) > room or (not placed and len(buffer.data) < room):
-        message = f"{field.name} gives {len(buffer.data)} elements from {start}, where there are {room}"
+    count = len(buffer.data)
+    if start + count > room or (not stated_start and count < room):
+        message = f"{field.name} gives {count} elements from {start}, where there are {room}"
         raise field.error(message, "give them all, or a part as `{start: 0, value: [...]}`.")
-    return start, buffer.data
+    return Part(start, buffer.data)
 
 
-def read_scalar(field: Field, kind: Type) -> Any:
-    if field.is_mapping and "value" in field.mapping():
-        spec = field.mapping(["value", "type"])
-        if "type" in spec and spec["type"].type() is not kind:
-            raise spec["type"].error(f"{field.name} is {kind} in the kernel", f"write `type: {kind}`, or leave it out.")
-        field = spec["value"]
+def read_scalar(field: Field, kind: Type) -> np.generic:
+    if field.find("value"):
+        section = field.mapping(["value", "type"])
+        _check_type(section, kind, f"{field.name} is {kind} in the kernel")
+        field = section["value"]
     if field.is_mapping or field.is_list:
-        raise InputError(f"{field.name} is a scalar, and this describes a buffer", "write one number.", field.where)
-    bits = field.bits(kind)
-    return np.bool_(bits) if kind is BOOL else kind.from_bits(bits)
+        raise field.error(f"{field.name} is a scalar, and this describes a buffer", "write one number.")
+    scalar: np.generic = kind.from_bits(field.bits(kind))
+    return scalar

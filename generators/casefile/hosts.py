@@ -12,88 +12,127 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import NamedTuple
 
 from lanediff.reference.errors import InputError, LanediffError, suggest
 
-from .fields import Field
+from .fields import Field, Section
+from .tree import Native
 
 HOST_KEYS = ("python", "with")
 
 
+class HostFile(NamedTuple):
+    path: Path
+    shown: str  # as the user would name it
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str
+    function: Callable[..., object]
+    settings: Mapping[str, Native]  # from `with:`
+    file: HostFile
+
+    def __call__(self, offered: Mapping[str, object] | None = None) -> object:
+        """It gets its settings, and those of `offered` that its signature names."""
+        with _blaming(self.file, f"`{self.name}`"):
+            return self._call(offered or {})
+
+    def verdict(self, offered: Mapping[str, object]) -> object:
+        """The same, but a failed assertion is its answer and not an error."""
+        with _blaming(self.file, f"`{self.name}`"):
+            try:
+                return self._call(offered)
+            except AssertionError as failure:
+                assertion = traceback.extract_tb(failure.__traceback__)[-1].line
+                return str(failure) or f"`{assertion}` failed"
+
+    def _call(self, offered: Mapping[str, object]) -> object:
+        params = inspect.signature(self.function).parameters
+        takes_all = any(param.kind is param.VAR_KEYWORD for param in params.values())
+        arguments = {name: value for name, value in offered.items() if takes_all or name in params}
+        arguments.update(self.settings)
+        return self.function(**arguments)
+
+
+def read_host(field: Field, other_keys: tuple[str, ...] = ()) -> Host:
+    """Reads `file.py:function`, or `{python: file.py:function, with: {...}}`."""
+    section = Section(python=field)
+    if field.is_mapping:
+        section = field.mapping((*HOST_KEYS, *other_keys), required=["python"])
+    reference = section["python"]
+    file_name, _, name = reference.text().rpartition(":")
+    file = _find_file(reference, file_name)
+    functions = _own_functions(_load(file, modified=file.path.stat().st_mtime_ns))
+    if name not in functions:
+        raise reference.error(f"{file_name} defines no function `{name}`", suggest(name, functions))
+    settings = {key: _without_spellings(item.native()) for key, item in section.mapping("with").items()}
+    return Host(name=name, function=functions[name], settings=settings, file=file)
+
+
+def _find_file(reference: Field, name: str) -> HostFile:
+    context = reference.context
+    if name.endswith(".py") and "\0" not in name:
+        path = (context.folder / name).resolve()
+        if path.is_relative_to(context.folder.resolve()) and os.path.isfile(path):
+            return HostFile(path, shown=str(Path(context.file).parent / name))
+    fix = "write `file.py:function`, for a file in the case file's folder."
+    raise reference.error(f"`{reference.text()}` does not name a Python file beside the case", fix)
+
+
+@cache
+def _load(file: HostFile, modified: int) -> ModuleType:
+    """`modified` is only for the cache, so that a file is loaded again once it changes."""
+    module = ModuleType(f"lanediff_host_{len(sys.modules)}")
+    module.__file__ = str(file.path)
+    sys.modules[module.__name__] = module
+    folder = str(file.path.parent)
+    sys.path.insert(0, folder)  # so that it can import its neighbours, as a script can
+    try:
+        with _blaming(file, "loading it"):
+            exec(compile(file.path.read_bytes(), file.path, "exec"), module.__dict__)
+    finally:
+        sys.path.remove(folder)
+    return module
+
+
+def _own_functions(module: ModuleType) -> dict[str, Callable[..., object]]:
+    """Not those that it imports, or a case file could call `os.system` through any file that imports it."""
+    return {
+        name: value
+        for name, value in vars(module).items()
+        if callable(value) and getattr(value, "__module__", "") == module.__name__
+    }
+
+
+def _without_spellings(value: Native) -> Native:
+    """NumPy treats a subclass of int as int64, where a plain int adapts to the array."""
+    match value:
+        case dict():
+            return {key: _without_spellings(item) for key, item in value.items()}
+        case list():
+            return [_without_spellings(item) for item in value]
+        case bool() | str():
+            return value
+        case int():
+            return int(value)
+    return float(value)
+
+
 @contextmanager
-def _blaming(path: Path, shown: str, what: str) -> Iterator[None]:
+def _blaming(file: HostFile, what: str) -> Iterator[None]:
+    """Reports what the user's code raises at its own line, and keeps what it prints out of lanediff's output."""
     try:
         with redirect_stdout(sys.stderr):
             yield
     except LanediffError:
         raise
     except (Exception, SystemExit) as problem:  # the user's code can raise anything
-        lines = [frame.lineno for frame in traceback.extract_tb(problem.__traceback__) if frame.filename == str(path)]
-        line = lines[-1] if lines else getattr(problem, "lineno", 1)
+        line = getattr(problem, "lineno", 1)  # a SyntaxError has no frame in the file
+        for frame in traceback.extract_tb(problem.__traceback__):
+            if frame.filename == str(file.path):
+                line = frame.lineno
         message = f"{what} raised {type(problem).__name__}: {problem}"
-        raise InputError(message, "correct the function, or what the case passes to it.", f"{shown}:{line}") from None
-
-
-@cache
-def _module(path: Path, shown: str, modified: int) -> ModuleType:
-    module = ModuleType(f"lanediff_host_{len(sys.modules)}")
-    module.__file__, sys.modules[module.__name__] = str(path), module
-    sys.path.insert(0, str(path.parent))  # so that it can import its neighbours, as a script can
-    try:
-        with _blaming(path, shown, "loading it"):
-            exec(compile(path.read_bytes(), path, "exec"), module.__dict__)
-    finally:
-        sys.path.remove(str(path.parent))
-    return module
-
-
-@dataclass(frozen=True)
-class Host:
-    function: Callable[..., Any]
-    settings: Mapping[str, Any]
-    name: str
-    path: Path
-    shown: str
-    field: Field
-
-    def __call__(self, offered: Mapping[str, Any] | None = None, verdict: bool = False) -> Any:
-        """It gets its `with:` values, and those of `offered` that its signature names.
-
-        With `verdict`, a failed assertion is its answer and not an error.
-        """
-        with _blaming(self.path, self.shown, f"`{self.name}`"):
-            wanted = inspect.signature(self.function).parameters
-            takes_all = any(param.kind is param.VAR_KEYWORD for param in wanted.values())
-            given = {name: value for name, value in (offered or {}).items() if takes_all or name in wanted}
-            try:
-                return self.function(**{**given, **self.settings})
-            except AssertionError as failure:
-                if not verdict:
-                    raise
-                return str(failure) or f"`{traceback.extract_tb(failure.__traceback__)[-1].line}` failed"
-
-
-def read_host(field: Field, other_keys: tuple[str, ...] = ()) -> Host:
-    """Reads `file.py:function`, or `{python: file.py:function, with: {...}}`."""
-    spec = field.mapping((*HOST_KEYS, *other_keys), ["python"]) if field.is_mapping else {"python": field}
-    file, _, name = spec["python"].text().rpartition(":")
-    path = (field.context.folder / file).resolve() if file.endswith(".py") and "\0" not in file else None
-    if not path or not path.is_relative_to(field.context.folder.resolve()) or not os.path.isfile(path):
-        fix = "write `file.py:function`, for a file in the case file's folder."
-        raise spec["python"].error(f"`{spec['python'].text()}` does not name a Python file beside the case", fix)
-    shown = str(Path(field.context.file).parent / file)
-    module = _module(path, shown, path.stat().st_mtime_ns)
-    # Only its own functions, or a case file could call `os.system` through any file that imports it.
-    own = {key: x for key, x in vars(module).items() if callable(x) and getattr(x, "__module__", "") == module.__name__}
-    if name not in own:
-        raise spec["python"].error(f"{file} defines no function `{name}`", suggest(name, own))
-    settings = {key: _plain(item.native()) for key, item in spec["with"].mapping().items()} if "with" in spec else {}
-    return Host(own[name], settings, name, path, shown, field)
-
-
-def _plain(value: Any) -> Any:
-    """NumPy treats a subclass of int as int64, where a plain int adapts to the array."""
-    if isinstance(value, list | dict):
-        return {key: _plain(x) for key, x in value.items()} if isinstance(value, dict) else list(map(_plain, value))
-    return value if isinstance(value, bool | str) else int(value) if isinstance(value, int) else float(value)
+        fix = "correct the function, or what the case passes to it."
+        raise InputError(message, fix, f"{file.shown}:{line}") from None

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
+
+from lanediff.reference.errors import InputError
 
 from .build import build_case, check_keys, read_source, with_let
 from .case import Case
-from .fields import Context, Field
+from .fields import Context, Field, Section
 from .tree import read_documents, read_text
 
 MAX_CASES = 100_000  # in one file
@@ -27,6 +31,7 @@ class CaseFile:
         return [CaseRef(case_id, self) for case_id in self.documents()]
 
     def documents(self) -> dict[str, Field]:
+        """By id, each with its matrix values bound."""
         return _expand(self, read_text(self.path, self.shown))
 
 
@@ -39,15 +44,34 @@ class CaseRef:
 
     @property
     def selector(self) -> tuple[str, ...]:
-        return (self.id,) if self.file.shipped else (self.file.shown, self.id)
+        if self.file.shipped:
+            return (self.id,)
+        return (self.file.shown, self.id)
 
     def build(self) -> Case:
-        return build_case(self.id, with_let(self.file.documents()[self.id]), self.selector)
+        return build_case(self.id, self._document(), self.selector)
 
     def source(self) -> str:
-        """The program after templating, even if it does not parse."""
-        source = read_source(with_let(self.file.documents()[self.id]))
-        return (source or self.build().subject.kernels[0].source).text
+        """The program after templating, even if it does not parse. Without a program, the own kernel."""
+        source = read_source(self._document())
+        if not source:
+            source = self.build().subject.kernels[0].source
+        return source.text
+
+    def _document(self) -> Field:
+        return with_let(self.file.documents()[self.id])
+
+
+class _Axis(NamedTuple):
+    name: str
+    values: Field
+
+
+class _Point(NamedTuple):
+    """A value of each axis."""
+
+    context: Context  # in which they are bound
+    labels: tuple[str, ...]  # such as `op=add`
 
 
 @lru_cache(maxsize=64)
@@ -56,46 +80,59 @@ def _expand(file: CaseFile, text: str) -> dict[str, Field]:
     top = Context(file.shown, file.path.parent)
     for tree in read_documents(text, file.shown):
         document = Field(tree, top)
-        spec, before = check_keys(document), len(cases)
-        axes = list(spec["matrix"].mapping().items()) if "matrix" in spec else []
-        if len(axes) > MAX_AXES or _least_size(axes) + before > MAX_CASES:
-            raise _too_many(spec["matrix"])
-        for context, labels in _combinations(axes, document.context, ()):
-            name = spec["name"].within(context).text() if "name" in spec else ""
-            case_id = "/".join(filter(None, (file.prefix, name))) + (f"[{','.join(labels)}]" if labels else "")
+        section = check_keys(document)
+        axes = [_Axis(name, values) for name, values in section.mapping("matrix").items()]
+        if len(axes) > MAX_AXES or len(cases) + _least_size(axes) > MAX_CASES:
+            raise _too_many(section.get("matrix", document))
+        for point in _points(axes, _Point(top, labels=())):
+            case_id = _case_id(file.prefix, section, point)
             if case_id in cases:
                 fix = "give each case its own `name`, and each value of an axis once."
                 raise document.error(f"`{case_id}` is also the id of the case at {cases[case_id].where}", fix)
-            cases[case_id] = document.within(context)
+            cases[case_id] = document.within(point.context)
             if len(cases) > MAX_CASES:
                 raise _too_many(document)
     return cases
 
 
-def _too_many(field: Field) -> Exception:
+def _case_id(prefix: str, section: Section, point: _Point) -> str:
+    parts = [prefix]
+    if "name" in section:
+        parts.append(section["name"].within(point.context).text())
+    path = "/".join(part for part in parts if part)
+    if not point.labels:
+        return path
+    return f"{path}[{','.join(point.labels)}]"
+
+
+def _too_many(field: Field) -> InputError:
     return field.error(f"the file has over {MAX_CASES:,} cases or {MAX_AXES} axes", "move an axis into the data.")
 
 
-def _least_size(axes: list[tuple[str, Field]]) -> int:
+def _least_size(axes: list[_Axis]) -> int:
     """Counts only the axes that are written out, since the others depend on the axes before them."""
-    size = 1
-    for _, axis in axes:
-        size *= axis.written_length or 1
-    return size
+    return math.prod(axis.values.written_length or 1 for axis in axes)
 
 
-def _combinations(
-    axes: list[tuple[str, Field]], context: Context, labels: tuple[str, ...]
-) -> Iterator[tuple[Context, tuple[str, ...]]]:
+def _points(axes: list[_Axis], start: _Point) -> Iterator[_Point]:
+    """Every way to go on from a point. An axis may be a template over the axes before it."""
     if not axes:
-        yield context, labels
+        yield start
         return
-    name, axis = axes[0]
-    values = axis.within(context).items()
+    axis, *later_axes = axes
+    values = axis.values.within(start.context).items()
     if not values:
-        raise axis.error(f"the axis `{name}` is empty, so the matrix has no cases", "give it a value, or remove it.")
+        message = f"the axis `{axis.name}` is empty, so the matrix has no cases"
+        raise axis.values.error(message, "give it a value, or remove it.")
     for value in values:
-        if value.is_list or (value.is_mapping and "name" not in value.mapping()):
-            raise value.error(f"a value of `{name}` has no name for the id", "write it as `{name: small, ...}`.")
-        label = (value.mapping()["name"] if value.is_mapping else value).text()
-        yield from _combinations(axes[1:], context.binding(name, value.native()), (*labels, f"{name}={label}"))
+        label = f"{axis.name}={_name_of(value, axis)}"
+        context = start.context.binding(axis.name, value.native())
+        yield from _points(later_axes, _Point(context, (*start.labels, label)))
+
+
+def _name_of(value: Field, axis: _Axis) -> str:
+    if name := value.find("name"):
+        return name.text()
+    if value.is_list or value.is_mapping:
+        raise value.error(f"a value of `{axis.name}` has no name for the id", "write it as `{name: small, ...}`.")
+    return value.text()

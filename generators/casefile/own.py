@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
-from lanediff.reference.language.nodes import Kernel
 from lanediff.reference.language.parser import MAX_GROUP_SIZE, WORKGROUP_FIX, dim3, is_workgroup
-from lanediff.reference.launch.code import OwnKernel, Param, Role
+from lanediff.reference.launch.code import Dim3, OwnKernel, Param, Role
 from lanediff.reference.source import Source
 
 from .data import SOURCES
@@ -14,33 +13,45 @@ from .fields import Field
 from .tree import read_text
 
 MAX_DYNAMIC_SHARED = 227 * 1024
+REQUIRED_KEYS = ("file", "entry", "workgroup")
+OPTIONAL_KEYS = ("include", "define", "shared_bytes")
 
 
-def read_own_kernel(field: Field, args: Mapping[str, Field], program: Kernel | None) -> OwnKernel:
-    spec = field.mapping(
-        ["file", "entry", "workgroup", "include", "define", "shared_bytes"], ["file", "entry", "workgroup"]
-    )
-    path, shown = spec["file"].path(), spec["file"].shown_path()
-    sizes = [size.integer(1, MAX_GROUP_SIZE) for size in spec["workgroup"].one_or_more()]
-    if not is_workgroup(sizes):
-        raise spec["workgroup"].error("this is not a workgroup that a GPU can launch", WORKGROUP_FIX)
-    declared = {param.name: param for param in program.params} if program else {}
-    defines = spec["define"].mapping() if "define" in spec else {}
+def read_own_kernel(field: Field, args: Mapping[str, Field], declared: Iterable[Param]) -> OwnKernel:
+    """It takes the case's `args` in order. Those that no program has `declared` must state their types."""
+    section = field.mapping([*REQUIRED_KEYS, *OPTIONAL_KEYS], REQUIRED_KEYS)
+    path = section["file"].path()
+    shown = section["file"].shown_path()
+    workgroup = _workgroup(section["workgroup"])
+    defines = section.mapping("define")
+    known = {param.name: param for param in declared}
     return OwnKernel(
-        spec["entry"].text(),
-        dim3(sizes),
-        tuple(declared.get(name) or _parameter(name, arg) for name, arg in args.items()),
-        Source(read_text(path, shown), shown),
-        str(path.resolve()),
-        tuple(str(item.path().resolve()) for item in spec["include"].one_or_more()) if "include" in spec else (),
-        tuple(f"{name}={value.text()}" for name, value in defines.items()),
-        spec["shared_bytes"].integer(0, MAX_DYNAMIC_SHARED) if "shared_bytes" in spec else 0,
+        name=section["entry"].text(),
+        workgroup=workgroup,
+        params=tuple(known.get(name) or _parameter(name, arg) for name, arg in args.items()),
+        source=Source(read_text(path, shown), shown),
+        path=str(path.resolve()),
+        includes=tuple(str(folder.path().resolve()) for folder in section.one_or_more("include")),
+        defines=tuple(f"{name}={value.text()}" for name, value in defines.items()),
+        shared_bytes=section.integer("shared_bytes", 0, MAX_DYNAMIC_SHARED, default=0),
     )
+
+
+def _workgroup(field: Field) -> Dim3:
+    sizes = [size.integer(1, MAX_GROUP_SIZE) for size in field.one_or_more()]
+    if not is_workgroup(sizes):
+        raise field.error("this is not a workgroup that a GPU can launch", WORKGROUP_FIX)
+    return dim3(sizes)
 
 
 def _parameter(name: str, arg: Field) -> Param:
-    if not arg.is_mapping or "type" not in (spec := arg.mapping()):
+    if not arg.find("type"):
         raise arg.error(f"`{name}` has no type", "write `{type: u32, value: 7}` or `{type: f32, fill: 0, count: 64}`.")
-    if "value" in spec and not spec["value"].is_list:
-        return Param(name, spec["type"].type(), Role.SCALAR)
-    return Param(name, spec["type"].type(), Role.INOUT if spec.keys() & SOURCES.keys() else Role.OUT)
+    section = arg.mapping()
+    if "value" in section and not section["value"].is_list:
+        role = Role.SCALAR
+    elif section.keys() & SOURCES.keys():
+        role = Role.INOUT
+    else:
+        role = Role.OUT
+    return Param(name, section["type"].type(), role)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from lanediff.reference.errors import InputError, suggest
@@ -12,13 +12,15 @@ from .matrix import CaseFile, CaseRef
 
 SUFFIXES = (".yaml", ".yml")
 EXPECTATIONS = "expectations"  # a file whose stem ends so holds no cases
+SEPARATORS = ("/", "[", ",")
 
 
 def selects(prefix: str, case_id: str) -> bool:
     """A prefix must end at `/`, `[` or `,`, so `add` does not select `add_sat`."""
     if not prefix or not case_id.startswith(prefix):
         return False
-    return prefix[-1] in "/[," or case_id[len(prefix) : len(prefix) + 1] in ("", "/", "[", ",", "]")
+    rest = case_id.removeprefix(prefix)
+    return not rest or prefix.endswith(SEPARATORS) or rest.startswith((*SEPARATORS, "]"))
 
 
 def is_case_file(path: Path) -> bool:
@@ -29,35 +31,24 @@ def files_under(folder: Path) -> list[Path]:
     found: list[Path] = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith(".")]
-        found += filter(is_case_file, (Path(parent, name) for name in names))
+        paths = [Path(parent, name) for name in names]
+        found += filter(is_case_file, paths)
     return sorted(found)
 
 
 def case_file(path: Path, suites: Path) -> CaseFile:
     """`suites` is the folder of the shipped suites, whose ids start at the suite."""
     absolute = Path(os.path.abspath(path))
-    if absolute.is_relative_to(suites):
-        relative = absolute.relative_to(suites)
-        return CaseFile(absolute, f"cases/{relative.as_posix()}", relative.with_suffix("").as_posix(), shipped=True)
-    return CaseFile(absolute, str(path), path.stem.removesuffix(".lanediff"))
+    if not absolute.is_relative_to(suites):
+        return CaseFile(absolute, shown=str(path), prefix=path.stem.removesuffix(".lanediff"))
+    relative = absolute.relative_to(suites)
+    prefix = relative.with_suffix("").as_posix()
+    return CaseFile(absolute, shown=f"cases/{relative.as_posix()}", prefix=prefix, shipped=True)
 
 
 def select(selectors: Sequence[str], suites: Path) -> list[CaseRef]:
     """Ids pick among the files given, if they match there, and otherwise among the shipped suites."""
-    paths: list[Path] = []
-    prefixes: list[str] = []
-    for selector in selectors:
-        path = Path(selector)
-        found = [path] if os.path.isfile(path) else files_under(path) if selector and os.path.isdir(path) else []
-        paths += found
-        if not found:
-            prefixes.append(selector)
-    files = {file.path: file for file in (case_file(path, suites) for path in paths)}
-    given = _unique([ref for file in files.values() for ref in file.refs()])
-    chosen = [ref for ref in given if any(selects(prefix, ref.id) for prefix in prefixes)] or given
-    for prefix in prefixes if selectors else [None]:
-        if prefix is None or not any(selects(prefix, ref.id) for ref in given):
-            chosen += _shipped(prefix, suites, given)
+    chosen = _selected(selectors, suites) if selectors else _refs(_shipped_files(suites))
     if not chosen:
         raise InputError(f"there are no cases in {', '.join(selectors)}", "add one; docs/case-files.md shows how.")
     return _unique(chosen)
@@ -65,32 +56,73 @@ def select(selectors: Sequence[str], suites: Path) -> list[CaseRef]:
 
 def select_one(selectors: Sequence[str], suites: Path) -> CaseRef:
     refs = select(selectors, suites)
-    first, *others = [ref for ref in refs if ref.id in selectors] or refs
-    if others:
-        raise InputError(f"that selects {len(refs)} cases", f"add the id of one, such as '{first.id}'.")
-    return first
+    named_exactly = [ref for ref in refs if ref.id in selectors]
+    candidates = named_exactly or refs
+    if len(candidates) > 1:
+        raise InputError(f"that selects {len(refs)} cases", f"add the id of one, such as '{candidates[0].id}'.")
+    return candidates[0]
 
 
-def _shipped(prefix: str | None, suites: Path, given: list[CaseRef]) -> list[CaseRef]:
-    files = [case_file(path, suites) for path in files_under(suites)]
-    if prefix is None:
-        return [ref for file in files for ref in file.refs()]
-    near = [ref for x in files if selects(prefix, x.prefix) or selects(x.prefix, prefix) for ref in x.refs()]
+def _selected(selectors: Sequence[str], suites: Path) -> list[CaseRef]:
+    files: dict[Path, CaseFile] = {}
+    prefixes: list[str] = []
+    for selector in selectors:
+        paths = _paths(selector)
+        if not paths:
+            prefixes.append(selector)
+        for path in paths:
+            file = case_file(path, suites)
+            files[file.path] = file
+
+    given = _unique(_refs(files.values()))
+    picked = [ref for ref in given if any(selects(prefix, ref.id) for prefix in prefixes)]
+    shipped: list[CaseRef] = []
+    for prefix in prefixes:
+        if not any(selects(prefix, ref.id) for ref in given):
+            shipped += _shipped(prefix, suites, given)
+    return (picked or given) + shipped
+
+
+def _paths(selector: str) -> list[Path]:
+    """The case files that a selector names, if it is a path."""
+    path = Path(selector)
+    if os.path.isfile(path):
+        return [path]
+    if selector and os.path.isdir(path):
+        return files_under(path)
+    return []
+
+
+def _refs(files: Iterable[CaseFile]) -> list[CaseRef]:
+    return [ref for file in files for ref in file.refs()]
+
+
+def _shipped_files(suites: Path) -> list[CaseFile]:
+    return [case_file(path, suites) for path in files_under(suites)]
+
+
+def _shipped(prefix: str, suites: Path, given: list[CaseRef]) -> list[CaseRef]:
+    """Only the files that could hold a match are read. `given` serves to suggest an id."""
+    files = _shipped_files(suites)
+    near = _refs(file for file in files if selects(prefix, file.prefix) or selects(file.prefix, prefix))
     if matched := [ref for ref in near if selects(prefix, ref.id)]:
         return matched
     if prefix.lower().endswith(SUFFIXES):
         raise InputError(f"there is no file `{prefix}`", "check the path.")
-    known = [ref.id for ref in given + near] or sorted({file.prefix.split("/")[0] for file in files})
-    hint = suggest(prefix, known)
-    raise InputError(
-        f"`{prefix}` selects no case", hint if hint.startswith("did") else "`lanediff list` prints the ids."
-    )
+    ids = [ref.id for ref in given + near]
+    suite_names = sorted({file.prefix.split("/")[0] for file in files})
+    fix = suggest(prefix, ids or suite_names)
+    if not fix.startswith("did you mean"):
+        fix = "`lanediff list` prints the ids."
+    raise InputError(f"`{prefix}` selects no case", fix)
 
 
 def _unique(refs: list[CaseRef]) -> list[CaseRef]:
+    """A case that is selected twice runs once, but two files may not share an id."""
     by_id: dict[str, CaseRef] = {}
     for ref in refs:
-        if (first := by_id.setdefault(ref.id, ref)).file.path != ref.file.path:
+        first = by_id.setdefault(ref.id, ref)
+        if first.file.path != ref.file.path:
             where = ref.file.documents()[ref.id].where
             raise InputError(f"`{ref.id}` is also a case of {first.file.shown}", "rename one of the files.", where)
     return list(by_id.values())

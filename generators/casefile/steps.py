@@ -1,23 +1,36 @@
-"""Reads `args`, `inputs` and `steps` into a launch plan."""
+"""Reads a case's one launch, or its `steps`, into a plan. It is the same for code of any kind."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from lanediff.reference.errors import suggest
 from lanediff.reference.language.parser import dim3
-from lanediff.reference.launch import plan as p
 from lanediff.reference.launch.code import Code, Dim3, Param, Role
-from lanediff.reference.types import Type
+from lanediff.reference.launch.plan import (
+    MAX_GROUPS,
+    MAX_LANES,
+    Argument,
+    Launch,
+    Plan,
+    Pointer,
+    Read,
+    Span,
+    Step,
+    Upload,
+    Window,
+    groups_for,
+)
 
+from .arguments import Arguments, check_bytes
 from .case import Answer
-from .data import elements_from, read_buffer, read_data, read_scalar
-from .fields import Field
-from .hosts import read_host
+from .data import read_part, read_scalar
+from .fields import Field, Section
 
 MAX_ACTIONS = 100_000  # with windows unrolled
+# Each kind of step, and the other keys that it takes.
 STEP_KEYS = {
     "launch": ("lanes", "groups", "args"),
     "upload": (),
@@ -26,206 +39,186 @@ STEP_KEYS = {
 }
 
 
-def _check_bytes(total: int, field: Field, what: str) -> None:
-    if total > p.MAX_BUFFER_BYTES:
-        raise field.error(f"the {what} come to over {p.MAX_BUFFER_BYTES:,} bytes", "make them smaller.")
+class Planned(NamedTuple):
+    plan: Plan
+    answers: list[Answer]  # for the ranges that it reads back
 
 
-class Arguments:
-    """The named buffers and scalars of a case. Each is built when first used, by the type that use gives it."""
-
-    def __init__(self, case: Field, spec: Mapping[str, Field]) -> None:
-        self.case, self.inputs = spec.get("args", case), spec.get("inputs")
-        self.fields = spec["args"].mapping() if "args" in spec else {}
-        self.generated: dict[str, Any] = {}
-        self.buffers: dict[str, p.Buffer] = {}
-        self.scalars: dict[str, Any] = {}
-        if self.inputs:
-            made = read_host(self.inputs)()
-            if not isinstance(made, Mapping):
-                raise self.inputs.error("the `inputs` function gave no mapping", "return a dict of arrays and numbers.")
-            self.generated = {name: value for name, value in made.items() if name not in self.fields}
-
-    def _missing(self, name: str, user: Field | None) -> Exception:
-        unused = {key: field for key, field in self.fields.items() if key not in self.buffers | self.scalars}
-        hint = suggest(name, unused)
-        fix = f"add `{name}:` under `args`" + (f"; {hint}" if hint.startswith("did") else ".")
-        return (user or self.case).error(f"nothing in `args` is called `{name}`", fix)
-
-    def check_counts(self, sizes: Mapping[str, int]) -> None:
-        """Refuses buffers that state too large a `count` before any is built. `sizes` has the known element sizes."""
-        total = 0
-        for name, field in self.fields.items():
-            if count := field.is_mapping and field.mapping().get("count"):
-                size = sizes.get(name, 1)
-                total += count.integer(0, p.MAX_BUFFER_BYTES // size) * size
-                _check_bytes(total, field, "buffers")
-
-    def buffer(self, name: str, kind: Type | None = None, user: Field | None = None) -> p.Buffer:
-        if name not in self.buffers:
-            if name not in self.fields and name not in self.generated:
-                raise self._missing(name, user)
-            field = self.fields.get(name) or self.inputs or self.case
-            declared = field.mapping().get("type") if field.is_mapping and name in self.fields else None
-            if not (kind := kind or (declared.type() if declared else None)):
-                raise field.error(f"no kernel takes `{name}`, so it has no type", "pass it to one, or add `type:`.")
-            if name in self.fields:
-                self.buffers[name] = read_buffer(field, kind)
-            else:
-                self.buffers[name] = p.Buffer(kind, elements_from(self.generated[name], kind, field, f"`{name}`"))
-            _check_bytes(sum(buffer.data.nbytes for buffer in self.buffers.values()), field, "buffers")
-        if kind and self.buffers[name].type is not kind:
-            message = f"`{name}` holds {self.buffers[name].type} for one kernel and {kind} for another"
-            raise (user or self.case).error(message, "declare it alike in both, and cast or bitcast its elements.")
-        return self.buffers[name]
-
-    def scalar(self, name: str, kind: Type, user: Field | None = None) -> Any:
-        if name in self.fields:
-            value = read_scalar(self.fields[name], kind)
-        elif name in self.generated and self.inputs:
-            elements = elements_from(self.generated[name], kind, self.inputs, f"`{name}`")
-            if len(elements) != 1:
-                raise self.inputs.error(f"`{name}` is a scalar, and the function gave an array", "return one number.")
-            value = elements.view(kind.dtype)[0]
-        else:
-            raise self._missing(name, user)
-        self.scalars[name] = value
-        return value
-
-    def check_all_used(self, params: list[str]) -> None:
-        for name, field in self.fields.items():
-            if name not in self.buffers and name not in self.scalars:
-                overridden = "every launch gives that parameter another value, so remove this one."
-                raise field.key_error(
-                    f"no kernel takes `{name}`", overridden if name in params else suggest(name, params)
-                )
+def read_plan(document: Field, kernels: Mapping[str, Code], arguments: Arguments) -> Planned:
+    arguments.check_counts(kernels.values())
+    planner = _Planner(kernels, arguments)
+    if steps := document.find("steps"):
+        return planner.sequence(steps)
+    return Planned(planner.single(document), answers=[])
 
 
-def read_groups(step: Field, spec: Mapping[str, Field], kernel: Code) -> Dim3:
-    if ("lanes" in spec) == ("groups" in spec):
+def _read_groups(step: Field, section: Section, kernel: Code) -> Dim3:
+    if len(section.keys() & {"lanes", "groups"}) != 1:
         raise step.error("a launch needs either `lanes` or `groups`", "write `lanes: 256`, or `groups: [x, y, z]`.")
-    if "lanes" in spec:
-        return p.groups_for(spec["lanes"].integer(1, p.MAX_LANES), kernel)
-    extents = spec["groups"].one_or_more()
+    if "lanes" in section:
+        return groups_for(section["lanes"].integer(1, MAX_LANES), kernel)
+    field = section["groups"]
+    extents = field.one_or_more()
     if not 1 <= len(extents) <= 3:
-        raise spec["groups"].error("`groups` has one to three numbers", "write `groups: [x, y, z]`.")
-    groups = dim3([extent.integer(1, limit) for extent, limit in zip(extents, p.MAX_GROUPS, strict=False)])
-    if math.prod(groups) * kernel.group_size > p.MAX_LANES:
-        raise spec["groups"].error(f"this launch has over {p.MAX_LANES:,} lanes", "use fewer workgroups.")
+        raise field.error("`groups` has one to three numbers", "write `groups: [x, y, z]`.")
+    groups = dim3([extent.integer(1, limit) for extent, limit in zip(extents, MAX_GROUPS, strict=False)])
+    if math.prod(groups) * kernel.group_size > MAX_LANES:
+        raise field.error(f"this launch has over {MAX_LANES:,} lanes", "use fewer workgroups.")
     return groups
 
 
-class Steps:
+@dataclass
+class _Entry:
+    """An item of `steps`. Its launch, and the entries within it, are read before any other step is."""
+
+    field: Field
+    section: Section
+    launch: Launch | None = None
+    inner: tuple[_Entry, ...] = ()
+
+
+def _read_entry(field: Field) -> _Entry:
+    kinds = [key for key in field.mapping() if key in STEP_KEYS]
+    if kinds:
+        section = field.mapping([kinds[0], *STEP_KEYS[kinds[0]]])
+    else:
+        # This raises, at a misspelt key if there is one.
+        section = field.mapping([*STEP_KEYS, *STEP_KEYS["launch"]], required=["launch"])
+    return _Entry(field, section)
+
+
+class _Block(NamedTuple):
+    steps: tuple[Step, ...]
+    actions: int  # that they unroll to
+
+
+class _Planner:
     def __init__(self, kernels: Mapping[str, Code], arguments: Arguments) -> None:
-        self.kernels, self.arguments, self.uploaded = kernels, arguments, 0
-        arguments.check_counts({param.name: param.type.size for x in kernels.values() for param in x.params})
-        self.answers: dict[int, tuple[Field, str, int, Any]] = {}  # by the id of the span that they are for
+        self.kernels = kernels
+        self.arguments = arguments
+        self.uploaded_bytes = 0
+        self.answers: dict[int, Answer] = {}  # by the `id` of their span, since equal spans may expect different data
 
-    def single(self, case: Field, spec: Mapping[str, Field]) -> p.Plan:
-        kernel, *others = self.kernels.values()
-        if others:
-            raise case.error("the program has several kernels", "say how they run with `steps:`.")
-        launch = self._launch(case, kernel, read_groups(case, spec, kernel), {})
+    def single(self, document: Field) -> Plan:
+        if len(self.kernels) > 1:
+            raise document.error("the program has several kernels", "say how they run with `steps:`.")
+        [kernel] = self.kernels.values()
+        groups = _read_groups(document, document.mapping(), kernel)
+        args = {param.name: self._argument(param) for param in kernel.params}
         for param in kernel.params:
-            blank = param.role is not Role.SCALAR and self.arguments.buffers[param.name].blank
-            if param.role is not Role.SCALAR and blank != (param.role is Role.OUT):
-                field = self.arguments.fields.get(param.name, case)
-                fix = "give it data, such as `fill: 0`." if blank else "give it only a `count`, or declare it InOut."
-                raise field.error(f"`{param.name}` is {param.role}, and has {'no ' * blank}data", fix)
-        return p.Plan(self.arguments.buffers, (launch,))
+            if param.role is not Role.SCALAR:
+                self._check_role(param, self.arguments.fields.get(param.name, document))
+        return Plan(self.arguments.buffers, (Launch(kernel, groups, args),))
 
-    def sequence(self, steps: Field) -> tuple[p.Plan, list[Answer]]:
+    def _check_role(self, param: Param, field: Field) -> None:
+        blank = self.arguments.buffers[param.name].blank
+        if param.role is Role.OUT and not blank:
+            message = f"`{param.name}` is {param.role}, and has data"
+            raise field.error(message, "give it only a `count`, or declare it InOut.")
+        if param.role is not Role.OUT and blank:
+            raise field.error(f"`{param.name}` is {param.role}, and has no data", "give it data, such as `fill: 0`.")
+
+    def sequence(self, steps: Field) -> Planned:
         # Launches come first, because they give the buffers their types.
-        self._launches: dict[str, p.Launch] = {}
-        self._read_launches(steps, "")
-        plan = p.Plan(self.arguments.buffers, self._steps(steps, "")[0])
-        if not self._launches:
+        entries = self._with_launches(steps)
+        plan = Plan(self.arguments.buffers, self._block(entries).steps)
+        if not plan.launches:
             raise steps.error("no step launches a kernel", "add `- launch: name`.")
-        spans = [span for _, span in plan.spans()]
-        _check_bytes(sum(span.count * plan.buffers[span.buffer].type.size for span in spans), steps, "reads")
-        known = [(at, self.answers.get(id(span))) for at, span in enumerate(spans)]
-        return plan, [Answer(*x[1:], "`expect`", x[0].where, at) for at, x in known if x]
 
-    def _parts(self, steps: Field, path: str) -> list[tuple[str, str, Field, dict[str, Field]]]:
-        parts = []
-        for number, step in enumerate(steps.items()):
-            kinds = [key for key in step.mapping() if key in STEP_KEYS] or list(STEP_KEYS)
-            spec = step.mapping(
-                [*(kinds[:1] if len(kinds) < len(STEP_KEYS) else kinds), *STEP_KEYS[kinds[0]]], kinds[:1]
-            )
-            parts.append((f"{path}/{number}", kinds[0], step, spec))
-        return parts
+        read_bytes = 0
+        answers = []
+        for position, (_, span) in enumerate(plan.spans()):
+            read_bytes += span.count * plan.buffers[span.buffer].type.size
+            if id(span) in self.answers:
+                answers.append(replace(self.answers[id(span)], read=position))
+        check_bytes(read_bytes, steps, "reads")
+        return Planned(plan, answers)
 
-    def _read_launches(self, steps: Field, path: str) -> None:
-        for key, kind, step, spec in self._parts(steps, path):
-            if kind == "launch":
-                kernel = self.kernels[spec["launch"].choice(self.kernels)]
-                given = spec["args"].mapping([param.name for param in kernel.params]) if "args" in spec else {}
-                self._launches[key] = self._launch(step, kernel, read_groups(step, spec, kernel), given, step)
-            elif kind == "repeat":
-                self._read_launches(step.mapping(required=["steps"])["steps"], key)
+    def _with_launches(self, steps: Field) -> tuple[_Entry, ...]:
+        entries = tuple(map(_read_entry, steps.items()))
+        for entry in entries:
+            if "launch" in entry.section:
+                entry.launch = self._launch(entry.field, entry.section)
+            elif "repeat" in entry.section:
+                entry.inner = self._with_launches(entry.field.mapping(required=["steps"])["steps"])
+        return entries
 
-    def _launch(
-        self, step: Field, kernel: Code, groups: Dim3, given: Mapping[str, Field], user: Field | None = None
-    ) -> p.Launch:
-        launch = p.Launch(kernel, groups, {x.name: self._argument(x, given.get(x.name), user) for x in kernel.params})
-        names = list(launch.buffers.values())
-        if twice := [name for name in launch.written if names.count(name) > 1]:
-            raise step.error(f"`{twice[0]}` is passed twice to a kernel that writes it", "pass it once, as InOut.")
+    def _launch(self, step: Field, section: Section) -> Launch:
+        kernel = self.kernels[section["launch"].choice(self.kernels)]
+        given = section.mapping("args", allowed=[param.name for param in kernel.params])
+        groups = _read_groups(step, section, kernel)
+        args = {param.name: self._argument(param, given.get(param.name), step) for param in kernel.params}
+        launch = Launch(kernel, groups, args)
+        passed = list(launch.buffers.values())
+        for name in launch.written:
+            if passed.count(name) > 1:
+                raise step.error(f"`{name}` is passed twice to a kernel that writes it", "pass it once, as InOut.")
         return launch
 
-    def _argument(self, param: Param, given: Field | None, user: Field | None) -> Any:
-        arguments = self.arguments
+    def _argument(self, param: Param, given: Field | None = None, step: Field | None = None) -> Argument:
+        """The case's argument of the parameter's name, unless the step has `given` another name or a number."""
         name = given.text() if given else param.name
         if param.role is not Role.SCALAR:
-            arguments.buffer(name, param.type, given or user)
-            return p.Pointer(name)
-        if given and name not in arguments.fields and name not in arguments.generated:
+            self.arguments.buffer(name, param.type, user=given or step)
+            return Pointer(name)
+        if given and name not in self.arguments:
             return read_scalar(given, param.type)
-        return arguments.scalar(name, param.type, user)
+        return self.arguments.scalar(name, param.type, user=step)
 
-    def _steps(self, steps: Field, path: str) -> tuple[tuple[p.Step, ...], int]:
-        """Also counts the actions that they unroll to."""
-        result: list[p.Step] = []
-        unrolled = 0
-        for key, kind, step, spec in self._parts(steps, path):
-            if kind == "launch":
-                result.append(self._launches[key])
-            elif kind == "upload":
-                result += [self._upload(name, field) for name, field in spec["upload"].mapping().items()]
-            elif kind == "read":
-                result.append(self._read(spec["read"]))
+    def _block(self, entries: tuple[_Entry, ...]) -> _Block:
+        steps: list[Step] = []
+        repeated = 0  # the actions within windows
+        for entry in entries:
+            section = entry.section
+            if entry.launch:
+                steps.append(entry.launch)
+            elif "upload" in section:
+                steps += [self._upload(name, field) for name, field in section.mapping("upload").items()]
+            elif "read" in section:
+                steps.append(self._read(section["read"]))
             else:
-                times, (inner, each) = spec["repeat"].integer(1, MAX_ACTIONS), self._steps(spec["steps"], key)
-                flag = spec.get("until_clear")
-                result.append(p.Window(times, inner, self._span(flag.text(), flag, {}) if flag else None))
-                unrolled += times * (each + 1)
-            if unrolled + len(result) > MAX_ACTIONS:
-                raise step.error(f"the sequence has over {MAX_ACTIONS:,} steps once unrolled", "repeat less.")
-        return tuple(result), unrolled + len(result)
+                times = section["repeat"].integer(1, MAX_ACTIONS)
+                inner = self._block(entry.inner)
+                flag = self._whole_span(section["until_clear"]) if "until_clear" in section else None
+                steps.append(Window(times, inner.steps, flag))
+                repeated += times * (inner.actions + 1)  # and one to clear the flag
+            if len(steps) + repeated > MAX_ACTIONS:
+                raise entry.field.error(f"the sequence has over {MAX_ACTIONS:,} steps once unrolled", "repeat less.")
+        return _Block(tuple(steps), len(steps) + repeated)
 
-    def _upload(self, name: str, field: Field) -> p.Upload:
+    def _upload(self, name: str, field: Field) -> Upload:
         buffer = self.arguments.buffer(name, user=field)
-        start, data = read_data(field, buffer.type, len(buffer.data))
-        self.uploaded += data.nbytes
-        _check_bytes(self.uploaded, field, "uploads")
-        return p.Upload(name, data, start)
+        part = read_part(field, buffer.type, len(buffer.data))
+        self.uploaded_bytes += part.data.nbytes
+        check_bytes(self.uploaded_bytes, field, "uploads")
+        return Upload(name, part.data, part.start)
 
-    def _read(self, field: Field) -> p.Read:
-        if not field.is_mapping:
-            return p.Read(tuple(self._span(item.text(), item, {}) for item in field.one_or_more()))
-        ranges = field.mapping().items()
-        return p.Read(
-            tuple(self._span(name, item, item.mapping(["start", "count", "expect"])) for name, item in ranges)
-        )
+    def _read(self, field: Field) -> Read:
+        if field.is_mapping:
+            spans = [self._stated_span(name, item) for name, item in field.mapping().items()]
+        else:
+            spans = [self._whole_span(item) for item in field.one_or_more()]
+        return Read(tuple(spans))
 
-    def _span(self, name: str, user: Field, spec: Mapping[str, Field]) -> p.Span:
-        buffer = self.arguments.buffer(name, user=user)
-        if not (size := len(buffer.data)):
-            raise user.error(f"`{name}` is empty", "give it at least one element.")
-        start = spec["start"].integer(0, size - 1) if "start" in spec else 0
-        span = p.Span(name, start, spec["count"].integer(1, size - start) if "count" in spec else size - start)
-        if "expect" in spec:
-            offset, data = read_data(spec["expect"], buffer.type, span.count)
-            self.answers[id(span)] = (spec["expect"], name, start + offset, data)
+    def _whole_span(self, field: Field) -> Span:
+        name = field.text()
+        return Span(name, start=0, count=self._length(name, field))
+
+    def _stated_span(self, name: str, field: Field) -> Span:
+        section = field.mapping(["start", "count", "expect"])
+        length = self._length(name, field)
+        start = section.integer("start", 0, length - 1, default=0)
+        count = section.integer("count", 1, length - start, default=length - start)
+        span = Span(name, start, count)
+        if expect := section.get("expect"):
+            part = read_part(expect, self.arguments.buffers[name].type, room=count)
+            self.answers[id(span)] = Answer(
+                buffer=name, start=start + part.start, data=part.data, origin="`expect`", where=expect.where
+            )
         return span
+
+    def _length(self, name: str, user: Field) -> int:
+        length = len(self.arguments.buffer(name, user=user).data)
+        if length == 0:
+            raise user.error(f"`{name}` is empty", "give it at least one element.")
+        return length

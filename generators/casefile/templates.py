@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, lru_cache
-from typing import Any
+from typing import NamedTuple
 
 import jinja2
 from jinja2 import nodes
@@ -19,34 +19,84 @@ from lanediff.reference.language.printer import literal
 from lanediff.reference.source import Source
 from lanediff.reference.types import TYPES
 
-from .sandbox import ALLOWANCE, LINE_MARK, Allowance, LimitPassed, Sandbox
+from .allowance import ALLOWANCE, Allowance, LimitPassed, spend
+from .line_marks import source_of
+from .sandbox import Sandbox
+from .tree import Native
 
-_MARK = re.compile(f"{LINE_MARK}(\\d+){LINE_MARK}")
+
+def _described(op: Op) -> dict[str, Native]:
+    signature = SIGNATURES[op]
+    return {
+        "name": str(op),
+        "operands": signature.operands,
+        "types": [str(kind) for kind in signature.types],
+        "result": str(signature.result or ""),
+        "family": str(signature.family),
+    }
 
 
-def _spell(op: str, *operands: Any) -> str:
+def _spell(op: str, *operands: object) -> str:
     symbol = SIGNATURES[Op(op)].symbol
     if not symbol:
         return f"{op}({', '.join(map(str, operands))})"
-    return f"({symbol}{operands[0]})" if len(operands) == 1 else f"({operands[0]} {symbol} {operands[1]})"
+    if len(operands) == 1:
+        return f"({symbol}{operands[0]})"
+    return f"({operands[0]} {symbol} {operands[1]})"
 
 
-GLOBALS: dict[str, Any] = {
-    "types": list(map(str, TYPES)),
-    "operations": [
-        {
-            "name": str(op),
-            "operands": row.operands,
-            "types": list(map(str, row.types)),
-            "result": str(row.result or ""),
-            "family": str(row.family),
-        }
-        for op, row in SIGNATURES.items()
-    ],
+def _width(kind: str) -> int:
+    return TYPES[kind].bits
+
+
+def _boundaries(kind: str) -> list[str]:
+    return [literal(TYPES[kind], bits) for bits in boundary_bits(TYPES[kind])]
+
+
+# What every template can name.
+GLOBALS = {
+    "types": list(TYPES),
+    "operations": [_described(op) for op in SIGNATURES],
     "spell": _spell,
-    "width": lambda kind: TYPES[kind].bits,
-    "boundaries": lambda kind: [literal(TYPES[kind], bits) for bits in boundary_bits(TYPES[kind])],
+    "width": _width,
+    "boundaries": _boundaries,
 }
+
+
+def render_value(text: str, names: Mapping[str, Native], folder: str, file: str, line: int) -> Native:
+    with _rendering(file, line, names):
+        compiled = _compile_value(text, folder)
+        if not compiled.is_expression:
+            return _text(compiled.template, names)
+        try:
+            module = compiled.template.make_module(dict(names))
+            return _native(vars(module)["result"])
+        except Exception:
+            # As `render` does, to give the traceback the template's lines.
+            compiled.template.environment.handle_exception()
+
+
+def render_program(text: str, names: Mapping[str, Native], folder: str, file: str, line: int) -> Source:
+    with _rendering(file, line, names):
+        marked = _text(_compile_program(text, folder), names)
+    return source_of(marked, text, file, line)
+
+
+def _text(template: jinja2.Template, names: Mapping[str, Native]) -> str:
+    text = template.render(names)
+    spend(len(text))
+    return text
+
+
+def _native(value: object) -> Native:
+    """An undefined name within the value raises here, when it is turned to text."""
+    if isinstance(value, dict):
+        return {str(key): _native(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [_native(item) for item in value]
+    if isinstance(value, int | float):
+        return value
+    return str(value)
 
 
 @cache
@@ -56,73 +106,70 @@ def _sandbox(folder: str) -> Sandbox:
     return sandbox
 
 
+class _CompiledValue(NamedTuple):
+    template: jinja2.Template
+    is_expression: bool  # a single `{{ expression }}` sets `result` and writes nothing, so its value keeps its type
+
+
 @lru_cache(maxsize=4096)
-def _compiled(text: str, folder: str, is_program: bool) -> tuple[jinja2.Template, bool]:
-    """Also says whether the text is a single `{{ expression }}`, whose value then keeps its type."""
+def _compile_value(text: str, folder: str) -> _CompiledValue:
     sandbox = _sandbox(folder)
-    tree = sandbox.parse(text if is_program else text.strip())
+    tree = sandbox.parse(text.strip())
+    is_expression = False
     match tree.body:
-        case [nodes.Output(nodes=[only])] if not is_program and not isinstance(only, nodes.TemplateData):
+        case [nodes.Output(nodes=[only])] if not isinstance(only, nodes.TemplateData):
             tree.body = [nodes.Assign(nodes.Name("result", "store", lineno=1), only, lineno=1)]
-            return sandbox.from_string(sandbox.metered(tree)), True
-    return sandbox.from_string(sandbox.metered(tree, mark_lines=is_program)), False
+            is_expression = True
+    return _CompiledValue(sandbox.from_string(sandbox.metered(tree)), is_expression)
+
+
+@lru_cache(maxsize=1024)
+def _compile_program(text: str, folder: str) -> jinja2.Template:
+    sandbox = _sandbox(folder)
+    return sandbox.from_string(sandbox.metered(sandbox.parse(text), mark_lines=True))
 
 
 @contextmanager
-def _located(file: str, first_line: int, names: Mapping[str, Any]) -> Iterator[None]:
+def _rendering(file: str, first_line: int, names: Mapping[str, Native]) -> Iterator[None]:
+    """Gives a template its allowance, and reports whatever goes wrong at its line of the user's file."""
     token = ALLOWANCE.set(Allowance())
     try:
         yield
     except LanediffError:
         raise
     except Exception as problem:  # a template can raise whatever its operators raise
-        frames = [frame for frame in traceback.extract_tb(problem.__traceback__) if frame.filename == "<template>"]
-        own_syntax = isinstance(problem, jinja2.TemplateSyntaxError) and not problem.name
-        line = getattr(problem, "lineno", 1) if own_syntax else (frames[-1].lineno or 1) if frames else 1
-        message, fix = getattr(problem, "message", None) or str(problem), "correct the template."
-        if isinstance(problem, jinja2.TemplateNotFound):
-            message, fix = f"there is no template `{problem.name}`", "put it in the case file's folder."
-        elif isinstance(problem, jinja2.TemplateSyntaxError) and problem.name:
-            message += f" ({problem.name}:{problem.lineno})"
-        elif missing := re.fullmatch(r"'(.*)' is undefined", message):
-            fix = suggest(missing[1], names) if names else "add it to `matrix` or `let`."
-        elif isinstance(problem, LimitPassed | OverflowError | RecursionError):
-            fix = "loop in the kernel, and make data with `fill`, `random` or a Python function."
-        raise InputError(f"in the template: {message}", fix, f"{file}:{first_line + line - 1}") from None
+        message = _message(problem)
+        where = f"{file}:{first_line + _template_line(problem) - 1}"
+        raise InputError(f"in the template: {message}", _fix(problem, message, names), where) from None
     finally:
         ALLOWANCE.reset(token)
 
 
-def _text(template: jinja2.Template, names: Mapping[str, Any]) -> str:
-    text = template.render(names)
-    ALLOWANCE.get().spend(len(text))
-    return text
+def _template_line(problem: Exception) -> int:
+    """Counted within the string that was rendered. For a fault in an included template, it is the including line."""
+    if isinstance(problem, jinja2.TemplateSyntaxError) and not problem.name:
+        return problem.lineno
+    for frame in reversed(traceback.extract_tb(problem.__traceback__)):
+        if frame.filename == "<template>":
+            return frame.lineno or 1
+    return 1
 
 
-def render_value(text: str, names: Mapping[str, Any], folder: str, file: str, line: int) -> Any:
-    with _located(file, line, names):
-        template, is_expression = _compiled(text, folder, False)
-        if not is_expression:
-            return _text(template, names)
-        try:
-            return _defined(template.make_module(dict(names)).result)  # type: ignore[attr-defined]
-        except Exception:
-            template.environment.handle_exception()  # as `render` does, to give the traceback the template's lines
+def _message(problem: Exception) -> str:
+    if isinstance(problem, jinja2.TemplateNotFound):
+        return f"there is no template `{problem.name}`"
+    if isinstance(problem, jinja2.TemplateSyntaxError) and problem.name:
+        return f"{problem.message} ({problem.name}:{problem.lineno})"
+    if isinstance(problem, jinja2.TemplateError) and problem.message:
+        return problem.message
+    return str(problem)
 
 
-def _defined(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {str(key): _defined(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | range):
-        return [_defined(item) for item in value]
-    return value if isinstance(value, int | float) else str(value)
-
-
-def render_program(text: str, names: Mapping[str, Any], folder: str, file: str, line: int) -> Source:
-    with _located(file, line, names):
-        marked = _text(_compiled(text, folder, True)[0], names)
-    lines, origins, origin = marked.split("\n"), [], text.count("\n") + 1
-    for rendered in reversed(lines):
-        origin = int(found[1]) if (found := _MARK.search(rendered)) else origin
-        origins.append(line + origin - 1)
-    return Source(_MARK.sub("", marked), file, tuple(reversed(origins)))
+def _fix(problem: Exception, message: str, names: Mapping[str, Native]) -> str:
+    if isinstance(problem, jinja2.TemplateNotFound):
+        return "put it in the case file's folder."
+    if missing := re.fullmatch(r"'(.*)' is undefined", message):
+        return suggest(missing[1], names) if names else "add it to `matrix` or `let`."
+    if isinstance(problem, LimitPassed | OverflowError | RecursionError):
+        return "loop in the kernel, and make data with `fill`, `random` or a Python function."
+    return "correct the template."

@@ -52,6 +52,11 @@ def test_shipped_ids_start_with_their_suite():
     assert lanediff.load_case(first).id == first
 
 
+@pytest.mark.parametrize("selectors", [("egraph/base", "egraph"), ("egraph", "egraph/base")])
+def test_a_narrow_selector_takes_nothing_from_a_wider_one(selectors):
+    assert sorted(ids(*selectors)) == sorted(ids("egraph"))
+
+
 def test_a_folder_stands_for_its_case_files(write, tmp_path):
     for name in ("b.yml", "x/a.yaml", "c.lanediff.yaml", "gpu-expectations.yaml", ".hidden/d.yaml", "notes.txt"):
         write(holding("[0]"), name)

@@ -12,8 +12,8 @@ from casefile_kit import holding, refusal
 CAPPED = """
 import json, os, resource, sys
 from lanediff.api import InputError, select, suites_folder
-from lanediff.generators.casefile import sandbox, templates
-sandbox.MAX_SECONDS = 0.1
+from lanediff.generators.casefile import allowance, templates
+allowance.MAX_SECONDS = 0.1
 for path in sys.argv[1:]:
     if not os.fork():
         resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))

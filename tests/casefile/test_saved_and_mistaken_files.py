@@ -112,6 +112,10 @@ MISTAKES = [
     (PLAIN + "compare: {a: unorderd} #!", "did you mean `unordered`"),
     (PLAIN + "compare: {a: {rtol: -1}} #!", "not negative"),
     (PLAIN + "compare: none #!", "would ignore"),
+    (
+        PLAIN.replace("lanes: 2", "steps: [{launch: main, lanes: 2, upload: {}, read: a, repeat: 2}] #!"),
+        "`upload` has no meaning",
+    ),
     (PLAIN + "budget: {sync_points: few} #!", "not a budget"),
     (PLAIN + "format: 2 #!\nnew_key: 1", "upgrade"),
     (PLAIN + "template: x.j2 #!", "both `program` and `template`"),
