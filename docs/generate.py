@@ -20,16 +20,22 @@ TYPE_SETS = {
 }
 OPERAND_NAMES = {"B": "condition", "N": "count", "U": "n"}
 CONVERSIONS = {Op.CAST: "U(a)", Op.BITCAST: "bitcast(U, a)"}
-GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.S)
+GENERATED = re.compile(r"(?P<start><!-- generated: (?P<family>\w+) -->\n).*?(?P<end><!-- end -->)", re.S)
 
 
 def spelling(op: Op) -> str:
-    row, letters = SIGNATURES[op], iter("abc")
-    names = [OPERAND_NAMES.get(role) or next(letters) for role in row.operands]
-    if row.symbol:
-        return row.symbol + names[0] if len(names) == 1 else f" {row.symbol} ".join(names)
-    place = ["buffer", "index"] if row.family is Family.ATOMIC else []
-    return CONVERSIONS.get(op) or f"{op}({', '.join(place + names)})"
+    if op in CONVERSIONS:
+        return CONVERSIONS[op]
+    signature = SIGNATURES[op]
+    letters = iter("abc")
+    names = [OPERAND_NAMES.get(role) or next(letters) for role in signature.operands]
+    if signature.family is Family.ATOMIC:
+        names = ["buffer", "index", *names]
+    if not signature.symbol:
+        return f"{op}({', '.join(names)})"
+    if len(names) == 1:
+        return signature.symbol + names[0]
+    return f" {signature.symbol} ".join(names)
 
 
 def types_named(kinds: tuple[Type, ...]) -> str:
@@ -40,19 +46,36 @@ def table_row(cells: Iterable[str]) -> str:
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |\n"
 
 
+def result_named(op: Op) -> str:
+    if op in CONVERSIONS:
+        return "U"
+    if result := SIGNATURES[op].result:
+        return f"`{result}`"
+    return "T"
+
+
+def operation_row(op: Op) -> str:
+    signature = SIGNATURES[op]
+    cells = [f"`{spelling(op)}`", types_named(signature.types), result_named(op), signature.summary]
+    if op in APPROXIMATIONS:
+        cells.append(f"`{APPROXIMATIONS[op].stated}`")
+    return table_row(cells)
+
+
 def table(family: Family) -> str:
-    heads = ["Operation", "T", "Result", "Meaning", *["Greatest error"] * (family is Family.APPROXIMATE)]
-    text = table_row(heads) + "|---" * len(heads) + "|\n"
-    for op, row in SIGNATURES.items():
-        if row.family is family:
-            result = f"`{row.result}`" if row.result else "U" if op in CONVERSIONS else "T"
-            bound = [f"`{APPROXIMATIONS[op].stated}`"] if op in APPROXIMATIONS else []
-            text += table_row([f"`{spelling(op)}`", types_named(row.types), result, row.summary, *bound])
-    return text
+    heads = ["Operation", "T", "Result", "Meaning"]
+    if family is Family.APPROXIMATE:
+        heads.append("Greatest error")
+    rule = "|---" * len(heads) + "|\n"
+    rows = [operation_row(op) for op, signature in SIGNATURES.items() if signature.family is family]
+    return table_row(heads) + rule + "".join(rows)
 
 
 def current(page: str) -> str:
-    return GENERATED.sub(lambda block: block[1] + table(Family(block[2])) + block[3], page)
+    def regenerated(block: re.Match[str]) -> str:
+        return block["start"] + table(Family(block["family"])) + block["end"]
+
+    return GENERATED.sub(regenerated, page)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -13,10 +13,13 @@ from lanediff import Type, random_values
 
 Array = npt.NDArray[Any]
 
-LANES, BUCKETS, WORD = 512, 8, 0xFFFFFFFF
+LANES = 512
+BUCKETS = 8
+WORD = 0xFFFFFFFF
 EDGES = (0, 1, 0xFFFFFFFF, 0x80000000, 0x7FFFFFFF, 0x55555555, 0xAAAAAAAA, 0x01234567)
-GROUP, TILE = 128, 4  # the lanes of a workgroup in scatter.py.j2, and its cells in shared memory
-UPDATES: dict[str, Callable[[Any, Any], Any]] = {
+GROUP = 128  # the lanes of a workgroup in scatter.py.j2
+TILE = 4  # its cells in shared memory
+UPDATES: dict[str, Callable[[float, float], float]] = {
     "add": operator.add,
     "or": operator.or_,
     "and": operator.and_,
@@ -30,12 +33,20 @@ UPDATES: dict[str, Callable[[Any, Any], Any]] = {
 
 
 def _rotl(word: int, count: int) -> int:
-    return (word << count % 32 | word >> -count % 32) & WORD
+    count %= 32
+    return ((word << count) | (word >> (32 - count))) & WORD
 
 
 def salted(salt: int) -> list[int]:
-    mixed = [_rotl(lane * 0x9E3779B9 & WORD, lane % 32 + 1) ^ _rotl(salt, -lane) for lane in range(LANES)]
-    return [EDGES[lane % 16] if lane % 16 < len(EDGES) else mixed[lane] for lane in range(LANES)]
+    """Runs of edge values, and of words that depend on the salt, in turn."""
+    words = []
+    for lane in range(LANES):
+        place = lane % (2 * len(EDGES))
+        if place < len(EDGES):
+            words.append(EDGES[place])
+        else:
+            words.append(_rotl((lane * 0x9E3779B9) & WORD, lane + 1) ^ _rotl(salt, -lane))
+    return words
 
 
 def stale_words() -> list[int]:
@@ -63,39 +74,54 @@ def owned_with_old(op: str, acc: Array, values: Array, old: Array) -> dict[str, 
     return {**owned(op, acc, values), "old": np.concatenate([acc[:BUCKETS], old[BUCKETS:]])}
 
 
-def _seats(rivals: str, per_cell: int, count: int) -> tuple[Array, Array]:
-    """Each lane's cell, and its number among the lanes of that cell."""
+class _Seating(NamedTuple):
+    cells: Array  # for each lane, the cell that it updates
+    seats: Array  # for each lane, its number among the lanes of that cell
+    cell_count: int  # in `acc`
+
+
+def _seating(rivals: str, per_cell: int, count: int) -> _Seating:
+    """Deals `count * per_cell` lanes to cells. `rivals` says which lanes share one."""
     lanes = np.arange(count * per_cell)
     if rivals == "neighbours":
-        return lanes // per_cell, lanes % per_cell
+        return _Seating(cells=lanes // per_cell, seats=lanes % per_cell, cell_count=count)
     if rivals == "workgroups":
-        return lanes % count, lanes // count
-    share = GROUP // per_cell  # rivals are spread over the warps of a workgroup
-    return lanes // GROUP * TILE + lanes % share, lanes % GROUP // share
-
-
-def _cell_count(rivals: str, cells: Array) -> int:
-    return len(cells) // GROUP * TILE if rivals == "shared" else int(cells.max()) + 1
+        return _Seating(cells=lanes % count, seats=lanes // count, cell_count=count)
+    # Each workgroup has a tile of cells, and the rivals for one are spread over its warps.
+    cells_used = GROUP // per_cell
+    cells = (lanes // GROUP) * TILE + lanes % cells_used
+    cell_count = (len(lanes) // GROUP) * TILE if rivals == "shared" else int(cells.max()) + 1
+    return _Seating(cells=cells, seats=(lanes % GROUP) // cells_used, cell_count=cell_count)
 
 
 def one_bit_each(op: str, kind: str, rivals: str) -> dict[str, Array]:
     """Every bit of a cell comes from one lane, so no update can be lost unseen."""
-    form = Type(kind)
-    cells, seats = _seats(rivals, form.bits, 64)
-    acc, bits = np.zeros(_cell_count(rivals, cells), form.dtype), (1 << seats.astype(np.uint64)).astype(form.dtype)
-    return {"acc": ~acc if op == "and" else acc, "cells": cells, "values": ~bits if op == "and" else bits}
+    element = Type(kind)
+    seating = _seating(rivals, per_cell=element.bits, count=64)
+    acc = np.zeros(seating.cell_count, element.dtype)
+    bits = (1 << seating.seats.astype(np.uint64)).astype(element.dtype)
+    if op == "and":
+        return {"acc": ~acc, "cells": seating.cells, "values": ~bits}
+    return {"acc": acc, "cells": seating.cells, "values": bits}
 
 
 def one_winner(op: str, kind: str, rivals: str) -> dict[str, Array]:
     """Each seat wins one cell. The values straddle the point where signed and unsigned order part."""
-    form = Type(kind)
-    cells, seats = _seats(rivals, GROUP, GROUP)
-    quarter = 1 << form.bits - 2
-    values = random_values(kind, 1, len(cells), (form.lowest + quarter, form.highest - quarter))
-    best = (form.lowest + 1, form.lowest + quarter - 1) if op == "min" else (form.highest - quarter + 1, form.highest)
-    values[seats == (cells // TILE if rivals == "shared" else cells)] = random_values(kind, 2, GROUP, best)
-    identity = form.highest if op == "min" else form.lowest
-    return {"acc": np.full(_cell_count(rivals, cells), identity, form.dtype), "cells": cells, "values": values}
+    element = Type(kind)
+    quarter = 1 << (element.bits - 2)
+    losing = (element.lowest + quarter, element.highest - quarter)
+    if op == "min":
+        identity = element.highest
+        winning = (element.lowest + 1, element.lowest + quarter - 1)
+    else:
+        identity = element.lowest
+        winning = (element.highest - quarter + 1, element.highest)
+
+    seating = _seating(rivals, per_cell=GROUP, count=GROUP)
+    winning_seats = seating.cells // TILE if rivals == "shared" else seating.cells
+    values = random_values(kind, 1, len(seating.cells), losing)
+    values[seating.seats == winning_seats] = random_values(kind, 2, GROUP, winning)
+    return {"acc": np.full(seating.cell_count, identity, element.dtype), "cells": seating.cells, "values": values}
 
 
 def spread(kind: str, lanes: int, cells: int) -> dict[str, Array]:
@@ -106,16 +132,20 @@ def spread(kind: str, lanes: int, cells: int) -> dict[str, Array]:
 
 def whole_floats(rivals: str) -> dict[str, Array]:
     """Small whole numbers, whose sums are exact in any order."""
-    cells, _ = _seats(rivals, GROUP, 16)
-    values = random_values("i32", 5, len(cells), (-1000, 1000)) | 1
-    return {"acc": np.ones(_cell_count(rivals, cells)), "cells": cells, "values": values}
+    seating = _seating(rivals, per_cell=GROUP, count=16)
+    values = random_values("i32", 5, len(seating.cells), (-1000, 1000)) | 1
+    return {"acc": np.ones(seating.cell_count), "cells": seating.cells, "values": values}
+
+
+def _flushed(numbers: Array) -> Array:
+    return np.where(abs(numbers) < np.finfo(numbers.dtype).smallest_normal, 0, numbers)
 
 
 def kept_or_flushed(actual: Array, acc: Array, values: Array) -> bool:
     """A float atomic add may take subnormal operands and results as zero."""
-
-    def flushed(numbers: Array) -> Array:
-        return np.where(abs(numbers) < np.finfo(numbers.dtype).smallest_normal, 0, numbers)
-
-    sums = [first + second for first in (acc, flushed(acc)) for second in (values, flushed(values))]
-    return bool(np.any([actual == allowed for total in sums for allowed in (total, flushed(total))], axis=0).all())
+    allowed = np.zeros(len(actual), bool)
+    for first in (acc, _flushed(acc)):
+        for second in (values, _flushed(values)):
+            total = first + second
+            allowed |= (actual == total) | (actual == _flushed(total))
+    return bool(allowed.all())

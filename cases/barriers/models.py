@@ -22,7 +22,9 @@ def reduced(values: Array, op: str, size: int) -> dict[str, Array]:
 
 def scanned(values: Array, size: int, exclusive: bool = False) -> dict[str, Array]:
     sums = values.reshape(-1, size).cumsum(axis=1, dtype=values.dtype).ravel()
-    return {"out": sums - values if exclusive else sums}
+    if exclusive:
+        sums -= values
+    return {"out": sums}
 
 
 def ordered(values: Array, size: int) -> dict[str, Array]:
@@ -48,7 +50,7 @@ def rotated(values: Array, turns: Array, by: int) -> dict[str, Array]:
 
 def _churned(values: Array, delays: Array) -> Array:
     for trip in range(delays.max()):
-        values = np.where(trip < delays, (values ^ values >> 7) * 0x9E3779B9, values)
+        values = np.where(trip < delays, (values ^ (values >> 7)) * 0x9E3779B9, values)
     return values
 
 

@@ -27,8 +27,9 @@ def _csr(nodes: int, sources: npt.ArrayLike, targets: npt.ArrayLike, kinds: npt.
 
 def listed(nodes: int, edges: Sequence[Sequence[int]]) -> Graph:
     """An edge is [source, target], or [source, target, kind] if its kind is not CONTROL."""
-    table = np.array(sorted([*edge, CONTROL][:3] for edge in edges), np.int64).reshape(-1, 3)
-    return _csr(nodes, *table.T)
+    rows = sorted([*edge, CONTROL][:3] for edge in edges)
+    sources, targets, kinds = np.array(rows, np.int64).reshape(-1, 3).T
+    return _csr(nodes, sources, targets, kinds)
 
 
 def chain(nodes: int) -> Graph:
@@ -45,7 +46,8 @@ def _drawn(degrees: npt.ArrayLike, nodes: int, skew: bool) -> Graph:
     targets = lanediff.random_values("u64", 2, len(sources), (0, nodes - 1))
     if skew:
         targets = targets * lanediff.random_values("u64", 3, len(sources), (0, nodes)) // nodes
-    return _csr(nodes, sources, targets, EDGE_KINDS[lanediff.random_values("u8", 4, len(sources)) % len(EDGE_KINDS)])
+    kinds = EDGE_KINDS[lanediff.random_values("u8", 4, len(sources)) % len(EDGE_KINDS)]
+    return _csr(nodes, sources, targets, kinds)
 
 
 def random(nodes: int) -> Graph:
@@ -59,7 +61,8 @@ def power_law(nodes: int) -> Graph:
 
 
 def _bitset(members: npt.NDArray[np.bool_]) -> Words:
-    return np.packbits(np.pad(members, (0, -len(members) % 32)), bitorder="little").view("<u4")
+    whole_words = np.pad(members, (0, -len(members) % 32))
+    return np.packbits(whole_words, bitorder="little").view("<u4")
 
 
 def scattered_seed(nodes: int, one_in: int) -> Words:
@@ -69,7 +72,9 @@ def scattered_seed(nodes: int, one_in: int) -> Words:
 def closure(offsets: Words, targets: Words, kinds: Words, settings: Words, seed: Words) -> dict[str, Words]:
     """The host model: a plain depth-first search."""
     nodes, mask = settings.tolist()
-    starts, heads, followed = offsets.tolist(), targets.tolist(), (kinds & mask != 0).tolist()
+    starts = offsets.tolist()
+    heads = targets.tolist()
+    followed = ((kinds & mask) != 0).tolist()
     reached = np.unpackbits(seed.astype("<u4").view(np.uint8), count=nodes, bitorder="little").tolist()
     pending = [node for node in range(nodes) if reached[node]]
     while pending:

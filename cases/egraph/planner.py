@@ -12,6 +12,7 @@ import numpy.typing as npt
 
 import lanediff
 
+Words = npt.NDArray[np.uint32]
 Row = Sequence[int]  # the e-class, the operator, and then each child
 Columns = dict[str, list[int]]
 
@@ -28,7 +29,8 @@ def signature(operator: int, children: Sequence[int]) -> int:
     state = 0xA24BAED4
     for value in (operator, len(children), *children):
         state ^= (value + 0x9E3779B9 + (state << 6) + (state >> 2)) & WORD
-        state = (state << 13 | state >> 19) * 0x85EBCA6B & WORD
+        rotated = (state << 13) | (state >> 19)
+        state = (rotated * 0x85EBCA6B) & WORD
     return state
 
 
@@ -64,7 +66,9 @@ def plan(image: Columns, view: Columns) -> Columns:
 def planned(rows: Sequence[Row], resident: Sequence[Row] | None = None) -> Columns:
     """The kernel's inputs. `resident` gives the rows on the device, if they were packed at another time."""
     image = pack(rows)
-    view = image if resident is None else pack(resident)
+    view = image
+    if resident is not None:
+        view = pack(resident)
     return view | plan(image, view)
 
 
@@ -79,25 +83,42 @@ def identical(count: int) -> Columns:
     return planned([[row, 0] for row in range(count)])
 
 
-def _matches(args: Mapping[str, npt.NDArray[np.uint32]]) -> Counter[tuple[int, ...]]:
-    """It uses no signatures, buckets or ordinals, so it checks the planner as well as the kernel."""
+def _matches(args: Mapping[str, Words]) -> Counter[tuple[int, int]]:
+    """The pairs of different e-classes that hold equal rows.
+
+    It uses no signatures, buckets or ordinals, so it checks the planner as well as the kernel.
+    """
     names = ("row_eclass_ids", "row_language_op_ids", "row_children_offsets", "row_children_lens")
+    columns = [args[name].tolist() for name in names]
     by_structure = defaultdict(list)
-    for eclass, operator, offset, length in zip(*(args[name].tolist() for name in names), strict=True):
-        by_structure[operator, *args["children"][offset : offset + length].tolist()].append(eclass)
-    pairs = (pair for classes in by_structure.values() for pair in itertools.combinations(sorted(classes), 2))
-    return Counter(pair for pair in pairs if pair[0] != pair[1])
+    for eclass, operator, offset, length in zip(*columns, strict=True):
+        children = args["children"][offset : offset + length].tolist()
+        by_structure[operator, *children].append(eclass)
+    matches: Counter[tuple[int, int]] = Counter()
+    for classes in by_structure.values():
+        pairs = itertools.combinations(sorted(classes), 2)
+        matches.update((lower, higher) for lower, higher in pairs if lower != higher)
+    return matches
 
 
-def counted(**args: npt.NDArray[np.uint32]) -> dict[str, list[int]]:
+def _capacity(args: Mapping[str, Words]) -> int:
+    """`output_count` holds the number of matches, and then the number of slots for them."""
+    return int(args["output_count"][1])
+
+
+def counted(**args: Words) -> dict[str, list[int]]:
     """The host model. Every match is counted, whether or not there is room for it."""
-    return {"output_count": [_matches(args).total(), int(args["output_count"][1])]}
+    return {"output_count": [_matches(args).total(), _capacity(args)]}
 
 
-def any_matches(actual: npt.NDArray[np.uint32], **args: npt.NDArray[np.uint32]) -> str | None:
+def any_matches(actual: Words, **args: Words) -> str | None:
     """All the matches in any order or, where they do not fit, any of them."""
-    matches, slots = _matches(args), actual.reshape(-1, 2)
-    taken = min(matches.total(), int(args["output_count"][1]))
-    if strays := Counter(map(tuple, slots[:taken].tolist())) - matches:
+    matches = _matches(args)
+    slots = actual.reshape(-1, 2)
+    taken = min(matches.total(), _capacity(args))
+    found = Counter((lower, higher) for lower, higher in slots[:taken].tolist())
+    if strays := found - matches:
         return f"it holds the pair {min(strays)} more often than that matches"
-    return f"a slot past the first {taken} was written" if (slots[taken:] != EMPTY).any() else None
+    if (slots[taken:] != EMPTY).any():
+        return f"a slot past the first {taken} was written"
+    return None

@@ -6,7 +6,6 @@ import ast
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from enum import IntEnum
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +16,35 @@ import lanediff
 Words = npt.NDArray[np.uint32]
 Columns = Mapping[str, Words]
 
-# codes.j2 gives the kernels the same numbers.
-Kind = IntEnum("Kind", "VARIABLE INTEGER BOOLEAN FLOAT ADD SUB MUL DIV MOD BIT_AND BIT_OR XOR SHL SHR AND OR", start=0)
-Action = IntEnum("Action", "KEEP LEFT RIGHT ZERO", start=0)
+
+class Kind(IntEnum):
+    """codes.j2 gives the kernels the same numbers, for these and for the actions."""
+
+    VARIABLE = 0
+    INTEGER = 1
+    BOOLEAN = 2
+    FLOAT = 3
+    ADD = 4
+    SUB = 5
+    MUL = 6
+    DIV = 7
+    MOD = 8
+    BIT_AND = 9
+    BIT_OR = 10
+    XOR = 11
+    SHL = 12
+    SHR = 13
+    AND = 14
+    OR = 15
+
+
+class Action(IntEnum):
+    """What takes a node's place."""
+
+    KEEP = 0
+    LEFT = 1
+    RIGHT = 2
+    ZERO = 3
 
 
 class Leaf(NamedTuple):
@@ -35,24 +60,36 @@ class Node(NamedTuple):
 
 Tree = Leaf | Node
 
-SYNTAX: dict[Kind, tuple[str, type[ast.AST]]] = {
-    Kind.ADD: ("+", ast.Add),
-    Kind.SUB: ("-", ast.Sub),
-    Kind.MUL: ("*", ast.Mult),
-    Kind.DIV: ("/", ast.Div),
-    Kind.MOD: ("%", ast.Mod),
-    Kind.BIT_AND: ("&", ast.BitAnd),
-    Kind.BIT_OR: ("|", ast.BitOr),
-    Kind.XOR: ("^", ast.BitXor),
-    Kind.SHL: ("<<", ast.LShift),
-    Kind.SHR: (">>", ast.RShift),
-    Kind.AND: ("and", ast.And),
-    Kind.OR: ("or", ast.Or),
+
+class Syntax(NamedTuple):
+    symbol: str
+    operator: type[ast.AST]
+
+
+SYNTAX = {
+    Kind.ADD: Syntax("+", ast.Add),
+    Kind.SUB: Syntax("-", ast.Sub),
+    Kind.MUL: Syntax("*", ast.Mult),
+    Kind.DIV: Syntax("/", ast.Div),
+    Kind.MOD: Syntax("%", ast.Mod),
+    Kind.BIT_AND: Syntax("&", ast.BitAnd),
+    Kind.BIT_OR: Syntax("|", ast.BitOr),
+    Kind.XOR: Syntax("^", ast.BitXor),
+    Kind.SHL: Syntax("<<", ast.LShift),
+    Kind.SHR: Syntax(">>", ast.RShift),
+    Kind.AND: Syntax("and", ast.And),
+    Kind.OR: Syntax("or", ast.Or),
 }
-OPERATORS = {operator: kind for kind, (_, operator) in SYNTAX.items()}
-ZERO, ONE, MAX = (Leaf(Kind.INTEGER, value) for value in (0, 1, 0xFFFFFFFF))
-FALSE, TRUE = (Leaf(Kind.BOOLEAN, value) for value in (0, 1))
+OPERATORS = {syntax.operator: kind for kind, syntax in SYNTAX.items()}
+INTEGER_OPERATORS = [kind for kind in SYNTAX if kind not in (Kind.AND, Kind.OR)]
+
+ZERO = Leaf(Kind.INTEGER, 0)
+ONE = Leaf(Kind.INTEGER, 1)
+MAX = Leaf(Kind.INTEGER, 0xFFFFFFFF)
+FALSE = Leaf(Kind.BOOLEAN, 0)
+TRUE = Leaf(Kind.BOOLEAN, 1)
 NAMED = {"max": MAX, "false": FALSE, "true": TRUE}
+NAMES = {leaf: name for name, leaf in NAMED.items()}
 
 # What becomes of a node, by its operator and the literal on its right. Where both sides match, the right decides.
 BY_RIGHT = {
@@ -77,7 +114,7 @@ BY_RIGHT = {
 COMMUTING = (Kind.ADD, Kind.XOR, Kind.MUL, Kind.BIT_AND, Kind.BIT_OR, Kind.AND, Kind.OR)
 MIRRORED = {Action.LEFT: Action.RIGHT, Action.RIGHT: Action.LEFT, Action.ZERO: Action.ZERO}
 BY_LEFT = {
-    **{key: MIRRORED[action] for key, action in BY_RIGHT.items() if key[0] in COMMUTING},
+    **{(kind, leaf): MIRRORED[action] for (kind, leaf), action in BY_RIGHT.items() if kind in COMMUTING},
     (Kind.SHL, ZERO): Action.ZERO,
     (Kind.SHR, ZERO): Action.ZERO,
 }
@@ -98,31 +135,47 @@ def _tree(node: ast.expr) -> Tree:
             return Leaf(Kind.FLOAT, int(np.float32(value).view(np.uint32)))
         case ast.BinOp():
             return Node(OPERATORS[type(node.op)], _tree(node.left), _tree(node.right))
-        case ast.BoolOp(op=op):
-            return reduce(lambda left, right: Node(OPERATORS[type(op)], left, right), map(_tree, node.values))
+        case ast.BoolOp():
+            tree, *later_operands = map(_tree, node.values)
+            for operand in later_operands:
+                tree = Node(OPERATORS[type(node.op)], tree, operand)
+            return tree
     raise ValueError(f"`{ast.unparse(node)}` is neither a leaf nor a binary operator")
 
 
 def show(tree: Tree) -> str:
     if isinstance(tree, Node):
-        return f"({show(tree.left)} {SYNTAX[tree.kind][0]} {show(tree.right)})"
+        return f"({show(tree.left)} {SYNTAX[tree.kind].symbol} {show(tree.right)})"
     if tree.kind is Kind.VARIABLE:
         return chr(tree.value)
-    number = np.uint32(tree.value).view(np.float32) if tree.kind is Kind.FLOAT else tree.value
-    return next((name for name, leaf in NAMED.items() if leaf == tree), str(number))
+    if tree.kind is Kind.FLOAT:
+        return str(np.uint32(tree.value).view(np.float32))
+    return NAMES.get(tree, str(tree.value))
 
 
 def flatten(trees: Sequence[Tree]) -> dict[str, Words]:
     """Children come first, so each tree's root is the last of its rows."""
-    rows: list[tuple[int, int, int]] = []
+    kinds: list[int] = []
+    lefts: list[int] = []
+    rights: list[int] = []
 
     def add(tree: Tree) -> int:
-        rows.append((tree.kind, add(tree.left), add(tree.right)) if isinstance(tree, Node) else (*tree, 0))
-        return len(rows) - 1
+        """Gives the tree's row. A node holds the rows of its children, and a leaf holds its value on the left."""
+        if isinstance(tree, Node):
+            left = add(tree.left)
+            right = add(tree.right)
+        else:
+            left = tree.value
+            right = 0
+        kinds.append(tree.kind)
+        lefts.append(left)
+        rights.append(right)
+        return len(kinds) - 1
 
     for tree in trees:
         add(tree)
-    return dict(zip(("kinds", "lefts", "rights"), np.array(rows, np.uint32).T.copy(), strict=True))
+    columns = {"kinds": kinds, "lefts": lefts, "rights": rights}
+    return {name: np.array(column, np.uint32) for name, column in columns.items()}
 
 
 def _applied(action: Action, node: Node) -> Tree:
@@ -133,19 +186,23 @@ def rebuild(columns: Columns, actions: Words | None = None) -> list[Tree]:
     """The tree at each row, after its action and those of the rows below it."""
     trees: list[Tree] = []
     for row, (code, left, right) in enumerate(zip(columns["kinds"], columns["lefts"], columns["rights"], strict=True)):
-        kind, action = Kind(code), Action.KEEP if actions is None else Action(actions[row])
-        trees.append(
-            _applied(action, Node(kind, trees[left], trees[right])) if kind in SYNTAX else Leaf(kind, int(left))
-        )
+        kind = Kind(code)
+        action = Action.KEEP if actions is None else Action(actions[row])
+        if kind in SYNTAX:
+            trees.append(_applied(action, Node(kind, trees[left], trees[right])))
+        else:
+            trees.append(Leaf(kind, int(left)))
     return trees
 
 
 def action_for(tree: Tree) -> Action:
     if isinstance(tree, Leaf):
         return Action.KEEP
-    candidates = (BY_RIGHT, tree.right), (BY_LEFT, tree.left)
-    found = (rules.get((tree.kind, side)) for rules, side in candidates if isinstance(side, Leaf))
-    return next(filter(None, found), Action.KEEP)
+    if isinstance(tree.right, Leaf) and (tree.kind, tree.right) in BY_RIGHT:
+        return BY_RIGHT[tree.kind, tree.right]
+    if isinstance(tree.left, Leaf) and (tree.kind, tree.left) in BY_LEFT:
+        return BY_LEFT[tree.kind, tree.left]
+    return Action.KEEP
 
 
 def simplified(tree: Tree) -> Tree:
@@ -169,13 +226,14 @@ def every_pair(leaves: Sequence[str]) -> dict[str, Words]:
 def drawn(count: int, depth: int) -> dict[str, Words]:
     """Full trees of integer operators, with literals at three leaves in five."""
     choices: Iterator[int] = iter(lanediff.random_values("u32", 1, count * 2 ** (depth + 1)).tolist())
-    leaves, kinds = [parse("a"), parse("b"), ZERO, ONE, MAX], list(Kind)[Kind.ADD : Kind.AND]
+    leaves = [parse("a"), parse("b"), ZERO, ONE, MAX]
 
     def draw(height: int) -> Tree:
         choice = next(choices)
-        if not height:
+        if height == 0:
             return leaves[choice % len(leaves)]
-        return Node(kinds[choice % len(kinds)], draw(height - 1), draw(height - 1))
+        kind = INTEGER_OPERATORS[choice % len(INTEGER_OPERATORS)]
+        return Node(kind, draw(height - 1), draw(height - 1))
 
     return flatten([draw(depth) for _ in range(count)])
 
@@ -186,7 +244,9 @@ def matched(**columns: Words) -> dict[str, list[Action]]:
 
 
 def _difference(found: Tree, wanted: Tree) -> str | None:
-    return None if found == wanted else f"it gives {show(found)}, not {show(wanted)}"
+    if found != wanted:
+        return f"it gives {show(found)}, not {show(wanted)}"
+    return None
 
 
 def rebuilds_to(actual: Words, expression: str, **columns: Words) -> str | None:
@@ -196,7 +256,12 @@ def rebuilds_to(actual: Words, expression: str, **columns: Words) -> str | None:
 
 def at_fixed_point(outputs: Columns, expression: str | None = None, **columns: Words) -> str | None:
     """Judges columns that were rewritten on the device. `expression` is a known answer for the last row."""
-    found, wanted = rebuild(outputs), list(map(simplified, rebuild(columns)))
+    trees = rebuild(outputs)
     if expression is not None:
-        found, wanted = [found[-1], *found], [parse(expression), *wanted]
-    return next(filter(None, map(_difference, found, wanted)), None)
+        known = parse(expression)
+        if trees[-1] != known:
+            return _difference(trees[-1], known)
+    for found, original in zip(trees, rebuild(columns), strict=True):
+        if difference := _difference(found, simplified(original)):
+            return difference
+    return None

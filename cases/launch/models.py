@@ -9,12 +9,17 @@ import numpy.typing as npt
 
 Array = npt.NDArray[Any]
 
+WARP = 32
+
 
 def ids(name: str, workgroup: list[int], groups: list[int]) -> dict[str, Array]:
     """The x, y and z of one id for each point of the grid, with x changing fastest."""
-    points = np.indices((np.array(workgroup) * groups)[::-1]).reshape(3, -1)[::-1].T
+    width, height, depth = np.array(workgroup) * groups
+    z, y, x = np.indices((depth, height, width)).reshape(3, -1)
+    points = np.column_stack([x, y, z])
     local = points % workgroup
-    in_warp = local @ [1, workgroup[0], workgroup[0] * workgroup[1]] % 32
+    in_group = local @ [1, workgroup[0], workgroup[0] * workgroup[1]]
+    in_warp = in_group % WARP
     answers = {
         "global_id": points,
         "local_id": local,

@@ -42,7 +42,8 @@ def chased(links: Array, hops: int) -> dict[str, Array]:
 
 
 def aliased(cells: Array, first: Array, second: Array) -> dict[str, Array]:
-    rows, lanes = cells.reshape(-1, 2), np.arange(len(first))
+    rows = cells.reshape(-1, 2)
+    lanes = np.arange(len(first))
     before = rows[lanes, first]
     rows[lanes, second] = before + 1
     return {"cells": rows, "out": rows[lanes, first]}

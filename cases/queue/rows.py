@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import zlib
 from collections import Counter
 from collections.abc import Sequence
@@ -28,10 +29,16 @@ def _graph(rows: Sequence[Sequence[int]], frontier: Sequence[int]) -> Graph:
 
 def skewed() -> Graph:
     """The base case's graph, and the frontier that it starts with."""
-    nodes, special = 2048, {0: 2048, 1024: 513, 511: 80, 1536: 257, 7: 3, 31: 9, 1023: 2, 2047: 1}
-    degrees = [special.get(node, 0 if node % 257 else 5) for node in range(nodes)]
-    rows = [[(19 * node + 13 * edge + 11) % nodes for edge in range(degree)] for node, degree in enumerate(degrees)]
-    return _graph(rows, [0 if word % 17 else 1 << word % 31 for word in range(nodes // 32)])
+    nodes = 2048
+    degrees = dict.fromkeys(range(0, nodes, 257), 5)
+    degrees |= {0: 2048, 1024: 513, 511: 80, 1536: 257, 7: 3, 31: 9, 1023: 2, 2047: 1}
+    rows = []
+    for node in range(nodes):
+        rows.append([(19 * node + 13 * edge + 11) % nodes for edge in range(degrees.get(node, 0))])
+    frontier = [0] * (nodes // 32)
+    for word in range(0, len(frontier), 17):
+        frontier[word] = 1 << (word % 31)
+    return _graph(rows, frontier)
 
 
 def disjoint(degrees: Sequence[int]) -> Graph:
@@ -39,7 +46,8 @@ def disjoint(degrees: Sequence[int]) -> Graph:
     nodes = max(sum(degrees), len(degrees))
     targets = iter(reversed(range(nodes)))
     rows = [[next(targets) for _ in range(degree)] for degree in degrees]
-    return _graph(rows + [[]] * (nodes - len(rows)), [0] * -(-nodes // 32))
+    empty_rows: list[list[int]] = [[] for _ in range(nodes - len(rows))]
+    return _graph(rows + empty_rows, frontier=[0] * math.ceil(nodes / 32))
 
 
 def check_csr(offsets: Words, targets: Words, kinds: Words, frontier: Words) -> None:
@@ -47,12 +55,16 @@ def check_csr(offsets: Words, targets: Words, kinds: Words, frontier: Words) -> 
     nodes = len(offsets) - 1
     if nodes < 0 or offsets[0] != 0:
         raise ValueError("malformed CSR: `offsets` must start with 0")
-    for node in np.flatnonzero(offsets[1:] < offsets[:-1]):
+    backward_rows = np.flatnonzero(offsets[1:] < offsets[:-1])
+    if backward_rows.size:
+        node = backward_rows[0]
         raise ValueError(f"malformed CSR: row {node} starts at {offsets[node]} and ends at {offsets[node + 1]}")
     if not offsets[-1] == len(targets) == len(kinds):
         counts = f"{offsets[-1]} edges, `targets` {len(targets)} and `kinds` {len(kinds)}"
         raise ValueError(f"malformed CSR: `offsets` has {counts}")
-    for edge in np.flatnonzero(targets >= nodes):
+    stray_edges = np.flatnonzero(targets >= nodes)
+    if stray_edges.size:
+        edge = stray_edges[0]
         raise ValueError(f"malformed CSR: edge {edge} goes to node {targets[edge]}, and there are {nodes} nodes")
     if len(frontier) * 32 < nodes:
         raise ValueError(f"`frontier` has {len(frontier) * 32} bits, and there are {nodes} nodes")
@@ -92,13 +104,20 @@ def any_hubs(actual: Words, offsets: Words, queue: Words, queue_len: Words, thre
     hubs = _hubs(offsets, queue, queue_len, threshold)
     if strays := Counter(actual[: len(hubs)].tolist()) - Counter(hubs):
         return f"it holds node {min(strays)} more often than that is queued as a hub"
-    return "a slot past the last hub was written" if (actual[len(hubs) :] != EMPTY).any() else None
+    if (actual[len(hubs) :] != EMPTY).any():
+        return "a slot past the last hub was written"
+    return None
 
 
 def overflowed(actual: Words, high_queue: Words) -> str | None:
-    return None if actual[0] > len(high_queue) else f"{actual[0]} hubs do not overflow {len(high_queue)} slots"
+    if actual[0] <= len(high_queue):
+        return f"{actual[0]} hubs do not overflow {len(high_queue)} slots"
+    return None
 
 
 def fingerprint(actual: Words, bits: int, crc32: int) -> str | None:
-    found = int(np.bitwise_count(actual).sum()), zlib.crc32(actual.astype("<u4").tobytes())
-    return None if found == (bits, crc32) else f"it has {found[0]} bits set, and CRC-32 {found[1]:08x}"
+    found_bits = int(np.bitwise_count(actual).sum())
+    found_crc32 = zlib.crc32(actual.astype("<u4").tobytes())
+    if found_bits != bits or found_crc32 != crc32:
+        return f"it has {found_bits} bits set, and CRC-32 {found_crc32:08x}"
+    return None

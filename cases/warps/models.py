@@ -19,7 +19,7 @@ SOURCES: dict[str, Callable[[int, int], int]] = {
     "shuffle_down": lambda lane, n: lane + n,
     "shuffle_xor": lambda lane, n: lane ^ n,
 }
-OVER_WARP: dict[str, Callable[[Array], Any]] = {
+OVER_WARP: dict[str, Callable[[Array], npt.ArrayLike]] = {
     "warp_sum": lambda row: row.sum(dtype=row.dtype),
     "warp_min": np.min,
     "warp_max": np.max,
@@ -31,9 +31,12 @@ OVER_WARP: dict[str, Callable[[Array], Any]] = {
 
 def shuffled(op: str, values: Array, amounts: Array) -> dict[str, Array]:
     places = []
-    for at, amount in enumerate(amounts.tolist()):
-        source = SOURCES[op](at % WARP, amount)
-        places.append(at - at % WARP + source if 0 <= source < WARP else at)
+    for place, amount in enumerate(amounts.tolist()):
+        warp, lane = divmod(place, WARP)
+        source = SOURCES[op](lane, amount)
+        if not 0 <= source < WARP:
+            source = lane
+        places.append(warp * WARP + source)
     return {"out": values[places]}
 
 
@@ -64,7 +67,8 @@ def scanned(values: Array) -> dict[str, Array]:
 
 def compacted(out: Array, values: Array) -> dict[str, Array]:
     for row, target in zip(values.reshape(-1, WARP), out.reshape(-1, WARP), strict=True):
-        target[: np.count_nonzero(row > 0)] = row[row > 0]
+        kept = row[row > 0]
+        target[: len(kept)] = kept
     return {"out": out}
 
 
