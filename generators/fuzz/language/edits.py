@@ -24,7 +24,7 @@ GLOBAL_ID = n.Id(U32, "global_id")
 NOTHING: n.Block = ()  # in place of a statement, it drops that statement
 
 
-def substituted(nodes: tuple[n.N, ...], changes: Changes) -> tuple[n.N, ...]:
+def substituted(nodes: tuple[n.SomeNode, ...], changes: Changes) -> tuple[n.SomeNode, ...]:
     result: list[Any] = []  # a caller keeps statements as statements and expressions as expressions
     for node in nodes:
         new = changes.get(id(node))
