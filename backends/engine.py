@@ -1,4 +1,4 @@
-"""The two interfaces under every backend: an engine compiles, and a device runs one plan."""
+"""The two interfaces under every backend: an engine compiles, and a device runs plans."""
 
 from __future__ import annotations
 
@@ -6,18 +6,20 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from lanediff.reference.errors import LanediffError
 from lanediff.reference.language.support import EVERYTHING
-from lanediff.reference.launch.code import Code, Dim3
+from lanediff.reference.launch.code import POINTER_BYTES, Code, Dim3
 from lanediff.reference.launch.plan import Buffer
 from lanediff.reference.types import Array
 
 GUARD_BYTES = 256  # at least, on each side of every buffer; also the alignment of each
 STAGING_ALIGNMENT = 8
+
+Handle: TypeAlias = Any  # what an engine makes of a kernel; only its own devices look inside
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +35,43 @@ class Slot:
         return self.offset + self.buffer.data.nbytes
 
 
+class SlotPointer(NamedTuple):
+    slot: Slot
+    offset: int = 0
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    """A launch as a device gets it: the code is compiled, and the buffers are placed."""
+
+    handle: Handle
+    kernel: Code
+    groups: Dim3
+    args: Sequence[SlotPointer | np.generic | bytes]
+
+    @property
+    def value_bytes(self) -> int:
+        """The size of the arguments that are not pointers."""
+        return sum(len(_as_bytes(arg)) for arg in self.args if not isinstance(arg, SlotPointer))
+
+    def packed(self, addresses: Mapping[Slot, int]) -> list[bytes]:
+        """The bytes of each parameter, on a device that has the slots at these addresses."""
+        packed = []
+        for arg in self.args:
+            if isinstance(arg, SlotPointer):
+                packed.append((addresses[arg.slot] + arg.offset).to_bytes(POINTER_BYTES, "little"))
+            else:
+                packed.append(_as_bytes(arg))
+        return packed
+
+
+def _as_bytes(value: np.generic | bytes) -> bytes:
+    return value if isinstance(value, bytes) else value.tobytes()
+
+
 @dataclass
 class Observation:
-    """What happened."""
+    """What happened when a plan ran."""
 
     changed: dict[str, Array] = field(default_factory=dict)  # the final contents of the buffers that changed
     reads: list[Array] = field(default_factory=list)
@@ -49,10 +85,13 @@ class Observation:
 
 
 @dataclass(frozen=True)
-class Job:
+class Needs:
+    """What some plans ask of the device that is to run them."""
+
     seed: int
     timeout: float
-    staging: int  # the bytes that the plan's own uploads and reads move
+    staging: int  # the bytes that their own uploads and reads move
+    handles: Sequence[Handle]
 
 
 class Device(ABC):
@@ -70,7 +109,7 @@ class Device(ABC):
     def clear(self, slot: Slot) -> None: ...
 
     @abstractmethod
-    def launch(self, compiled: Any, kernel: Code, groups: Dim3, args: Sequence[Slot | np.generic]) -> None: ...
+    def launch(self, dispatch: Dispatch) -> None: ...
 
     @abstractmethod
     def read(self, slot: Slot, offset: int, size: int) -> Array:
@@ -80,13 +119,12 @@ class Device(ABC):
     def wait(self) -> None: ...
 
     @abstractmethod
-    def finish(self, outcome: Observation) -> None:
+    def finish(self, observation: Observation) -> None:
         """Brings the image up to date, and frees everything."""
 
 
 class Engine(ABC):
     support = EVERYTHING
-    runs_own_kernels = True
 
     @abstractmethod
     def describe(self) -> Mapping[str, str]: ...
@@ -95,12 +133,13 @@ class Engine(ABC):
     def code(self, kernel: Code) -> str: ...
 
     @abstractmethod
-    def compile(self, kernels: Sequence[Code]) -> Sequence[Any]:
+    def compile(self, kernels: Sequence[Code]) -> Sequence[Handle]:
         """What an earlier call returned may stop working."""
 
     @abstractmethod
-    def device(self, job: Job) -> Device: ...
+    def device(self, needs: Needs) -> Device:
+        """One on which no kernel has run: the variables of each module have their first values."""
 
-
-def scalar_bytes(args: Sequence[Slot | np.generic]) -> int:
-    return sum(arg.itemsize for arg in args if not isinstance(arg, Slot))
+    def can_share_a_device(self, handle: Handle) -> bool:
+        """Whether a plan with this kernel can run beside other plans, without one changing what another sees."""
+        return False

@@ -4,90 +4,123 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from lanediff.reference.launch.code import Role
-from lanediff.reference.launch.plan import Clear, Launch, Plan, Read, Upload
+from lanediff.reference.launch.plan import Clear, Launch, Plan, Pointer, Read, Upload
 from lanediff.reference.types import Array
 
-from .engine import GUARD_BYTES, STAGING_ALIGNMENT, Device, Engine, Job, Observation, Slot
+from .engine import (
+    GUARD_BYTES,
+    STAGING_ALIGNMENT,
+    Device,
+    Dispatch,
+    Engine,
+    Handle,
+    Needs,
+    Observation,
+    Slot,
+    SlotPointer,
+)
 
-Attempt = tuple[Plan, int]  # with the seed of its schedule
-Compiled = Mapping[int, Any]  # by the id of each kernel
-
+Handles = Mapping[int, Handle]  # by the id of each kernel
+Layout = dict[str, Slot]
 GUARD = (np.arange(3 * GUARD_BYTES) * 29 % 127 + 128).astype(np.uint8)  # no zeros, and no two neighbours alike
 SMALL_PLAN_BYTES = 1 << 20
 
 
+class Attempt(NamedTuple):
+    plan: Plan
+    seed: int = 0  # of its schedule
+    unchecked: bool = False  # nothing has shown that it stays inside its buffers, so it must run alone
+
+
 def execute(
-    engine: Engine, attempts: Sequence[Attempt], compiled: Compiled, timeout: float, pooling: bool
+    engine: Engine, attempts: Sequence[Attempt], handles: Handles, timeout: float, pooling: bool
 ) -> Iterator[Observation]:
     """With `pooling`, small launches share one upload and one wait, and so one turn on a GPU that workers share."""
-    small = [at for at, (plan, _) in enumerate(attempts) if pooling and _is_small(plan)]
-    pooled = (
-        dict(zip(small, _run(engine, [attempts[at][0] for at in small], compiled, 0, timeout), strict=True))
-        if small
-        else {}
-    )
-    if any(outcome.overruns for outcome in pooled.values()):
-        pooled = {}  # one of them may have written to another's buffers
-    for at, (plan, seed) in enumerate(attempts):
-        yield pooled.get(at) or _run(engine, [plan], compiled, seed, timeout)[0]
+    pooled = _run_pooled(engine, attempts, handles, timeout) if pooling else {}
+    for position, attempt in enumerate(attempts):
+        yield pooled.get(position) or _run(engine, [attempt.plan], handles, attempt.seed, timeout)[0]
 
 
-def _is_small(plan: Plan) -> bool:
-    single = len(plan.steps) == 1 and isinstance(plan.steps[0], Launch) and not plan.is_own
-    return single and sum(buffer.data.nbytes for buffer in plan.buffers.values()) <= SMALL_PLAN_BYTES
+def _run_pooled(
+    engine: Engine, attempts: Sequence[Attempt], handles: Handles, timeout: float
+) -> dict[int, Observation]:
+    plans = {position: attempt.plan for position, attempt in enumerate(attempts) if _can_pool(engine, attempt, handles)}
+    if not plans:
+        return {}
+    observations = _run(engine, list(plans.values()), handles, 0, timeout)
+    if any(observation.overruns for observation in observations):
+        return {}  # one of them may have written to another's buffers
+    return dict(zip(plans, observations, strict=True))
 
 
-def _run(engine: Engine, plans: Sequence[Plan], compiled: Compiled, seed: int, timeout: float) -> list[Observation]:
-    layouts, image = _lay_out(plans)
-    device = engine.device(Job(seed, timeout, sum(map(_staging, plans))))
-    device.begin(image, [slot for slots in layouts for slot in slots.values()])
-    outcomes, counted = [], Counter[str]()
-    for plan, slots in zip(plans, layouts, strict=True):
+def _can_pool(engine: Engine, attempt: Attempt, handles: Handles) -> bool:
+    match attempt.plan.steps:
+        case [Launch(kernel=kernel)] if not attempt.unchecked:
+            return attempt.plan.nbytes <= SMALL_PLAN_BYTES and engine.can_share_a_device(handles[id(kernel)])
+    return False
+
+
+def _run(engine: Engine, plans: Sequence[Plan], handles: Handles, seed: int, timeout: float) -> list[Observation]:
+    layouts = _lay_out(plans)
+    slots = [slot for layout in layouts for slot in layout.values()]
+    image = _image_of(slots)
+    used = [handles[id(kernel)] for plan in plans for kernel in plan.kernels]
+    device = engine.device(Needs(seed, timeout, sum(map(_staging, plans)), used))
+    device.begin(image, slots)
+
+    observations = []
+    by_the_plans: Counter[str] = Counter()
+    for plan, layout in zip(plans, layouts, strict=True):
         before = device.telemetry.copy()
-        outcomes.append(Observation(reads=_enqueue(device, plan, slots, compiled), telemetry=device.telemetry - before))
-        counted.update(outcomes[-1].telemetry)
-    device.finish(outcomes[0])
+        reads = _enqueue(device, plan, layout, handles)
+        observations.append(Observation(reads=reads, telemetry=device.telemetry - before))
+        by_the_plans.update(observations[-1].telemetry)
+    device.finish(observations[0])
+
     shared = device.telemetry.copy()
-    shared.subtract(counted)
-    for outcome, slots in zip(outcomes, layouts, strict=True):
-        outcome.reads = [read.copy() for read in outcome.reads]
-        outcome.telemetry = {name: outcome.telemetry.get(name, 0) + count for name, count in shared.items()}
-        for slot in slots.values():
-            _collect(slot, image, outcome)
-    return outcomes
+    shared.subtract(by_the_plans)
+    for observation, layout in zip(observations, layouts, strict=True):
+        observation.reads = [read.copy() for read in observation.reads]
+        observation.telemetry = {name: observation.telemetry.get(name, 0) + count for name, count in shared.items()}
+        for slot in layout.values():
+            _collect(slot, image, observation)
+    return observations
 
 
-def _enqueue(device: Device, plan: Plan, slots: Mapping[str, Slot], compiled: Compiled) -> list[Array]:
+def _enqueue(device: Device, plan: Plan, layout: Layout, handles: Handles) -> list[Array]:
+    """Gives the ranges that the plan reads back."""
     reads = []
     for _, action in plan.actions():
         match action:
-            case Launch(kernel=kernel, args=given):
-                args = [
-                    given[x.name] if x.role is Role.SCALAR else slots[action.buffers[x.name]] for x in kernel.params
-                ]
-                args += [np.uint32(len(plan.buffers[action.buffers[name]].data)) for name in kernel.measured]
-                device.launch(compiled[id(kernel)], kernel, action.groups, args)
+            case Launch():
+                device.launch(_dispatch(action, layout, handles))
             case Upload():
-                device.upload(slots[action.buffer], action.start * action.data.itemsize, _bytes(action.data))
+                data = np.ascontiguousarray(action.data).view(np.uint8)
+                device.upload(layout[action.buffer], action.start * action.data.itemsize, data)
             case Clear():
-                device.clear(slots[action.buffer])
+                device.clear(layout[action.buffer])
             case Read():
                 for span in action.spans:
                     kind = plan.buffers[span.buffer].type
-                    staged = device.read(slots[span.buffer], span.start * kind.size, span.count * kind.size)
+                    staged = device.read(layout[span.buffer], span.start * kind.size, span.count * kind.size)
                     reads.append(staged.view(kind.storage))
                 if not action.is_flag:
                     device.wait()
     return reads
 
 
-def _bytes(data: Array) -> Array:
-    return np.ascontiguousarray(data).view(np.uint8)
+def _dispatch(launch: Launch, layout: Layout, handles: Handles) -> Dispatch:
+    kernel = launch.kernel
+    args: list[SlotPointer | np.generic | bytes] = []
+    for param in kernel.params:
+        arg = launch.args[param.name]
+        args.append(SlotPointer(layout[arg.buffer], arg.offset) if isinstance(arg, Pointer) else arg)
+    args += [np.uint32(len(layout[launch.buffers[name]].buffer.data)) for name in kernel.measured]
+    return Dispatch(handles[id(kernel)], kernel, launch.groups, args)
 
 
 def _staging(plan: Plan) -> int:
@@ -101,24 +134,33 @@ def _guards(slot: Slot) -> tuple[slice, slice]:
     return slice(slot.offset - GUARD_BYTES, slot.offset), slice(slot.end, slot.end + GUARD_BYTES + padding)
 
 
-def _lay_out(plans: Sequence[Plan]) -> tuple[list[dict[str, Slot]], Array]:
-    layouts, size = [dict[str, Slot]() for _ in plans], 0
-    for plan, slots in zip(plans, layouts, strict=True):
+def _lay_out(plans: Sequence[Plan]) -> list[Layout]:
+    layouts: list[Layout] = []
+    end = 0
+    for plan in plans:
+        layouts.append({})
         for name, buffer in plan.buffers.items():
-            slots[name] = Slot(name, size + GUARD_BYTES, buffer)
-            size = _guards(slots[name])[1].stop
-    image = np.empty(size, np.uint8)
-    for slot in (slot for slots in layouts for slot in slots.values()):
+            slot = Slot(name, end + GUARD_BYTES, buffer)
+            layouts[-1][name] = slot
+            end = _guards(slot)[1].stop
+    return layouts
+
+
+def _image_of(slots: Sequence[Slot]) -> Array:
+    image = np.empty(_guards(slots[-1])[1].stop if slots else 0, np.uint8)
+    for slot in slots:
         image[slot.offset : slot.end].view(slot.buffer.data.dtype)[:] = slot.buffer.data
         for guard in _guards(slot):
             image[guard] = GUARD[: guard.stop - guard.start]
-    return layouts, image
+    return image
 
 
-def _collect(slot: Slot, image: Array, outcome: Observation) -> None:
-    kind, contents = slot.buffer.type, image[slot.offset : slot.end]
+def _collect(slot: Slot, image: Array, observation: Observation) -> None:
+    kind = slot.buffer.type
+    contents = image[slot.offset : slot.end]
     if np.count_nonzero(contents.view(kind.raw) != slot.buffer.data.view(kind.raw)):
-        outcome.changed[slot.name] = contents.view(kind.storage)
+        observation.changed[slot.name] = contents.view(kind.storage)
     for guard in _guards(slot):
-        if len(hit := (image[guard] != GUARD[: guard.stop - guard.start]).nonzero()[0]):
-            outcome.overruns.append((slot.name, (guard.start + int(hit[0]) - slot.offset) // kind.size))
+        [hit] = (image[guard] != GUARD[: guard.stop - guard.start]).nonzero()
+        if len(hit):
+            observation.overruns.append((slot.name, (guard.start + int(hit[0]) - slot.offset) // kind.size))

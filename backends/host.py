@@ -5,24 +5,23 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from lanediff.reference.launch.code import Code, Dim3
 from lanediff.reference.types import Array
 
-from .engine import Device, Observation, Slot, scalar_bytes
+from .engine import Device, Dispatch, Observation, Slot
 
 
 class HostDevice(Device):
     """Its counters are those that a GPU would show for the same plan."""
 
     def begin(self, image: Array, slots: Sequence[Slot]) -> None:
-        self.image, self.telemetry = image, Counter(harness_bytes=2 * image.nbytes)
+        self.image = image
+        self.telemetry = Counter(harness_bytes=2 * image.nbytes)
 
     @abstractmethod
-    def run(self, compiled: Any, kernel: Code, groups: Dim3, args: Sequence[Slot | np.generic]) -> None: ...
+    def run(self, dispatch: Dispatch) -> None: ...
 
     def write(self, slot: Slot, offset: int, data: Array) -> None:
         self.image[slot.offset + offset : slot.offset + offset + len(data)] = data
@@ -34,9 +33,9 @@ class HostDevice(Device):
     def clear(self, slot: Slot) -> None:
         self.write(slot, 0, np.zeros(slot.end - slot.offset, np.uint8))
 
-    def launch(self, compiled: Any, kernel: Code, groups: Dim3, args: Sequence[Slot | np.generic]) -> None:
-        self.telemetry.update(kernel_launches=1, param_upload_bytes=scalar_bytes(args))
-        self.run(compiled, kernel, groups, args)
+    def launch(self, dispatch: Dispatch) -> None:
+        self.telemetry.update(kernel_launches=1, param_upload_bytes=dispatch.value_bytes)
+        self.run(dispatch)
 
     def read(self, slot: Slot, offset: int, size: int) -> Array:
         self.telemetry["readback_bytes"] += size
@@ -45,5 +44,5 @@ class HostDevice(Device):
     def wait(self) -> None:
         self.telemetry["sync_points"] += 1
 
-    def finish(self, outcome: Observation) -> None:
+    def finish(self, observation: Observation) -> None:
         """The image was updated in place."""

@@ -1,75 +1,110 @@
-"""Gets PTX for a batch of kernels: from our emitter, through NVRTC, or from a user's own file."""
+"""Gets PTX for a batch of kernels, in as few modules as their kinds of code allow."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 
 from lanediff.backends.cuda.nvrtc import Nvrtc
 from lanediff.backends.emit.cuda import COMPILE_FLAGS, emit_cuda
 from lanediff.backends.emit.ptx import emit_ptx, entry_name
 from lanediff.reference.errors import InputError, suggest
 from lanediff.reference.language.nodes import Kernel
-from lanediff.reference.launch.code import Code, OwnKernel
-from lanediff.reference.ptx.parser import parse_ptx
+from lanediff.reference.launch.code import Code, CodeKind, OwnKernel
+from lanediff.reference.ptx.syntax.nodes import Module
+from lanediff.reference.ptx.syntax.parser import parse_ptx
+from lanediff.reference.ptx.syntax.signature import check_signature
 
+from .descriptor import Assembly, Descriptor, FrontEnd
 from .spec import BackendSpec
-
-
-@dataclass(frozen=True)
-class Unit:
-    """One module. `cubin` is there if NVRTC was asked to assemble it too."""
-
-    ptx: str
-    entries: dict[int, str]  # by the kernel's position in the batch
-    cubin: bytes = b""
-    own: OwnKernel | None = None
-
 
 # Headers such as CUB's take seconds, so backends and cases that would get the same code from NVRTC share it.
 _nvrtc = cache(Nvrtc)
 _compile_own = lru_cache(maxsize=256)(Nvrtc.compile_own)
 
 
+@dataclass(frozen=True)
+class Unit:
+    """One module. `cubin` is there if NVRTC was asked to assemble it too."""
+
+    kind: CodeKind
+    ptx: str
+    entries: Mapping[int, str]  # by the kernel's position in the batch
+    cubin: bytes = b""
+    file: str = "the PTX"
+
+    @cached_property
+    def module(self) -> Module:
+        return parse_ptx(self.ptx, self.file)
+
+
 class Lowerer:
-    def __init__(self, spec: BackendSpec, target: str, assemble_for: str = "", flags: Sequence[str] = ()) -> None:
-        self.spec, self.target, self.assemble_for, self.flags = spec, target, assemble_for, flags
-        self.through_cuda = spec.name.startswith("nvrtc")
+    def __init__(self, backend: Descriptor, spec: BackendSpec, target: str, arch: str = "") -> None:
+        """`target` is what the PTX is written for, and `arch` the device's own architecture."""
+        self.backend = backend
+        self.spec = spec
+        self.target = target
+        self.arch = arch
 
     @property
     def nvrtc(self) -> Nvrtc:
-        return _nvrtc(self.spec.nvrtc, (*self.spec.nvrtc_flags, *self.flags), self.target, self.assemble_for)
+        flags = self.spec.nvrtc_flags
+        if self.backend.assembly is not Assembly.NVRTC:
+            return _nvrtc(self.spec.nvrtc, flags, self.target)
+        if self.backend.level == 0:
+            flags = (*flags, "--ptxas-options=-O0")
+        return _nvrtc(self.spec.nvrtc, flags, self.target, self.arch)
 
     def code(self, kernel: Code) -> str:
+        """What a person should be shown of what this backend compiles."""
         if isinstance(kernel, OwnKernel):
-            return self._own_unit(0, kernel).ptx
-        if self.through_cuda:
+            return self._own_unit({0: kernel}).ptx
+        assert isinstance(kernel, Kernel)
+        if self.backend.front_end is FrontEnd.NVRTC:
             return emit_cuda({f"{entry_name(kernel)}_kernel": kernel})
-        return self._mutated(emit_ptx({entry_name(kernel): kernel}, self.target))
-
-    def _mutated(self, ptx: str) -> str:
-        return self.spec.mutation(ptx) if self.spec.mutation else ptx
+        return self._emit_ptx({entry_name(kernel): kernel})
 
     def units(self, kernels: Sequence[Code]) -> Iterator[Unit]:
-        yield from (self._own_unit(at, kernel) for at, kernel in enumerate(kernels) if isinstance(kernel, OwnKernel))
-        programs = {at: kernel for at, kernel in enumerate(kernels) if isinstance(kernel, Kernel)}
-        entries = {at: f"kernel{at}" for at in programs}
-        named = {entries[at]: kernel for at, kernel in programs.items()}
-        if named and self.through_cuda:
-            compiled = self.nvrtc.compile(emit_cuda(named), COMPILE_FLAGS)
-            yield Unit(compiled.ptx, entries, compiled.cubin)
-        elif named:
-            yield Unit(self._mutated(emit_ptx(named, self.target)), entries)
+        programs: dict[int, Kernel] = {}
+        files: dict[Hashable, dict[int, OwnKernel]] = {}
+        for position, kernel in enumerate(kernels):
+            if isinstance(kernel, OwnKernel):
+                files.setdefault(kernel.translation_unit, {})[position] = kernel
+            elif isinstance(kernel, Kernel):
+                programs[position] = kernel
+        for together in files.values():
+            unit = self._own_unit(together)
+            for position, kernel in together.items():
+                check_signature(unit.module.functions[unit.entries[position]], kernel)
+            yield unit
+        if programs:
+            yield self._language_unit(programs)
 
-    def _own_unit(self, position: int, kernel: OwnKernel) -> Unit:
-        if kernel.kind == "PTX":
-            functions = parse_ptx(kernel.source.text, kernel.source.file).functions
-            entries = [name for name, function in functions.items() if function.is_entry]
-            if kernel.name not in entries:
-                raise InputError(
-                    f"there is no entry `{kernel.name}`", suggest(kernel.name, entries), kernel.source.file
-                )
-            return Unit(kernel.source.text, {position: kernel.name}, own=kernel)
-        compiled = _compile_own(self.nvrtc, replace(kernel, workgroup=(1, 1, 1), params=(), shared_bytes=0))
-        return Unit(compiled.ptx, {position: compiled.entry}, compiled.cubin, kernel)
+    def _emit_ptx(self, kernels: Mapping[str, Kernel]) -> str:
+        ptx = emit_ptx(kernels, self.target)
+        return self.spec.mutation(ptx) if self.spec.mutation else ptx
+
+    def _language_unit(self, kernels: Mapping[int, Kernel]) -> Unit:
+        entries = {position: f"kernel{position}" for position in kernels}
+        named = {entries[position]: kernel for position, kernel in kernels.items()}
+        if self.backend.front_end is FrontEnd.NVRTC:
+            compiled = self.nvrtc.compile(emit_cuda(named), COMPILE_FLAGS)
+            return Unit(CodeKind.LANGUAGE, compiled.ptx, entries, compiled.cubin)
+        return Unit(CodeKind.LANGUAGE, self._emit_ptx(named), entries)
+
+    def _own_unit(self, kernels: Mapping[int, OwnKernel]) -> Unit:
+        """They are of one file, compiled in one way."""
+        first = next(iter(kernels.values()))
+        names = {position: kernel.name for position, kernel in kernels.items()}
+        if first.kind is CodeKind.PTX:
+            unit = Unit(CodeKind.PTX, first.source.text, names, file=first.source.file)
+            for name in names.values():
+                if name not in unit.module.entries:
+                    raise InputError(f"there is no entry `{name}`", suggest(name, unit.module.entries), unit.file)
+            return unit
+        wanted = tuple(sorted(set(names.values())))
+        file = replace(first, name=wanted[0], workgroup=(1, 1, 1), params=(), shared_bytes=0)
+        compiled = _compile_own(self.nvrtc, file, wanted)
+        entries = {position: compiled.entries[name] for position, name in names.items()}
+        return Unit(CodeKind.CUDA, compiled.ptx, entries, compiled.cubin)

@@ -40,7 +40,7 @@ class Backend(Protocol):
     def code(self, kernel: Kernel) -> str:
         """What the kernel is lowered to, for `lanediff show` and for reports."""
 
-    def compile(self, kernels: Sequence[Kernel]) -> Sequence[Any]:
+    def compile(self, kernels: Sequence[Kernel]) -> Sequence[object]:
         """One object for each kernel, to be passed to `launch`. Their names need not differ."""
 
     def launch(self, compiled: Any, groups: Dim3, args: Sequence[Memory | np.generic]) -> None:

@@ -1,30 +1,54 @@
-"""Starts the engine behind a backend's name."""
+"""Finds the descriptor behind a backend's name, and starts its engine."""
 
 from __future__ import annotations
 
-from functools import lru_cache
+import importlib
+import pkgutil
+from functools import cache, lru_cache
 
-from lanediff.reference.errors import InputError
+from lanediff.reference.launch.code import CodeKind
 
-from .cpu import CpuEngine
+from . import catalog
+from .descriptor import Descriptor, Place
 from .engine import Engine
-from .spec import CUDA_BACKENDS, BackendSpec
+from .spec import BackendSpec
 
-CPU_BACKENDS = ("cpu", "nvrtc-cpu")
-BUILT_IN = ("cuda", *CUDA_BACKENDS, *CPU_BACKENDS, "auto", "reference")
+ALIASES = ("cuda", "auto")  # names that stand for other backends
+# The backends to which the harness gives jobs of its own.
+INTERPRETER = "cpu"
+NVRTC_ALONE = "nvrtc-cpu"
+DRIVER_ALONE = "ptx-jit"
+SINGLE_GPU_BACKEND = "ptx-O3"  # where the bugs are, for commands that take one backend
+
+
+@cache
+def built_in() -> dict[str, Descriptor]:
+    found: dict[str, Descriptor] = {}
+    for module in pkgutil.iter_modules(catalog.__path__, f"{catalog.__name__}."):
+        found |= {descriptor.name: descriptor for descriptor in importlib.import_module(module.name).BACKENDS}
+    return found
+
+
+def listed(*places: Place) -> list[str]:
+    """The names of the built-in backends that run in these places."""
+    return [name for name, backend in built_in().items() if backend.listed and backend.place in places]
+
+
+def descriptor_of(name: str) -> Descriptor:
+    """Any name that is not built in is taken for a plug-in's, which shows when it is started."""
+    if name in built_in():
+        return built_in()[name]
+    return Descriptor(name, Place.PLUGIN, "lanediff.backends.plugins:PluginEngine", frozenset({CodeKind.LANGUAGE}))
+
+
+def simpler_twins(backend: Descriptor) -> list[Descriptor]:
+    """Its twin, that one's twin and so on, the simplest first."""
+    if not backend.twin:
+        return []
+    twin = descriptor_of(backend.twin)
+    return [*simpler_twins(twin), twin]
 
 
 @lru_cache(maxsize=32)
 def engine_for(spec: BackendSpec) -> Engine:
-    if spec.name in CPU_BACKENDS:
-        return CpuEngine(spec)
-    # These two are imported late, to keep a small run on `cpu` quick to start.
-    if spec.name in (*CUDA_BACKENDS, "nvrtc-O0"):
-        from lanediff.backends.cuda.engine import CudaEngine
-
-        return CudaEngine(spec)
-    from .plugins import PluginEngine
-
-    if spec.device:
-        raise InputError(f"`--device` chooses a CUDA device, which `{spec.name}` does not use", "leave it out.")
-    return PluginEngine(spec.name, BUILT_IN)
+    return descriptor_of(spec.name).start(spec)

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-CUDA_BACKENDS = ("ptx-jit", "ptx-O0", "ptx-O3", "nvrtc")
-
 
 @dataclass(frozen=True)
 class BackendSpec:
@@ -30,4 +28,6 @@ class BackendSpec:
         words = [word for option, value in valued.items() if value for word in (option, value)]
         words += [f"--ptxas-flag={flag}" for flag in self.ptxas_flags]
         words += [f"--nvrtc-flag={flag}" for flag in self.nvrtc_flags]
-        return words + ["--device", str(self.device)] * bool(self.device)
+        if self.device:
+            words += ["--device", str(self.device)]
+        return words

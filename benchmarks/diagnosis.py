@@ -9,11 +9,11 @@ from lanediff.backends.faults.named import FAULTS
 from lanediff.backends.spec import BackendSpec
 from lanediff.diagnosis.causes import assign_causes
 from lanediff.generators.casefile.selection import select
-from lanediff.isolation.pool import Pool
-from lanediff.isolation.worker import usable_cores
 from lanediff.reference.language.nodes import Kernel
 from lanediff.reports.records import Run
-from lanediff.session.batches import Batch, judge_all, suites_folder
+from lanediff.session.backends import Request, resolve_backends
+from lanediff.session.session import Session
+from lanediff.session.suites import suites_folder
 
 # What the title must say, model-labelled from each fault's summary.
 CULPRITS = {
@@ -53,13 +53,13 @@ CULPRITS = {
 def main():
     refs, named = tuple(select([], suites_folder())), 0
     kernels = {ref.id: ref.build().subject.kernels_of(Kernel) for ref in refs}
-    with Pool(usable_cores()) as pool:
-        clean = list(judge_all(Batch(refs, (BackendSpec("cpu"),)), pool))
-        features = {result.id: used for result, used in clean}
+    with Session(resolve_backends(Request(["cpu"]))) as session:
+        clean = list(session.judge_all(refs, session.backends.specs))
+        features = {event.result.id: event.features for event in clean}
         for name, fault in FAULTS.items():
             reached = tuple(ref for ref in refs if any(map(fault.reaches, kernels[ref.id])))
-            judged = [*clean, *judge_all(Batch(reached, (BackendSpec("cpu", fault=name),)), pool)]
-            run = Run(list({result.id: result for result, _ in judged}.values()))
+            judged = [*clean, *session.judge_all(reached, (BackendSpec("cpu", fault=name),))]
+            run = Run(list({event.result.id: event.result for event in judged}.values()))
             assign_causes(run.results, features)
             first, *others = run.findings()
             named += (hit := CULPRITS[name] in first[0].failure.cause)

@@ -15,7 +15,7 @@ import warnings
 import numpy as np
 import workloads
 
-from lanediff.backends.execute import execute
+from lanediff.backends.execute import Attempt, execute
 from lanediff.backends.registry import engine_for
 from lanediff.backends.spec import BackendSpec
 from lanediff.reference.interpreter.oracle import predict
@@ -39,7 +39,7 @@ def ptx_interpreter(name, lanes):
     compiled = {id(plan.kernels[0]): engine.compile(plan.kernels)[0]}
 
     def run():
-        [outcome] = execute(engine, [(plan, 0)], compiled, 600, pooling=False)
+        [outcome] = execute(engine, [Attempt(plan)], compiled, 600, pooling=False)
         return [outcome.changed.get(key, plan.buffers[key].data) for key in ("acc", "out")]
 
     return run

@@ -13,19 +13,16 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from lanediff.backends.spec import BackendSpec
+from lanediff.backends.descriptor import Place
+from lanediff.backends.execute import Attempt
 from lanediff.diagnosis.diffs import first_words
-from lanediff.diagnosis.results import results_for
 from lanediff.generators.casefile.case import Answer, Case, Rule
 from lanediff.generators.casefile.data import as_elements
-from lanediff.generators.casefile.selection import select, select_one
 from lanediff.generators.casefile.tree import read_text
-from lanediff.isolation.pool import Pool
 from lanediff.isolation.runner import DEFAULT_TIMEOUT, shared_runner
-from lanediff.isolation.worker import usable_cores
 from lanediff.oracle.compare import Check, compare, poison
-from lanediff.oracle.oracle import build_oracle
-from lanediff.oracle.verdict import Judge, accidents
+from lanediff.oracle.judge import Judge
+from lanediff.oracle.verdict import accidents
 from lanediff.reference.errors import Crash, InputError, InvalidProgram, LanediffError, Unsupported, suggest
 from lanediff.reference.interpreter.oracle import predict
 from lanediff.reference.language.parser import WORKGROUP_FIX, dim3, is_workgroup, parse_kernel
@@ -36,9 +33,10 @@ from lanediff.reference.types import ALL_TYPES, BOOL, Array, Type
 from lanediff.reports.records import Result, Run, Status
 from lanediff.reports.terminal import describe_result, diff_lines
 from lanediff.session.backends import Request, ResolvedBackends, resolve_backends
-from lanediff.session.batches import suites_folder
+from lanediff.session.events import Finished
 from lanediff.session.expectations import load_expectations
-from lanediff.session.session import Settings, run_cases
+from lanediff.session.session import Session, Settings
+from lanediff.session.suites import select_case, select_cases
 
 RULE_KEYS = ("ulp", "rtol", "atol", "unordered")
 REFUSALS = {Status.INVALID: InvalidProgram, Status.UNSUPPORTED: Unsupported}
@@ -60,43 +58,36 @@ class Out:
 
 
 @cache
-def _lineup(backend: str, fault: str = "", ptxas: str = "", device: int = 0, single: bool = False) -> ResolvedBackends:
-    request = Request([backend], [ptxas] if ptxas else [], device=device, fault=fault)
-    return (
-        resolve_backends(request, shared_runner(), ["ptx-O3"]) if single else resolve_backends(request, shared_runner())
-    )
+def _backends(name: str, fault: str = "", ptxas: str = "", device: int = 0, single: bool = False) -> ResolvedBackends:
+    return resolve_backends(Request([name], [ptxas] if ptxas else [], device=device, fault=fault, single=single))
 
 
 def run(
     *selectors: str | os.PathLike[str], backend: str = "cuda", repeat: int = 1, fault: str = "", jobs: int = 0
 ) -> Run:
     """What `lanediff run` does, without printing."""
-    refs = select([os.fspath(selector) for selector in selectors], suites_folder())
-    with Pool(jobs or usable_cores()) as pool:
-        record = run_cases(
-            refs, _lineup(backend, fault), pool, Settings(repeat, expectations=load_expectations([], bool(fault)))
-        )
-    if not record.complete:
-        raise KeyboardInterrupt
+    refs = select_cases(selectors)
+    settings = Settings(repeat, expectations=load_expectations([], strict=bool(fault)), jobs=jobs)
+    with Session(_backends(backend, fault), settings) as session:
+        [record] = [event.run for event in session.run(refs) if isinstance(event, Finished)]
     return record
 
 
 def load_case(*selectors: str | os.PathLike[str]) -> Case:
     """One case: an id of the shipped suites, a file with one case, or a file and an id."""
-    return select_one([os.fspath(selector) for selector in selectors], suites_folder()).build()
+    return select_case(selectors).build()
 
 
 def assert_conforms(case: Case, backend: str = "cuda", *, fault: str = "", ptxas: str = "", device: int = 0) -> None:
     """Raises Divergence unless the backend's result is allowed, and InvalidProgram if the case has no meaning."""
     __tracebackhide__ = True
-    _assert_on(case, _lineup(backend, fault, ptxas, device).specs)
+    _assert_on(case, _backends(backend, fault, ptxas, device))
 
 
-def _assert_on(case: Case, specs: Sequence[BackendSpec]) -> None:
+def _assert_on(case: Case, backends: ResolvedBackends) -> None:
     __tracebackhide__ = True
-    oracle = build_oracle(case, shared_runner(), specs[0], DEFAULT_TIMEOUT)
-    for spec in specs:
-        [result] = results_for(Judge(shared_runner(), spec, DEFAULT_TIMEOUT), [oracle])
+    for event in Session(backends).judge(case):
+        result = event.result
         if not result.failure:
             continue
         if result.status in REFUSALS:
@@ -112,7 +103,8 @@ def assert_equal(
     """Compares as a run does: by bits unless given a tolerance, with any NaN equal to any NaN."""
     __tracebackhide__ = True
     kind = _type_of("actual", np.asarray(actual).dtype)
-    got, wanted = _elements("actual", actual, kind), _elements("expected", expected, kind)
+    got = _elements("actual", actual, kind)
+    wanted = _elements("expected", expected, kind)
     if len(got) != len(wanted):
         raise Divergence(f"there are {len(got)} elements, and {len(wanted)} were expected")
     if mismatch := compare(Check("actual", kind, wanted, rule=Rule(0, ulp, rtol, atol)), got):
@@ -137,26 +129,36 @@ def _elements(name: str, values: Any, kind: Type) -> Array:
 class Runnable:
     """A kernel on one backend. It is compiled on its first call, and its inputs are never changed."""
 
-    def __init__(self, kernel: Code, spec: BackendSpec) -> None:
-        self.kernel, self.spec = kernel, spec
+    def __init__(self, kernel: Code, backends: ResolvedBackends) -> None:
+        self.kernel = kernel
+        self._backends = backends
 
     def run(self, grid: Grid, /, **args: Any) -> dict[str, Array]:
         """The final contents of each writable buffer, flat. On `cpu`, a race or a bad access raises InvalidProgram."""
         __tracebackhide__ = True
         plan = self._plan(grid, args)
-        if self.spec.name == "reference" and not plan.is_own:
-            changed = predict(plan).expected.buffers
-        else:
-            if not plan.is_own:
-                predict(plan)
-            [ending] = shared_runner().run(self.spec, [(plan, 0)], DEFAULT_TIMEOUT)
-            if isinstance(ending, LanediffError):
-                raise ending
-            for error in accidents(ending, own=plan.is_own):
-                raise error if isinstance(error, InvalidProgram) else Crash(*error.args)
-            changed = ending.changed
-        final = {name: changed.get(name, x.data) for name, x in plan.buffers.items() if name in plan.writable}
-        return {name: data != 0 if plan.buffers[name].type is BOOL else data.copy() for name, data in final.items()}
+        changed = self._changed(plan)
+        final = {}
+        for name, buffer in plan.buffers.items():
+            if name in plan.writable:
+                data = changed.get(name, buffer.data)
+                final[name] = data != 0 if buffer.type is BOOL else data.copy()
+        return final
+
+    def _changed(self, plan: p.Plan) -> Mapping[str, Array]:
+        __tracebackhide__ = True
+        judge = Judge(shared_runner(), self._backends.specs[0], DEFAULT_TIMEOUT)
+        prediction = None if plan.is_own else predict(plan)  # which also refuses an invalid program
+        if judge.backend.place is Place.NOWHERE:
+            if not prediction:
+                raise Unsupported("the reference cannot run CUDA kernels", "use a CUDA backend, or `cpu`.")
+            return prediction.expected.buffers
+        [ending] = judge.run([Attempt(plan)])
+        if isinstance(ending, LanediffError):
+            raise ending
+        if errors := accidents(plan, ending):
+            raise errors[0] if isinstance(errors[0], InvalidProgram) else errors[0].recast(Crash)
+        return ending.changed
 
     def check(
         self,
@@ -168,18 +170,14 @@ class Runnable:
     ) -> None:
         """Judges one launch as a case file would. `compare` gives buffers `ulp`, `rtol`, `atol` or `unordered`."""
         __tracebackhide__ = True
-        plan, answers = self._plan(grid, args), []
-        for name in {*(expect or {}), *(compare or {})} - plan.buffers.keys():
-            raise InputError(f"`{name}` is not a buffer of this launch", f"use one of: {', '.join(plan.buffers)}.")
-        for name, values in (expect or {}).items():
-            answers.append(Answer(name, 0, _elements(name, values, plan.buffers[name].type), "`expect`"))
-            if len(answers[-1].data) != len(plan.buffers[name].data):
-                raise InputError(f"`expect` and `{name}` differ in length", "give a value for each element.")
-        for key in {key for rule in (compare or {}).values() for key in rule} - {*RULE_KEYS}:
-            raise InputError(f"`{key}` is not a way to compare", suggest(key, RULE_KEYS))
-        rules = {name: Rule(**rule) for name, rule in (compare or {}).items()}
+        plan = self._plan(grid, args)
+        for name in [*(expect or {}), *(compare or {})]:
+            if name not in plan.buffers:
+                raise InputError(f"`{name}` is not a buffer of this launch", f"use one of: {', '.join(plan.buffers)}.")
+        answers = tuple(_answer(name, values, plan.buffers[name]) for name, values in (expect or {}).items())
+        rules = {name: _rule(keys) for name, keys in (compare or {}).items()}
         specification = None if plan.is_own else plan
-        _assert_on(Case(self.kernel.name, plan, specification, tuple(answers), rules), [self.spec])
+        _assert_on(Case(self.kernel.name, plan, specification, answers, rules), self._backends)
 
     def _plan(self, grid: Grid, args: Mapping[str, Any]) -> p.Plan:
         kernel = self.kernel
@@ -190,6 +188,20 @@ class Runnable:
             raise InputError(f"`{kernel.name}` takes {names}", "pass each of them, by name.")
         values = {param.name: _argument(param, args[param.name]) for param in kernel.params}
         return p.single_launch(kernel, _groups(grid, kernel), values)
+
+
+def _answer(name: str, values: npt.ArrayLike, buffer: p.Buffer) -> Answer:
+    data = _elements(name, values, buffer.type)
+    if len(data) != len(buffer.data):
+        raise InputError(f"`expect` and `{name}` differ in length", "give a value for each element.")
+    return Answer(name, 0, data, "`expect`")
+
+
+def _rule(keys: Mapping[str, Any]) -> Rule:
+    for key in keys:
+        if key not in RULE_KEYS:
+            raise InputError(f"`{key}` is not a way to compare", suggest(key, RULE_KEYS))
+    return Rule(**keys)
 
 
 def _groups(grid: Grid, kernel: Code) -> Dim3:
@@ -207,27 +219,32 @@ def _groups(grid: Grid, kernel: Code) -> Dim3:
 def _parameter(name: str, value: Any) -> Param:
     if not isinstance(value, Out | np.ndarray | np.generic):
         raise InputError(f"`{name}` has no type", "pass a NumPy array, a scalar such as `np.uint32(7)`, or an `Out`.")
-    role = Role.OUT if isinstance(value, Out) else Role.INOUT if np.ndim(value) else Role.SCALAR
-    return Param(name, _type_of(name, value.dtype), role)
+    kind = _type_of(name, value.dtype)
+    if isinstance(value, Out):
+        return Param(name, kind, Role.OUT)
+    return Param(name, kind, Role.INOUT if np.ndim(value) else Role.SCALAR)
 
 
-def _argument(param: Param, value: Any) -> Any:
+def _argument(param: Param, value: Any) -> p.Buffer | np.generic:
     kind = param.type
-    is_out = isinstance(value, Out)
-    if is_out != (param.role is Role.OUT) or (is_out and (np.dtype(value.dtype) != kind.dtype or value.count < 0)):
-        wanted = f"`Out(np.{kind.dtype}, count)`" if param.role is Role.OUT else "its values"
-        raise InputError(f"`{param.name}` is {param.role} of {kind}", f"pass {wanted}.")
-    if is_out:
+    if param.role is Role.OUT:
+        if not isinstance(value, Out) or np.dtype(value.dtype) != kind.dtype or value.count < 0:
+            raise InputError(f"`{param.name}` is {param.role} of {kind}", f"pass `Out(np.{kind.dtype}, count)`.")
         return p.Buffer(kind, poison(kind, value.count), blank=True)
+    if isinstance(value, Out):
+        raise InputError(f"`{param.name}` is {param.role} of {kind}", "pass its values.")
     elements = _elements(param.name, value, kind)
-    if param.role is Role.SCALAR and np.ndim(value):
+    if param.role is not Role.SCALAR:
+        return p.Buffer(kind, elements)
+    if np.ndim(value):
         raise InputError(f"`{param.name}` is a scalar", "pass one number.")
-    return elements.view(kind.dtype)[0] if param.role is Role.SCALAR else p.Buffer(kind, elements)
+    scalar: np.generic = elements.view(kind.dtype)[0]
+    return scalar
 
 
 def kernel(source: str, backend: str = "cuda", *, device: int = 0) -> Runnable:
     """A kernel in lanediff's language. Here `cuda` means `ptx-O3`."""
-    return Runnable(parse_kernel(source), _lineup(backend, device=device, single=True).specs[0])
+    return Runnable(parse_kernel(source), _backends(backend, device=device, single=True))
 
 
 def cuda_kernel(
@@ -242,10 +259,12 @@ def cuda_kernel(
     device: int = 0,
 ) -> Runnable:
     """A kernel of a .cu or .ptx file. Its arguments are passed by name, in parameter order."""
-    sizes, shown = list(workgroup) if isinstance(workgroup, Sequence) else [workgroup], os.fspath(file)
+    sizes = list(workgroup) if isinstance(workgroup, Sequence) else [workgroup]
+    shown = os.fspath(file)
     if not is_workgroup(sizes):
         raise InputError("this is not a workgroup that a GPU can launch", WORKGROUP_FIX)
-    source, folders = Source(read_text(Path(file), shown), shown), tuple(map(os.path.abspath, include))
+    source = Source(read_text(Path(file), shown), shown)
+    folders = tuple(map(os.path.abspath, include))
     defines = tuple(f"{name}={value}" for name, value in (define or {}).items())
     own = OwnKernel(entry, dim3(sizes), (), source, os.path.realpath(file), folders, defines, shared_bytes)
-    return Runnable(own, _lineup(backend, device=device, single=True).specs[0])
+    return Runnable(own, _backends(backend, device=device, single=True))

@@ -1,12 +1,14 @@
 """Which package may import which, what importing costs, and what is shipped."""
 
 import ast
+import graphlib
 import shutil
 import subprocess
 import sys
 import tarfile
 import tomllib
 import zipfile
+from functools import cache
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -30,7 +32,7 @@ LOWERING = [
     "reference.types",
     "reference.launch",
     "reference.language",
-    "reference.ptx.parser",
+    "reference.ptx.syntax",
 ]
 MAY_IMPORT = {
     "reference": ["reference"],
@@ -90,6 +92,73 @@ def test_each_package_imports_only_what_it_may():
 )
 def test_a_forbidden_import_is_found(path, line):
     assert len(forbidden_imports(Path(path), line)) == 1
+
+
+# Inside each package, a part may import only those before it. Parts in one string stand side by side.
+ORDER = {
+    "lanediff": [
+        "reference reports", "generators backends", "isolation", "oracle", "diagnosis", "session", "fuzzing mutation",
+        "api cli pytest", "__main__",
+    ],
+    "lanediff.reference": ["errors types source", "launch races", "language", "interpreter ptx"],
+    "lanediff.reference.ptx": ["syntax", "isa", "machine", "checks", "interpreter"],
+    "lanediff.generators.fuzz": ["choices plainness spelling", "values", "language"],
+}  # fmt: skip
+
+
+def module_name(path):
+    return ".".join(installed_as(path).with_suffix("").parts).removesuffix(".__init__")
+
+
+@cache
+def import_graph():
+    """Late imports and those for type checkers count too. The suites and plug-ins come through the public names."""
+    outside = ("cases", "backends/opencl", "conformance/__init__.py")
+    paths = {module_name(x): x for x in SOURCES if x.suffix == ".py" and not any(map(x.is_relative_to, outside))}
+    graph = {}
+    for module, path in paths.items():
+        used = names_used(path, (ROOT / path).read_text(encoding="utf-8"))
+        homes = {name if name in paths else name.rpartition(".")[0] for name in used}
+        graph[module] = (homes & paths.keys()) - {module}
+    return graph
+
+
+def misordered(graph):
+    for package, layers in ORDER.items():
+        rank = {f"{package}.{part}": number for number, layer in enumerate(layers) for part in layer.split()}
+        depth = package.count(".") + 2
+        for module, imported in graph.items():
+            for other in imported:
+                first, second = (".".join(name.split(".")[:depth]) for name in (module, other))
+                inside = first.startswith(f"{package}.") and second.startswith(f"{package}.")
+                if inside and first != second and rank[second] >= rank[first]:
+                    yield module, other
+
+
+def test_each_part_imports_only_those_before_it():
+    assert list(misordered(import_graph())) == []
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graphlib.TopologicalSorter(import_graph()).prepare()
+
+
+@pytest.mark.parametrize(
+    ("module", "other"),
+    [
+        ("lanediff.oracle.judge", "lanediff.session.batches"),
+        ("lanediff.reference.ptx.machine.steps", "lanediff.reference.ptx.checks.races"),
+        ("lanediff.reference.ptx.isa.bits", "lanediff.reference.interpreter.meaning"),
+    ],
+)
+def test_an_import_against_the_order_is_found(module, other):
+    assert list(misordered({module: {other}})) == [(module, other)]
+
+
+def test_the_links_for_type_checkers_show_the_whole_package():
+    linked = {link.name: link.resolve() for link in (ROOT / ".package" / "lanediff").iterdir() if link.is_symlink()}
+    assert set(linked) == {installed_as(path).parts[1] for path in SOURCES}
+    assert all(target.exists() and target.name == name for name, target in linked.items())
 
 
 def test_importing_lanediff_loads_only_the_standard_library():

@@ -9,12 +9,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lanediff.backends.emit.targets import ptx_header
-from lanediff.reference.errors import Crash, Unavailable
+from lanediff.reference.errors import CompilerCrash, Unavailable
 
 from .bindings import INSTALL, cuda_module, stamped_version
 
 EMPTY_KERNEL = ptx_header("sm_75") + ".visible .entry empty() { ret; }\n"
 REJECTED = "if the PTX is valid this is the assembler's bug: `lanediff reduce` shrinks the case for a report."
+AT_A_LINE = "a line of the PTX"  # the detail of an error whose log points to one
 _LEVEL = re.compile(r"(?:-O|--opt-level=)([0-9])")
 
 
@@ -22,14 +23,17 @@ class Assembler:
     def __init__(self, arch: str, level: int, ptxas: str = "", flags: Sequence[str] = ()) -> None:
         # Given two levels, ptxas and nvJitLink choose differently. A user's replaces ours, but blame needs -O0 to stay.
         asked = [found[1] for found in map(_LEVEL.fullmatch, flags) if found and level]
-        self.flags = [*(flag for flag in flags if not _LEVEL.fullmatch(flag)), f"-O{asked[-1] if asked else level}"]
-        self.arch, self.ptxas, self.level = arch, ptxas, f"-O{level}"
+        self.flags = [flag for flag in flags if not _LEVEL.fullmatch(flag)]
+        self.flags.append(f"-O{asked[-1] if asked else level}")
+        self.arch = arch
+        self.ptxas = ptxas
+        self.level = f"-O{level}"
         self.name = "ptxas" if ptxas else "nvJitLink"
 
     def describe(self) -> dict[str, str]:
         try:
             cubin = self.assemble(EMPTY_KERNEL)
-        except Crash as problem:
+        except CompilerCrash as problem:
             fix = f"use a 13.0 or later assembler that knows {self.arch}, and check its flags."
             raise Unavailable(
                 f"{self.ptxas or self.name} cannot assemble an empty kernel: {problem.message}", fix
@@ -39,6 +43,14 @@ class Assembler:
     def assemble(self, ptx: str) -> bytes:
         return self._run_ptxas(ptx) if self.ptxas else self._link(ptx)
 
+    def objection(self, ptx: str) -> str:
+        """Why it does not assemble, in the assembler's words, or nothing if it does."""
+        try:
+            self.assemble(ptx)
+        except Rejected as problem:
+            return problem.log.partition("\n")[0].rpartition(": ")[2]
+        return ""
+
     def _link(self, ptx: str) -> bytes:
         library = cuda_module("bindings.nvjitlink")
         extra = [f"-Xptxas={flag}" for flag in self.flags if flag != self.level]  # it has no -O1 of its own
@@ -46,7 +58,7 @@ class Assembler:
         try:
             handle = library.create(len(options), options)
         except library.nvJitLinkError as problem:
-            raise Crash(f"nvJitLink refused {' '.join(options)}: {problem}", REJECTED) from None
+            raise CompilerCrash(f"nvJitLink refused {' '.join(options)}: {problem}", REJECTED) from None
         except (RuntimeError, OSError) as problem:
             raise Unavailable(f"nvJitLink cannot be loaded: {str(problem).splitlines()[0]}", INSTALL) from None
         try:
@@ -59,7 +71,7 @@ class Assembler:
         except library.nvJitLinkError as problem:
             log = bytearray(library.get_error_log_size(handle) + 1)
             library.get_error_log(handle, log)
-            raise Crash(f"nvJitLink failed: {log_text(log) or problem}", REJECTED) from None
+            raise rejection("nvJitLink failed", log if log[0] else str(problem).encode()) from None
         finally:
             library.destroy(handle)
 
@@ -73,10 +85,23 @@ class Assembler:
                 raise Unavailable(
                     f"cannot run {self.ptxas}: {problem.strerror}", "give `--ptxas` the path of the program."
                 ) from None
+            if done.returncode < 0:
+                raise rejection(f"ptxas died of signal {-done.returncode}", done.stderr)
             if done.returncode or not Path(folder, "module.cubin").exists():
-                ending = f"died of signal {-done.returncode}" if done.returncode < 0 else "failed"
-                raise Crash(f"ptxas {ending}: {log_text(done.stderr)}".rstrip(": "), REJECTED)
+                raise rejection("ptxas failed", done.stderr)
             return Path(folder, "module.cubin").read_bytes()
+
+
+class Rejected(CompilerCrash):
+    log = ""
+
+
+def rejection(what: str, log: bytes | bytearray) -> Rejected:
+    text = log_text(log)
+    detail = AT_A_LINE if re.search(r"line \d+", text) else what
+    error = Rejected(f"{what}: {text}" if text else what, REJECTED, detail=detail)
+    error.log = text or what
+    return error
 
 
 def log_text(log: bytes | bytearray, lines: int = 12) -> str:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import importlib
 import re
-from typing import Any
+from typing import Any, TypeAlias
 
 from lanediff.reference.errors import Unavailable
 
+DriverObject: TypeAlias = Any  # a context, stream, module or the like, as cuda-python wraps it
 INSTALL = 'run `pip install cuda-bindings "cuda-toolkit[nvrtc,nvjitlink,cudart,cccl,crt]"`, or use `--backend cpu`.'
 
 

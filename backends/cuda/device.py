@@ -6,15 +6,15 @@ import ctypes
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
 
 import numpy as np
 
-from lanediff.backends.engine import STAGING_ALIGNMENT, Device, Observation, Slot, scalar_bytes
-from lanediff.reference.launch.code import Code, Dim3, OwnKernel
+from lanediff.backends.engine import STAGING_ALIGNMENT, Device, Dispatch, Observation, Slot
 from lanediff.reference.types import Array
 
+from .bindings import DriverObject
 from .driver import Driver
+from .modules import Entry
 
 
 class Context:
@@ -54,46 +54,49 @@ class StreamDevice(Device):
     """After an error the worker is replaced, since the context is lost, so nothing here cleans up after one."""
 
     def __init__(self, context: Context, staging: int) -> None:
-        self.driver, self.call, self.stream = context.driver, context.driver.call, context.stream
+        self.driver = context.driver
+        self.call = context.driver.call
+        self.stream = context.stream
         self._staging = context.pinned(staging)
         self.telemetry = self.driver.telemetry = Counter()
 
     def _staged(self, size: int) -> Array:
-        staged, self._staging = self._staging[:size], self._staging[size + -size % STAGING_ALIGNMENT :]
+        staged = self._staging[:size]
+        self._staging = self._staging[size + -size % STAGING_ALIGNMENT :]
         return staged
 
     def begin(self, image: Array, slots: Sequence[Slot]) -> None:
-        self.image, self.base = image, int(self.call("cuMemAlloc", max(image.nbytes, 1)))
+        self.image = image
+        self.base = int(self.call("cuMemAlloc", max(image.nbytes, 1)))
+        self.addresses = {slot: self.base + slot.offset for slot in slots}
         with self.driver.harness():
             self.call("cuMemcpyHtoD", self.base, image.ctypes.data, image.nbytes)
 
     def upload(self, slot: Slot, offset: int, data: Array) -> None:
         staged = self._staged(len(data))
         staged[:] = data
-        self.call("cuMemcpyHtoDAsync", self.base + slot.offset + offset, staged.ctypes.data, len(data), self.stream)
+        self.call("cuMemcpyHtoDAsync", self.addresses[slot] + offset, staged.ctypes.data, len(data), self.stream)
 
     def clear(self, slot: Slot) -> None:
-        self.call("cuMemsetD8Async", self.base + slot.offset, 0, slot.end - slot.offset, self.stream)
+        self.call("cuMemsetD8Async", self.addresses[slot], 0, slot.end - slot.offset, self.stream)
 
-    def launch(self, compiled: Any, kernel: Code, groups: Dim3, args: Sequence[Slot | np.generic]) -> None:
-        words = [self.base + x.offset if isinstance(x, Slot) else int.from_bytes(x.tobytes(), "little") for x in args]
-        values = np.array(words, np.uint64)
-        pointers = np.arange(len(words), dtype=np.uint64) * 8 + values.ctypes.data
-        shared = kernel.shared_bytes if isinstance(kernel, OwnKernel) else 0
-        shape = (*groups, *kernel.workgroup, shared)
-        self.call(
-            "cuLaunchKernel", compiled, *shape, self.stream, pointers.ctypes.data, 0, scalar_bytes=scalar_bytes(args)
-        )
+    def launch(self, dispatch: Dispatch) -> None:
+        entry: Entry = dispatch.handle
+        values = [ctypes.create_string_buffer(value, len(value)) for value in dispatch.packed(self.addresses)]
+        pointers = np.array([ctypes.addressof(value) for value in values], np.uint64)
+        shape = (*dispatch.groups, *dispatch.kernel.workgroup, dispatch.kernel.shared_bytes)
+        self.call("cuLaunchKernel", entry.module.function(entry.name), *shape, self.stream, pointers.ctypes.data, 0)
+        self.telemetry["param_upload_bytes"] += dispatch.value_bytes
 
     def read(self, slot: Slot, offset: int, size: int) -> Array:
         staged = self._staged(size)
-        self.call("cuMemcpyDtoHAsync", staged.ctypes.data, self.base + slot.offset + offset, size, self.stream)
+        self.call("cuMemcpyDtoHAsync", staged.ctypes.data, self.addresses[slot] + offset, size, self.stream)
         return staged
 
     def wait(self) -> None:
         self.call("cuStreamSynchronize", self.stream)
 
-    def finish(self, outcome: Observation) -> None:
+    def finish(self, observation: Observation) -> None:
         with self.driver.harness():
             self.call("cuStreamSynchronize", self.stream)
             self.call("cuMemcpyDtoH", self.image.ctypes.data, self.base, self.image.nbytes)
@@ -105,23 +108,22 @@ class GraphDevice(StreamDevice):
 
     def begin(self, image: Array, slots: Sequence[Slot]) -> None:
         super().begin(image, slots)
-        self._events: list[Any] = []
-        self.call(
-            "cuStreamBeginCapture", self.stream, self.driver.api.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
-        )
+        self._events: list[DriverObject] = []
+        relaxed = self.driver.api.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+        self.call("cuStreamBeginCapture", self.stream, relaxed)
 
     def wait(self) -> None:
         self._events.append(self.call("cuEventCreate", 0))
         external = int(self.driver.api.CUevent_record_flags.CU_EVENT_RECORD_EXTERNAL)
         self.call("cuEventRecordWithFlags", self._events[-1], self.stream, external)
 
-    def finish(self, outcome: Observation) -> None:
+    def finish(self, observation: Observation) -> None:
         graph = self.call("cuStreamEndCapture", self.stream)
         runnable = self.call("cuGraphInstantiate", graph, 0)
         self.call("cuGraphLaunch", runnable, self.stream)
         for event in self._events:
             self.call("cuEventSynchronize", event)
-        super().finish(outcome)
+        super().finish(observation)
         self.call("cuGraphExecDestroy", runnable)
         self.call("cuGraphDestroy", graph)
         for event in self._events:

@@ -10,25 +10,33 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from lanediff.reference.errors import Crash, NoGpu, Unavailable
+from lanediff.reference.errors import DeviceFault, NoGpu, Unavailable
 
 from .bindings import cuda_module
 
 LIBRARY = "libcuda.so.1"
-# The counter that a call moves, and by how much: a number, or the position of the argument that says.
-COSTS: dict[str, tuple[str, int, int | None]] = {
-    **dict.fromkeys(("cuMemcpyHtoD", "cuMemcpyHtoDAsync"), ("upload_bytes", 0, 2)),
-    **dict.fromkeys(("cuMemcpyDtoH", "cuMemcpyDtoHAsync"), ("readback_bytes", 0, 2)),
-    **dict.fromkeys(("cuStreamSynchronize", "cuEventSynchronize"), ("sync_points", 1, None)),
-    **dict.fromkeys(
-        ("cuMemAlloc", "cuEventCreate", "cuStreamEndCapture", "cuGraphInstantiate"), ("live_allocations", 1, None)
-    ),
-    **dict.fromkeys(
-        ("cuMemFree", "cuEventDestroy", "cuGraphDestroy", "cuGraphExecDestroy"), ("live_allocations", -1, None)
-    ),
-    "cuLaunchKernel": ("kernel_launches", 1, None),
+NO_DEVICE_ERROR = 100
+STUB_LIBRARY_ERROR = 34
+MISSING_LIBRARY = re.compile(rf"{LIBRARY}: cannot open shared object file: No such|dlopen\(|Could not find module")
+
+
+class Cost(NamedTuple):
+    counter: str
+    amount: int = 1
+    size_argument: int | None = None  # the position of the argument that gives the amount instead
+
+
+COSTS = {
+    **dict.fromkeys(("cuMemcpyHtoD", "cuMemcpyHtoDAsync"), Cost("upload_bytes", size_argument=2)),
+    **dict.fromkeys(("cuMemcpyDtoH", "cuMemcpyDtoHAsync"), Cost("readback_bytes", size_argument=2)),
+    **dict.fromkeys(("cuStreamSynchronize", "cuEventSynchronize"), Cost("sync_points")),
+    **dict.fromkeys(("cuMemAlloc", "cuEventCreate"), Cost("live_allocations")),
+    **dict.fromkeys(("cuStreamEndCapture", "cuGraphInstantiate"), Cost("live_allocations")),
+    **dict.fromkeys(("cuMemFree", "cuEventDestroy"), Cost("live_allocations", -1)),
+    **dict.fromkeys(("cuGraphDestroy", "cuGraphExecDestroy"), Cost("live_allocations", -1)),
+    "cuLaunchKernel": Cost("kernel_launches"),
 }
 HARNESS_COUNTERS = {"upload_bytes": "harness_bytes", "readback_bytes": "harness_bytes", "sync_points": "harness_waits"}
 _LOCATE = "`--backend cpu` names the line. If the case passes there, the toolchain or the GPU is at fault."
@@ -55,20 +63,21 @@ class Driver:
         self._renamed: dict[str, str] = {}
         with self.starting():
             self.call("cuInit", 0)
-            if not (count := self.call("cuDeviceGetCount")):
+            count = self.call("cuDeviceGetCount")
+            if not count:
                 raise NoGpu(*NO_DEVICE)
             if index >= count:
                 raise Unavailable(
                     f"there is no device {index}: the driver shows {count}", "`lanediff doctor` lists them."
                 )
             self.device = self.call("cuDeviceGet", index)
-            attributes = (
-                getattr(self.api.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{x}")
-                for x in ("MAJOR", "MINOR")
-            )
-            self.arch = "sm_" + "".join(str(self.call("cuDeviceGetAttribute", x, self.device)) for x in attributes)
+            self.arch = f"sm_{self.attribute('COMPUTE_CAPABILITY_MAJOR')}{self.attribute('COMPUTE_CAPABILITY_MINOR')}"
 
-    def call(self, name: str, *args: Any, scalar_bytes: int = 0) -> Any:
+    def attribute(self, name: str) -> int:
+        key = getattr(self.api.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+        return int(self.call("cuDeviceGetAttribute", key, self.device))
+
+    def call(self, name: str, *args: object) -> Any:
         try:
             status, *results = getattr(self.api, name)(*args)
         except RuntimeError as problem:  # the library lacks the function
@@ -77,12 +86,12 @@ class Driver:
         if int(status):
             fix = FIXES.get(status.name, "run it again alone; if it still fails, check the GPU with `nvidia-smi`.")
             # A full GPU says nothing about the case or the toolchain.
-            kind = Unavailable if status.name == "CUDA_ERROR_OUT_OF_MEMORY" else Crash
-            raise kind(f"{name} failed with {status.name}", fix)
-        if name in COSTS:
-            counter, amount, position = COSTS[name]
-            self.telemetry[self._renamed.get(counter, counter)] += amount if position is None else args[position]
-            self.telemetry["param_upload_bytes"] += scalar_bytes
+            kind = Unavailable if status.name == "CUDA_ERROR_OUT_OF_MEMORY" else DeviceFault
+            raise kind(f"{name} failed with {status.name}", fix, detail=status.name)
+        if cost := COSTS.get(name):
+            amount = cost.amount if cost.size_argument is None else args[cost.size_argument]
+            assert isinstance(amount, int)
+            self.telemetry[self._renamed.get(cost.counter, cost.counter)] += amount
         return results[0] if results else None
 
     @contextmanager
@@ -98,7 +107,7 @@ class Driver:
     def starting(self) -> Iterator[None]:
         try:
             yield
-        except Crash as problem:
+        except DeviceFault as problem:
             raise Unavailable(f"the CUDA driver does not work: {problem.message}", problem.fix) from None
 
     def require(self, version: int) -> None:
@@ -122,19 +131,17 @@ def _dotted(version: int) -> str:
 
 def _start() -> int:
     """Tells a machine with no GPU from one whose driver is broken, which the bindings report alike."""
-    no_device, stub = 100, 34
+    version = ctypes.c_int()
     try:
-        library, version = ctypes.CDLL(LIBRARY), ctypes.c_int()
+        library = ctypes.CDLL(LIBRARY)
         status = library.cuInit(0) or library.cuDriverGetVersion(ctypes.byref(version))
     except (OSError, AttributeError) as problem:
-        if re.match(
-            rf"{LIBRARY}: cannot open shared object file: No such|dlopen\(|Could not find module", str(problem)
-        ):
+        if MISSING_LIBRARY.match(str(problem)):
             raise NoGpu("this machine has no NVIDIA driver", f"install one, {ON_CPU}") from None
         raise Unavailable(
             f"the CUDA driver cannot be loaded: {problem}", f"reinstall the NVIDIA driver, {ON_CPU}"
         ) from None
-    if status in (no_device, stub):
+    if status in (NO_DEVICE_ERROR, STUB_LIBRARY_ERROR):
         raise NoGpu(*NO_DEVICE)
     if status:
         fix = f"check `nvidia-smi`; after a driver upgrade, reboot; {ON_CPU}"

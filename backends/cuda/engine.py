@@ -1,93 +1,92 @@
-"""The backends that run on an NVIDIA GPU."""
+"""The engine that runs kernels on an NVIDIA GPU."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
+from lanediff.backends.descriptor import Assembly, Descriptor
 from lanediff.backends.emit.targets import capability, target_for
-from lanediff.backends.engine import Device, Engine, Job
+from lanediff.backends.engine import Device, Engine, Needs
 from lanediff.backends.lowering import Lowerer, Unit
 from lanediff.backends.spec import BackendSpec
-from lanediff.reference.errors import Crash, InputError, Unavailable
-from lanediff.reference.launch.code import Code
-from lanediff.reference.ptx.parser import check_arguments, parse_ptx
+from lanediff.reference.errors import CompilerCrash, InputError, Unavailable
+from lanediff.reference.launch.code import Code, CodeKind
 
-from .assemblers import REJECTED, Assembler, log_text
+from .assemblers import AT_A_LINE, Assembler
 from .device import GraphDevice, StreamDevice, current_context
 from .driver import ON_CPU, driver_for
+from .modules import Entry, LoadedModule
 
 OLDEST_CAPABILITY = 75
-LEVELS = {"ptx-O0": 0, "ptx-O3": 3}
-NVRTC_FLAGS = {"nvrtc": (), "nvrtc-O0": ("--ptxas-options=-O0",)}  # the second is a rung of blame
 
 
 class CudaEngine(Engine):
-    def __init__(self, spec: BackendSpec) -> None:
-        self.name, self.driver = spec.name, driver_for(spec.device)
+    def __init__(self, backend: Descriptor, spec: BackendSpec) -> None:
+        self.assembly = backend.assembly
+        self.driver = driver_for(spec.device)
         arch = self.driver.arch
         if capability(arch) < OLDEST_CAPABILITY:
             raise Unavailable(f"the GPU is {arch}, older than sm_{OLDEST_CAPABILITY}", f"use a newer one, {ON_CPU}")
-        if spec.name != "ptx-jit":
+        if self.assembly is not Assembly.DRIVER:
             self.driver.require(13000)
-        self.lowerer = Lowerer(
-            spec, target_for(arch), arch * (spec.name in NVRTC_FLAGS), NVRTC_FLAGS.get(spec.name, ())
-        )
-        self.assembler = (
-            Assembler(arch, LEVELS[spec.name], spec.ptxas, spec.ptxas_flags) if spec.name in LEVELS else None
-        )
-        self._modules: list[Any] = []
+        self.lowerer = Lowerer(backend, spec, target_for(arch), arch)
+        self.assembler = Assembler(arch, backend.level, spec.ptxas, spec.ptxas_flags)
+        self._modules: list[LoadedModule] = []
 
     def describe(self) -> Mapping[str, str]:
         device = self.driver.describe()
-        if self.lowerer.through_cuda:
-            return device | self.lowerer.nvrtc.describe()
-        return device | (
-            self.assembler.describe() if self.assembler else {"compiler": "driver JIT", "version": device["driver"]}
-        )
+        match self.assembly:
+            case Assembly.NVRTC:
+                return device | self.lowerer.nvrtc.describe()
+            case Assembly.PTXAS:
+                return device | self.assembler.describe()
+        return device | {"compiler": "driver JIT", "version": device["driver"]}
 
     def code(self, kernel: Code) -> str:
         return self.lowerer.code(kernel)
 
-    def compile(self, kernels: Sequence[Code]) -> Sequence[Any]:
-        return self.load(self.lowerer.units(kernels))
+    def compile(self, kernels: Sequence[Code]) -> Sequence[Entry]:
+        return self.load(self.lowerer.units(kernels), kernels)
 
-    def load(self, units: Iterable[Unit]) -> list[Any]:
-        call, functions = self.driver.call, {}
+    def load(self, units: Iterable[Unit], kernels: Sequence[Code]) -> list[Entry]:
         current_context(self.driver)
         while self._modules:
-            call("cuModuleUnload", self._modules.pop())
+            self._modules.pop().unload()
+        entries = {}
         for unit in units:
-            try:
-                self._modules.append(self._load(unit))
-            except Crash as problem:
-                if unit.own and unit.own.kind == "PTX" and re.search(r"line \d+", problem.message):
-                    raise InputError(problem.message, "correct the PTX.", unit.own.source.file) from None
-                raise
-            for at, name in unit.entries.items():
-                functions[at] = call("cuModuleGetFunction", self._modules[-1], name.encode())
-                if unit.own:
-                    # The driver would read past the arguments given, without complaint.
-                    sizes = [param.type.size if param.role == "scalar" else 8 for param in unit.own.params]
-                    check_arguments(parse_ptx(unit.ptx).functions[name].params, sizes)
-                if unit.own and unit.own.shared_bytes:
-                    limit = self.driver.api.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-                    call("cuFuncSetAttribute", functions[at], limit, unit.own.shared_bytes)
-        return [functions[at] for at in range(len(functions))]
+            module = self._load(unit)
+            self._modules.append(module)
+            for position, name in unit.entries.items():
+                entries[position] = module.entry(name, kernels[position].shared_bytes)
+        return [entries[position] for position in range(len(kernels))]
 
-    def _load(self, unit: Unit) -> Any:
-        if cubin := self.assembler.assemble(unit.ptx) if self.assembler else unit.cubin:
-            return self.driver.call("cuModuleLoadDataEx", cubin, 0, [], [])
-        ptx, log, option = unit.ptx, bytearray(8192), self.driver.api.CUjit_option
-        if unit.own and unit.own.kind != "PTX":
-            # NVRTC stamps its own version even on PTX that an older driver of the same major release can read.
-            ptx = re.sub(r"^\.version 9\.\d+", ".version 9.0", ptx, count=1, flags=re.M)
-        options = [option.CU_JIT_ERROR_LOG_BUFFER, option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]
+    def _load(self, unit: Unit) -> LoadedModule:
+        has_variables = unit.kind is not CodeKind.LANGUAGE and unit.module.uses_global_variables
         try:
-            return self.driver.call("cuModuleLoadDataEx", ptx.encode() + b"\0", 2, options, [log, len(log)])
-        except Crash as problem:
-            raise Crash(f"{problem.message}: {log_text(log)}", REJECTED) if log[0] else problem from None
+            return LoadedModule(self.driver, self._image(unit), has_variables)
+        except CompilerCrash as problem:
+            if unit.kind is CodeKind.PTX and problem.detail == AT_A_LINE:
+                raise InputError(problem.message, "correct the PTX.", unit.file) from None
+            raise
 
-    def device(self, job: Job) -> Device:
-        return (GraphDevice if self.assembler else StreamDevice)(current_context(self.driver), job.staging)
+    def _image(self, unit: Unit) -> bytes | str:
+        if self.assembly is Assembly.PTXAS:
+            return self.assembler.assemble(unit.ptx)
+        if unit.cubin:
+            return unit.cubin
+        if unit.kind is CodeKind.CUDA:
+            # NVRTC stamps its own version even on PTX that an older driver of the same major release can read.
+            return re.sub(r"^\.version 9\.\d+", ".version 9.0", unit.ptx, count=1, flags=re.M)
+        return unit.ptx
+
+    def can_share_a_device(self, handle: Entry) -> bool:
+        return not handle.module.has_variables
+
+    def device(self, needs: Needs) -> Device:
+        context = current_context(self.driver)
+        for entry in needs.handles:
+            entry.module.reset()
+        # Between them, the backends then test both ways of launching.
+        kind = GraphDevice if self.assembly is Assembly.PTXAS else StreamDevice
+        return kind(context, needs.staging)

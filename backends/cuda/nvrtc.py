@@ -6,9 +6,8 @@ import ctypes
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from lanediff.reference.errors import Crash, Unavailable
+from lanediff.reference.errors import CompilerCrash, Unavailable
 from lanediff.reference.launch.code import OwnKernel
 
 from .assemblers import log_text
@@ -20,7 +19,7 @@ from .own_sources import OwnSources
 class Compiled:
     ptx: str
     cubin: bytes
-    entry: str = ""
+    entries: Mapping[str, str]  # the symbol for each name that was asked for
 
 
 class _Rejected(Exception):
@@ -32,7 +31,8 @@ class _Rejected(Exception):
 class Nvrtc:
     def __init__(self, path: str, flags: Sequence[str], target: str, assemble_for: str = "") -> None:
         """A process can hold only one NVRTC, so each `path` gets a worker of its own."""
-        self.flags, self.assembles = list(flags), bool(assemble_for)
+        self.flags = list(flags)
+        self.assembles = bool(assemble_for)
         self.arch = assemble_for or target.replace("sm_", "compute_")
         chosen = _load(path) if path else None
         self.library = cuda_module("bindings.nvrtc")
@@ -40,14 +40,9 @@ class Nvrtc:
             self.library.nvrtcVersion()
         except (RuntimeError, OSError) as problem:
             raise Unavailable(f"NVRTC cannot be loaded: {str(problem).splitlines()[0]}", INSTALL) from None
-        if (
-            chosen
-            and ctypes.CDLL(cuda_module("pathfinder").load_nvidia_dynamic_lib("nvrtc").abs_path)._handle
-            != chosen._handle
-        ):
-            raise Unavailable(
-                f"cuda-python will not use {path}", "give `--nvrtc` the libnvrtc.so.13 of a 13.x toolkit."
-            )
+        if chosen and not _is_in_use(chosen):
+            fix = "give `--nvrtc` the libnvrtc.so.13 of a 13.x toolkit."
+            raise Unavailable(f"cuda-python will not use {path}", fix)
 
     def describe(self) -> dict[str, str]:
         try:
@@ -62,44 +57,64 @@ class Nvrtc:
             return self._compile(text, "kernels.cu", flags)
         except _Rejected as problem:
             fix = "if the C++ is valid this is NVRTC's bug: `lanediff reduce` shrinks the case for a report."
-            raise Crash(f"NVRTC failed: {problem}", fix) from None
+            raise CompilerCrash(f"NVRTC failed: {problem}", fix) from None
 
-    def compile_own(self, kernel: OwnKernel) -> Compiled:
+    def compile_own(self, kernel: OwnKernel, entries: Sequence[str]) -> Compiled:
+        """The kernel's file, with each of these entries in it."""
         sources = OwnSources(kernel)
         while True:
             try:
-                return self._compile(sources.text, kernel.path, sources.flags, sources.headers, kernel.name)
+                return self._compile(sources.text, kernel.path, sources.flags, sources.headers, entries)
             except _Rejected as problem:
                 if not sources.drop_host_code(problem.log):
                     raise sources.explain(problem.log) from None
 
+    def _options(self, ours: Sequence[str]) -> list[bytes]:
+        """The user's flags come last, and replace ours of the same name."""
+        replaced = set(map(_flag_name, self.flags))
+        kept = [flag for flag in ours if _flag_name(flag) not in replaced]
+        return [flag.encode() for flag in (f"-arch={self.arch}", "--no-cache", "-w", *kept, *self.flags)]
+
     def _compile(
-        self, text: str, name: str, flags: Sequence[str], headers: Mapping[str, str] | None = None, entry: str = ""
+        self,
+        text: str,
+        name: str,
+        flags: Sequence[str],
+        headers: Mapping[str, str] | None = None,
+        entries: Sequence[str] = (),
     ) -> Compiled:
-        nvrtc, included = self.library, headers or {}
-        contents, names = [x.encode() for x in included.values()], [x.encode() for x in included]
+        nvrtc = self.library
+        names = [header.encode() for header in headers or {}]
+        contents = [content.encode() for content in (headers or {}).values()]
         _, program = nvrtc.nvrtcCreateProgram(text.encode(), name.encode(), len(names), contents, names)
         try:
-            if entry:
+            for entry in entries:
                 nvrtc.nvrtcAddNameExpression(program, entry.encode())
-            # The user's flags come last, and replace ours of the same name.
-            chosen = {flag.lstrip("-").split("=")[0] for flag in self.flags}
-            ours = [flag for flag in flags if flag.lstrip("-").split("=")[0] not in chosen]
-            options = [x.encode() for x in (f"-arch={self.arch}", "--no-cache", "-w", *ours, *self.flags)]
+            options = self._options(flags)
             (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
             if int(status):
                 raise _Rejected(self._fetch(program, "ProgramLog"), status.name)
             ptx = self._fetch(program, "PTX").rstrip(b"\0").decode(errors="replace")
-            lowered = nvrtc.nvrtcGetLoweredName(program, entry.encode())[1].decode() if entry else ""
-            return Compiled(ptx, self._fetch(program, "CUBIN") if self.assembles else b"", lowered)
+            cubin = self._fetch(program, "CUBIN") if self.assembles else b""
+            lowered = {entry: nvrtc.nvrtcGetLoweredName(program, entry.encode())[1].decode() for entry in entries}
+            return Compiled(ptx, cubin, lowered)
         finally:
             nvrtc.nvrtcDestroyProgram(program)
 
-    def _fetch(self, program: Any, what: str) -> bytes:
+    def _fetch(self, program: object, what: str) -> bytes:
         # Not `bytes`: CPython shares the one-byte ones, and the binding would write into it.
         output = bytearray(getattr(self.library, f"nvrtcGet{what}Size")(program)[1] + 1)
         getattr(self.library, f"nvrtcGet{what}")(program, output)
         return bytes(output[:-1])
+
+
+def _flag_name(flag: str) -> str:
+    return flag.lstrip("-").partition("=")[0]
+
+
+def _is_in_use(library: ctypes.CDLL) -> bool:
+    found = cuda_module("pathfinder").load_nvidia_dynamic_lib("nvrtc")
+    return ctypes.CDLL(found.abs_path)._handle == library._handle
 
 
 def _load(path: str) -> ctypes.CDLL:

@@ -88,7 +88,8 @@ class OwnSources:
 
     def drop_host_code(self, log: str) -> bool:
         """Whether the log showed any that could be taken out, so that compiling again is worthwhile."""
-        before, found = dict(self.files), [x for x in _diagnostics(log) if _HOST_CODE.search(x.message)]
+        before = dict(self.files)
+        found = [error for error in _diagnostics(log) if _HOST_CODE.search(error.message)]
         for path in filter(self._is_users, {x.file for x in found}):
             text = before.setdefault(path, self.files.get(path) or Path(path).read_text("utf-8", "replace"))
             self.files[path] = without_host_code(text, [(x.line, x.column) for x in found if x.file == path])
@@ -98,7 +99,8 @@ class OwnSources:
         return path in self.files or (os.path.isfile(path) and not path.startswith(self.toolkit))
 
     def explain(self, log: str) -> InputError:
-        kernel, errors = self.kernel, _diagnostics(log)
+        kernel = self.kernel
+        errors = _diagnostics(log)
         if errors and errors[0].file == ENTRY_FILE:
             return self._bad_entry(errors[0].message)
         own = [x for x in errors if x.file != ENTRY_FILE]
@@ -113,7 +115,8 @@ class OwnSources:
         return InputError(f"NVRTC cannot compile it:\n{shown}", fix, f"{first.file}:{first.line}")
 
     def _bad_entry(self, message: str) -> InputError:
-        entry, defined = self.kernel.name, list(dict.fromkeys(_KERNEL.findall(self.text)))
+        entry = self.kernel.name
+        defined = list(dict.fromkeys(_KERNEL.findall(self.text)))
         bare = entry.partition("<")[0].rpartition("::")[2].strip()
         if fix := _choose(ENTRY_FIXES, message):
             fix = fix.format(entry=entry.partition("<")[0])

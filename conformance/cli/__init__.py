@@ -14,7 +14,7 @@ from lanediff.reports.errors import ReportError
 from lanediff.reports.terminal import error_lines
 
 from .browse import doctor, list_cases, show_case
-from .console import show
+from .console import show, show_error
 from .fuzz import fuzz, reduce
 from .mutate import mutate
 from .report import report
@@ -61,17 +61,22 @@ def _catch_signals() -> None:
 
 def main() -> None:
     _catch_signals()
-    sys.stdout, sys.stderr = (x or open(os.devnull, "w") for x in (sys.stdout, sys.stderr))  # noqa: SIM115
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115
+    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         code = app(standalone_mode=False)
-    except (LanediffError, ReportError) as error:
-        show(error_lines(getattr(error, "located", error.message), error.fix), stderr=True)
+    except LanediffError as error:
+        show_error(error)
+        code = 2
+    except ReportError as error:
+        show(error_lines(error.message, error.fix), stderr=True)
         code = 2
     except (typer.Abort, KeyboardInterrupt):
         code = INTERRUPTED
     except OSError as error:
-        show(error_lines(str(error), "check the path, the free space, and the limits that `ulimit -a` shows."), True)
+        fix = "check the path, the free space, and the limits that `ulimit -a` shows."
+        show(error_lines(str(error), fix), stderr=True)
         code = 2
     except Exception as error:
         # Typer's usage errors have no public base class that all its releases share.
@@ -82,4 +87,5 @@ def main() -> None:
         code = 2
     if code == INTERRUPTED:
         show(error_lines("lanediff was interrupted", "run it again to the end."), stderr=True)
-    sys.exit(2 if code == INTERRUPTED else code)
+        code = 2
+    sys.exit(code)

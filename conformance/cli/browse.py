@@ -5,34 +5,37 @@ from __future__ import annotations
 import itertools
 import platform
 import sys
+from collections.abc import Iterator
 from importlib.metadata import version
 from typing import Annotated
 
 import numpy as np
+from rich.text import Text
 from typer import Argument, Exit, Option
 
+from lanediff.backends.descriptor import Place
 from lanediff.backends.emit.targets import DEFAULT_TARGET, ptx_header
 from lanediff.backends.lowering import Lowerer
-from lanediff.backends.spec import CUDA_BACKENDS, BackendSpec
-from lanediff.generators.casefile.selection import select, select_one
+from lanediff.backends.registry import ALIASES, DRIVER_ALONE, INTERPRETER, NVRTC_ALONE, descriptor_of, listed
+from lanediff.backends.spec import BackendSpec
 from lanediff.isolation.runner import shared_runner
 from lanediff.reference.errors import InputError, LanediffError, NoGpu
+from lanediff.reference.launch.plan import Plan
 from lanediff.reports.terminal import line
 from lanediff.reports.text import visible
-from lanediff.session.batches import suites_folder
-from lanediff.session.session import in_shard
+from lanediff.session.suites import select_case, select_cases
 
 from . import options as o
 from .console import show, writing_to
 
-NO_CODE = ("cuda", "auto", "reference")
+NAME_WIDTH = 11
 
 
 def list_cases(selectors: o.Selectors = None, shard: o.Shard = "1/1") -> None:
     """Print the ids of cases, one a line."""
-    refs = in_shard(select(selectors or [], suites_folder()), o.read_shard(shard))
+    refs = select_cases(selectors)
     with writing_to(sys.stdout):
-        for ref in refs:
+        for ref in o.read_shard(shard).take(refs):
             print(visible(ref.id).replace("\n", "\\n"))
 
 
@@ -44,48 +47,58 @@ def show_case(
     backend: Annotated[str, Option(metavar="NAME", help="Print what this backend compiles.")] = "",
 ) -> None:
     """Print a case's program after templating, its PTX or its CUDA C++."""
-    ref = select_one(selectors, suites_folder())
+    ref = select_case(selectors)
     ptx_header(target)
-    if ptx + cuda + bool(backend) > 1:
+    if len([choice for choice in (ptx, cuda, backend) if choice]) > 1:
         raise InputError("`--ptx`, `--cuda` and `--backend` each choose what to print", "give only one.")
-    if backend in NO_CODE:
+    if backend in (*ALIASES, *listed(Place.NOWHERE)):
         raise InputError(f"`{backend}` has no code of its own", "use `--ptx` or `--cuda`, or name one backend.")
-    plan = ref.build().subject if ptx or cuda or backend else None
-    if not plan:
-        text = ref.source()
-    elif backend or (ptx and plan.is_own):
-        if target != DEFAULT_TARGET:
-            raise InputError("`--target` applies only to `--ptx` of a `program`", "leave it out.")
-        text = shared_runner().code(BackendSpec(backend or "cpu"), plan)
-    elif not plan.is_own:
-        text = "\n".join(map(Lowerer(BackendSpec("nvrtc" if cuda else "cpu"), target).code, plan.kernels))
+    if backend:
+        text = _compiled(ref.build().subject, backend, target)
+    elif ptx or cuda:
+        text = _lowered(ref.build().subject, cuda, target)
     else:
-        text = plan.kernels[0].source.text
+        text = ref.source()
     with writing_to(sys.stdout):
         print(visible(text).rstrip())
+
+
+def _compiled(plan: Plan, backend: str, target: str) -> str:
+    if target != DEFAULT_TARGET:
+        raise InputError("`--target` applies only to `--ptx` of a `program`", "leave it out.")
+    return shared_runner().code(BackendSpec(backend), plan)
+
+
+def _lowered(plan: Plan, to_cuda: bool, target: str) -> str:
+    if plan.is_own:
+        return plan.kernels[0].source.text if to_cuda else _compiled(plan, INTERPRETER, target)
+    backend = NVRTC_ALONE if to_cuda else INTERPRETER
+    lowerer = Lowerer(descriptor_of(backend), BackendSpec(backend), target)
+    return "\n".join(map(lowerer.code, plan.kernels))
 
 
 def doctor() -> None:
     """Show the devices and toolchains that each backend would use."""
     from lanediff.backends.plugins import installed_plugins
 
-    runner, broken = shared_runner(), False
     show([line(f"lanediff {version('lanediff')}, Python {platform.python_version()}, NumPy {np.__version__}")])
+    show(_device_lines())
+    is_broken = False
+    for name in (*listed(Place.GPU, Place.INTERPRETER), *installed_plugins()):
+        heading = (name.ljust(NAME_WIDTH), "bold")
+        try:
+            show([line(heading, str(shared_runner().toolchain(BackendSpec(name))))])
+        except LanediffError as problem:
+            show([line(heading, (problem.message, "yellow")), line(("Fix: ", "green"), problem.fix, indent=NAME_WIDTH)])
+            if descriptor_of(name).place is Place.GPU and not isinstance(problem, NoGpu):
+                is_broken = True
+    raise Exit(2 if is_broken else 0)
+
+
+def _device_lines() -> Iterator[Text]:
     for index in itertools.count():
         try:
-            found = runner.toolchain(BackendSpec("ptx-jit", device=index))
+            found = shared_runner().toolchain(BackendSpec(DRIVER_ALONE, device=index))
         except LanediffError:
-            break
-        show([line((f"device {index}".ljust(11), "bold"), f"{found.device}, {found.arch}, {found.uuid}")])
-    for name in (*CUDA_BACKENDS, "cpu", "nvrtc-cpu", *installed_plugins()):
-        try:
-            show([line((name.ljust(11), "bold"), str(runner.toolchain(BackendSpec(name))))])
-        except LanediffError as problem:
-            broken |= name in CUDA_BACKENDS and not isinstance(problem, NoGpu)
-            show(
-                [
-                    line((name.ljust(11), "bold"), (problem.message, "yellow")),
-                    line(("Fix: ", "green"), problem.fix, indent=11),
-                ]
-            )
-    raise Exit(2 * broken)
+            return
+        yield line((f"device {index}".ljust(NAME_WIDTH), "bold"), f"{found.device}, {found.arch}, {found.uuid}")

@@ -5,18 +5,17 @@ from __future__ import annotations
 import os
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TextIO
 
 from rich.console import Console
 from rich.text import Text
 
-from lanediff.reference.errors import InputError
-from lanediff.reports.records import Campaign, Run
+from lanediff.reference.errors import InputError, LanediffError
 from lanediff.reports.terminal import error_lines, line, toolchain_lines
 from lanediff.session.backends import ResolvedBackends
+from lanediff.session.outputs import Outputs, write_outputs
 
 QUIET_SECONDS = 10  # between progress lines in a log
 
@@ -45,14 +44,19 @@ def show(lines: Iterable[Text], stderr: bool = False) -> None:
             console.print(text)
 
 
-def announce(lineup: ResolvedBackends) -> None:
-    show([*toolchain_lines(lineup.by_label), *map(line, lineup.notes)])
+def show_error(error: LanediffError) -> None:
+    show(error_lines(error.located, error.fix), stderr=True)
+
+
+def announce(backends: ResolvedBackends) -> None:
+    show([*toolchain_lines(backends.by_label), *map(line, backends.notes)])
 
 
 @contextmanager
 def progress() -> Iterator[Callable[[str], None]]:
     """On a terminal, one line that is rewritten. In a log, a line now and then."""
-    live, last = sys.stderr.isatty(), time.monotonic()
+    live = sys.stderr.isatty()
+    last = time.monotonic()
 
     def update(text: str) -> None:
         nonlocal last
@@ -64,54 +68,14 @@ def progress() -> Iterator[Callable[[str], None]]:
     try:
         yield update
     finally:
-        with writing_to(sys.stderr):
-            sys.stderr.write("\r\x1b[K" * live)
+        if live:
+            with writing_to(sys.stderr):
+                sys.stderr.write("\r\x1b[K")
 
 
-def check_writable(*paths: Path | None) -> None:
-    """Before a long run, not after it."""
-    places = [os.path.realpath(path) for path in paths if path]
-    for path in filter(None, paths):
-        if places.count(os.path.realpath(path)) > 1:
-            raise InputError(f"two reports would be written to {path}", "give each its own file.")
-        existing = next(folder for folder in (path, *path.absolute().parents) if os.path.exists(folder))
-        if existing.is_dir() == (existing == path) or not os.access(existing, os.W_OK):
-            raise InputError(f"cannot write {path}", "give the path of a file, in a folder that you can write to.")
-
-
-def save(outputs: Mapping[Path | None, Callable[[], str]]) -> bool:
-    """Whether all were written. One that fails does not stop the others."""
-    saved = True
-    for path, render in outputs.items():
-        try:
-            if path:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(render(), encoding="utf-8", errors="backslashreplace")
-        except OSError as problem:
-            show(error_lines(f"cannot write {path}: {problem.strerror}", "give another path."), stderr=True)
-            saved = False
-    return saved
-
-
-def save_reports(record: Run | Campaign, json: Path | None, html: Path | None, junit: Path | None = None) -> int:
-    """Gives the exit code."""
-
-    def as_json() -> str:
-        from lanediff.reports.json_file import to_json
-
-        return to_json(record)
-
-    def as_html() -> str:
-        from lanediff.reports.html import to_html
-
-        return to_html(record)
-
-    def as_junit() -> str:
-        from lanediff.reports.junit import to_junit
-
-        if not isinstance(record, Run):
-            raise InputError("a fuzz campaign has no JUnit form", "use `--html` or `--json`.")
-        return to_junit(record)
-
-    saved = save({json: as_json, html: as_html, junit: as_junit})
-    return record.exit_code or (0 if saved else 2)
+def save(outputs: Outputs, exit_code: int) -> int:
+    """Gives the exit code, which is 2 if all else went well and a file could not be written."""
+    errors = write_outputs(outputs)
+    for error in errors:
+        show_error(error)
+    return 2 if errors and not exit_code else exit_code

@@ -5,36 +5,38 @@ from __future__ import annotations
 import hashlib
 import math
 import secrets
-import time
-from contextlib import ExitStack
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from lanediff.generators.casefile.selection import select_one
-from lanediff.isolation.pool import Pool
+from lanediff.backends.registry import SINGLE_GPU_BACKEND
 from lanediff.isolation.runner import FUZZ_TIMEOUT, shared_runner
-from lanediff.isolation.worker import usable_cores
-from lanediff.oracle.verdict import Judge
+from lanediff.oracle.judge import Judge
 from lanediff.reference.errors import InputError, LanediffError
-from lanediff.reports.records import Campaign
-from lanediff.reports.terminal import campaign_lines, error_lines, finding_lines, line
+from lanediff.reference.language.support import Support
+from lanediff.reports.terminal import campaign_lines, finding_lines, line
 from lanediff.reports.text import counted
 from lanediff.session.backends import Request, resolve_backends
-from lanediff.session.batches import suites_folder
-from lanediff.session.session import now
+from lanediff.session.outputs import check_writable, reports_of
+from lanediff.session.session import Session, Settings
+from lanediff.session.suites import select_case
 
 from . import options as o
-from .console import announce, check_writable, progress, save_reports, show
+from .console import announce, progress, save, show, show_error
+
+if TYPE_CHECKING:
+    from lanediff.fuzzing.campaign import Fuzzing
+
 
 DEFAULT_SECONDS = 60
-DEFAULT_BACKEND = "ptx-O3"  # where the bugs are; `cuda` would spend most of its time in the other three
 
 
 def fuzz(
     backend: Annotated[
-        list[str] | None, Option(metavar="NAME", help=f"As for `run`, but {DEFAULT_BACKEND} by default.")
+        list[str] | None, Option(metavar="NAME", help=f"As for `run`, but {SINGLE_GPU_BACKEND} by default.")
     ] = None,
     seed: Annotated[int | None, Option(min=0, help="Decides every program. Random by default.")] = None,
     seconds: Annotated[
@@ -60,58 +62,61 @@ def fuzz(
     html: o.Html = None,
 ) -> None:
     """Run random programs against the reference, and shrink those that fail into bug reports."""
-    from lanediff.fuzzing import cluster
-    from lanediff.fuzzing.campaign import Limits, on_pool, run_campaign
+    from lanediff.fuzzing.campaign import Fuzzing, Limits
     from lanediff.fuzzing.folder import reserved_prefix
-    from lanediff.fuzzing.tasks import Task
+    from lanediff.fuzzing.jobs import Recipe
     from lanediff.generators.fuzz.language.vocabulary import Vocabulary
 
     check_writable(json, html, out / "finding.yaml")
-    if "reference" in (backend or ()):
-        raise InputError("the reference cannot differ from itself", "fuzz `--backend cpu` or a GPU backend.")
+    request = o.request(backend or [SINGLE_GPU_BACKEND], ptxas, nvrtc, ptxas_flags, nvrtc_flags, device, fault)
+    request.refuse_reference("the reference cannot differ from itself", "fuzz `--backend cpu` or a GPU backend.")
     excluded = [name.strip() for names in exclude or () for name in names.split(",")]
     vocabulary = Vocabulary().without(filter(None, excluded))
-    request = Request(
-        backend or [DEFAULT_BACKEND], ptxas or (), nvrtc or (), ptxas_flags or (), nvrtc_flags or (), device, fault
-    )
     if seconds is None:
         seconds = math.inf if programs else DEFAULT_SECONDS
-    limits, started = Limits(seconds, programs or math.inf, max_findings or math.inf, reduce), time.monotonic()
-    with ExitStack() as stack:
-        if scheduler:
-            client = stack.enter_context(cluster.connect(scheduler))
-            lineup, supports = cluster.cluster_lineup(client, request)
-            execute = cluster.on_cluster(client, request, lineup)
-        else:
-            lineup = resolve_backends(request, shared_runner())
-            execute = on_pool(stack.enter_context(Pool(jobs or usable_cores())))
-            supports = [shared_runner().support(spec) for spec in lineup.specs]
+    if seed is None:
+        seed = secrets.randbelow(10**9)
+    limits = Limits(seconds, programs or math.inf, max_findings or math.inf, reduce)
+
+    session, supports = _open_session(request, jobs, scheduler)
+    with session, reserved_prefix(out, seed) as prefix:
         for support in supports:
             vocabulary = vocabulary.within(support)
-        seed = secrets.randbelow(10**9) if seed is None else seed
-        record = Campaign(seed, toolchains=lineup.by_label, fault=fault, started=now())
-        announce(lineup)
-        prefix = stack.enter_context(reserved_prefix(out, seed))
+        announce(session.backends)
         show([line(f"seed {seed}; findings go to {out / prefix}-N.yaml")])
-        update = stack.enter_context(progress())
-
-        def report() -> None:
-            elapsed = time.monotonic() - started
-            update(f"{elapsed:.0f} s, {record.programs:,} programs, {len(record.findings):,} findings")
-
-        settings = Task(seed, range(0), lineup.specs, vocabulary, str(out), timeout, prefix)
-        try:
-            run_campaign(record, settings, limits, execute, report)
-        except LanediffError as error:
-            show(error_lines(error.located, error.fix), stderr=True)
-    code = save_reports(record, json, html)
+        fuzzing = Fuzzing(session, Recipe(seed, vocabulary, str(out), timeout, prefix), limits)
+        _follow(fuzzing)
+    record = fuzzing.finish()
+    code = save(reports_of(record, json, html), record.exit_code)
     show(campaign_lines(record))
     raise Exit(code)
 
 
+def _open_session(request: Request, jobs: int | None, scheduler: str) -> tuple[Session, list[Support]]:
+    """Also gives what each of its backends supports."""
+    from lanediff.fuzzing.cluster import Cluster
+
+    if scheduler:
+        cluster = Cluster(scheduler, request)
+        return Session(cluster.backends, executor=cluster), cluster.supports
+    backends = resolve_backends(request)
+    return Session(backends, Settings(jobs=jobs)), [shared_runner().support(spec) for spec in backends.specs]
+
+
+def _follow(fuzzing: Fuzzing) -> None:
+    """Shows progress. Ctrl-C or an error ends it early, with the findings so far."""
+    record = fuzzing.record
+    with progress() as update, suppress(KeyboardInterrupt):
+        try:
+            for _ in fuzzing:
+                update(f"{fuzzing.elapsed:.0f} s, {record.programs:,} programs, {len(record.findings):,} findings")
+        except LanediffError as error:
+            show_error(error)
+
+
 def reduce(
     selectors: Annotated[list[str], Argument(metavar="[PATH] ID", help="One failing case.")],
-    backend: Annotated[str, Option(metavar="NAME", help="On which it fails.")] = DEFAULT_BACKEND,
+    backend: Annotated[str, Option(metavar="NAME", help="On which it fails.")] = SINGLE_GPU_BACKEND,
     seconds: Annotated[float, Option("--time", min=0, metavar="SECONDS", help="Stop shrinking after this long.")] = 120,
     out: o.Out = Path("findings"),
     timeout: o.Timeout = FUZZ_TIMEOUT,
@@ -123,19 +128,22 @@ def reduce(
     device: o.Device = 0,
 ) -> None:
     """Shrink a failing case, and write it as a case file and a standalone reproducer."""
-    from lanediff.fuzzing.findings import assign_causes, document
-    from lanediff.fuzzing.folder import save
+    from lanediff.fuzzing import folder
+    from lanediff.fuzzing.findings import document
+    from lanediff.fuzzing.grouping import assign_causes
     from lanediff.fuzzing.shrink import failing_launch, shrink
     from lanediff.generators.fuzz.language.export import case_files
 
     check_writable(out / "finding.yaml")
-    case = select_one(selectors, suites_folder()).build()
-    request = Request([backend], ptxas or (), nvrtc or (), ptxas_flags or (), nvrtc_flags or (), device, fault)
-    lineup = resolve_backends(request, shared_runner(), [DEFAULT_BACKEND])
-    if len(lineup.specs) > 1 or backend == "reference":
-        raise InputError("a case is reduced on one backend and one toolchain", "name the one on which it fails.")
-    announce(lineup)
-    judge = Judge(shared_runner(), lineup.specs[0], timeout)
+    case = select_case(selectors).build()
+    request = replace(o.request([backend], ptxas, nvrtc, ptxas_flags, nvrtc_flags, device, fault), single=True)
+    one_only = ("a case is reduced on one backend and one toolchain", "name the one on which it fails.")
+    request.refuse_reference(*one_only)
+    backends = resolve_backends(request)
+    if len(backends.specs) > 1:
+        raise InputError(*one_only)
+    announce(backends)
+    judge = Judge(shared_runner(), backends.specs[0], timeout)
     program = failing_launch(judge, case)
     # Cases of one id, from two folders or before and after an edit, must not overwrite each other's findings.
     identity = (case.id, judge.spec, case_files(program, ""))
@@ -146,10 +154,6 @@ def reduce(
         raise InputError("the failure came and went while it was being reduced", fix)
     found.finding.reduced = True
     assign_causes([found])
-    save(found.files, out)
-    show(
-        [
-            line(f"{counted(program.statements, 'statement')} became {found.finding.statements}"),
-            *finding_lines(found.finding),
-        ]
-    )
+    folder.save(found.files, out)
+    show([line(f"{counted(program.statements, 'statement')} became {found.finding.statements}")])
+    show(finding_lines(found.finding))

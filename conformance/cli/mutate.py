@@ -2,27 +2,29 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from lanediff.generators.casefile.selection import select
-from lanediff.isolation.pool import Pool
-from lanediff.isolation.runner import shared_runner
-from lanediff.isolation.worker import usable_cores
-from lanediff.reference.errors import InputError
-from lanediff.reports.records import Score
+from lanediff.backends.registry import INTERPRETER
 from lanediff.reports.terminal import columns
 from lanediff.session.backends import Request, resolve_backends
-from lanediff.session.batches import suites_folder
+from lanediff.session.events import Started
+from lanediff.session.outputs import check_writable
+from lanediff.session.session import Session, Settings
+from lanediff.session.suites import select_cases
 
 from . import options as o
-from .console import announce, check_writable, progress, save, show
+from .console import announce, progress, save, show
+
+if TYPE_CHECKING:
+    from lanediff.mutation.scoring import Scoring
 
 
 def mutate(
     selectors: o.Selectors = None,
-    backend: Annotated[str, Option(metavar="NAME", help="Where the changed code runs.")] = "cpu",
+    backend: Annotated[str, Option(metavar="NAME", help="Where the changed code runs.")] = INTERPRETER,
     mutants: Annotated[
         int | None, Option(min=0, help="Try a stable sample of this many; 0 for the named faults alone.")
     ] = None,
@@ -36,7 +38,7 @@ def mutate(
 ) -> None:
     """Inject bugs into the lowering, and report which the cases catch."""
     from lanediff.backends.faults.named import FAULTS
-    from lanediff.mutation.scoring import Extent, score_cases
+    from lanediff.mutation.scoring import Extent, Scoring
     from lanediff.reports.json_file import to_json
     from lanediff.reports.score import score_lines
 
@@ -44,14 +46,35 @@ def mutate(
         show(columns([["fault", ""], *([name, fault.summary] for name, fault in FAULTS.items())], 0))
         return
     check_writable(json)
-    refs = select(selectors or [], suites_folder())
-    if backend == "reference":
-        raise InputError("the reference has no lowering to change", "use `--backend cpu` or a GPU backend.")
-    lineup = resolve_backends(Request([backend], device=device), shared_runner(), ["ptx-O3"])
-    announce(lineup)
-    score = Score(toolchains=lineup.by_label)
-    with Pool(jobs or usable_cores()) as pool, progress() as update:
-        score_cases(score, refs, lineup.specs[0], pool, Extent(mutants, exhaustive, tuple(only or [""])), update)
-    saved = save({json: lambda: to_json(score)})
+    refs = select_cases(selectors)
+    request = Request([backend], device=device, single=True)
+    request.refuse_reference("the reference has no lowering to change", "use `--backend cpu` or a GPU backend.")
+    backends = resolve_backends(request)
+    announce(backends)
+    with Session(backends, Settings(jobs=jobs)) as session:
+        scoring = Scoring(session, refs, Extent(mutants, exhaustive, tuple(only or [""])))
+        _follow(scoring)
+    score = scoring.finish()
+    code = save({json: lambda: to_json(score)}, score.exit_code)
     show(score_lines(score, verbose))
-    raise Exit(score.exit_code or (0 if saved else 2))
+    raise Exit(code)
+
+
+def _follow(scoring: Scoring) -> None:
+    """Shows progress. Ctrl-C ends it early, with the trials so far."""
+    from lanediff.mutation.jobs import Surveyed, Tried
+
+    score = scoring.record
+    total = 0
+    done = 0
+    with progress() as update, suppress(KeyboardInterrupt):
+        for event in scoring:
+            done += 1
+            match event:
+                case Started():
+                    total = event.total
+                    done = 0
+                case Surveyed():
+                    update(f"{done:,} of {total:,} cases run with nothing injected")
+                case Tried():
+                    update(f"{done:,} of {total:,} tried, {score.mutants - score.killed:,} survived")

@@ -9,8 +9,11 @@ from typing import Annotated
 from typer import Argument, Option
 
 from lanediff.reference.errors import InputError
+from lanediff.session import suites
+from lanediff.session.backends import Request
 
-TOOLCHAIN, REPORTS = "Toolchain", "Reports"
+TOOLCHAIN = "Toolchain"
+REPORTS = "Reports"
 
 Selectors = Annotated[
     list[str] | None,
@@ -52,8 +55,21 @@ Shard = Annotated[str, Option(metavar="I/N", help="Take one of N stable parts of
 Out = Annotated[Path, Option(metavar="DIR", help="Where case files and reproducers are saved.")]
 
 
-def read_shard(text: str) -> tuple[int, int]:
+def read_shard(text: str) -> suites.Shard:
     found = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", text.strip())
     if not found or not 1 <= int(found[1]) <= int(found[2]):
         raise InputError(f"`{text}` is not a shard", "write `--shard 2/8`; shards count from 1.")
-    return int(found[1]), int(found[2])
+    return suites.Shard(int(found[1]), int(found[2]))
+
+
+def request(
+    backends: list[str],
+    ptxas: list[str] | None,
+    nvrtc: list[str] | None,
+    ptxas_flags: list[str] | None,
+    nvrtc_flags: list[str] | None,
+    device: int,
+    fault: str,
+) -> Request:
+    """Typer gives None for a list that is left out."""
+    return Request(backends, ptxas or (), nvrtc or (), ptxas_flags or (), nvrtc_flags or (), device, fault)

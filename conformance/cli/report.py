@@ -11,9 +11,10 @@ from lanediff.reference.errors import InputError
 from lanediff.reports.errors import ReportError
 from lanediff.reports.records import Campaign, Run
 from lanediff.reports.terminal import campaign_lines, line, run_lines, toolchain_lines
+from lanediff.session.outputs import check_writable, reports_of
 
 from . import options as o
-from .console import check_writable, save_reports, show
+from .console import save, show
 
 
 def report(
@@ -32,21 +33,18 @@ def report(
 
     check_writable(json, junit, html)
     record = _load(files)
+    reports = reports_of(record, json, html, junit)
     if not against:
-        show(
-            [
-                *toolchain_lines(record.toolchains),
-                *(run_lines(record) if isinstance(record, Run) else campaign_lines(record)),
-            ]
-        )
-        raise Exit(save_reports(record, json, html, junit))
+        show(toolchain_lines(record.toolchains))
+        show(run_lines(record) if isinstance(record, Run) else campaign_lines(record))
+        raise Exit(save(reports, record.exit_code))
     earlier = _load(against)
     if not isinstance(record, Run) or not isinstance(earlier, Run):
         raise InputError("only runs can be compared, not fuzz campaigns", "run a campaign's findings as cases.")
     comparison = compare(earlier, record)
-    save_reports(record, json, html, junit)
+    code = save(reports, comparison.exit_code)
     show([line(describe(comparison))])
-    raise Exit(comparison.exit_code)
+    raise Exit(code)
 
 
 def _load(files: list[Path]) -> Run | Campaign:

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 from typer import Exit, Option
 
-from lanediff.generators.casefile.selection import select
-from lanediff.isolation.pool import Pool
-from lanediff.isolation.runner import DEFAULT_TIMEOUT, shared_runner
-from lanediff.isolation.worker import usable_cores
-from lanediff.reports.records import Result
+from lanediff.isolation.runner import DEFAULT_TIMEOUT
+from lanediff.reports.records import Run
 from lanediff.reports.terminal import line, run_lines
-from lanediff.session.backends import Request, resolve_backends
-from lanediff.session.batches import suites_folder
+from lanediff.session.backends import resolve_backends
+from lanediff.session.events import Finished, Judged, Started
 from lanediff.session.expectations import load_expectations, to_expectations
-from lanediff.session.session import Settings, in_shard, run_cases
+from lanediff.session.outputs import check_writable, reports_of
+from lanediff.session.session import CaseRun, Session, Settings
+from lanediff.session.suites import select_cases
 
 from . import options as o
-from .console import announce, check_writable, progress, save, save_reports, show
+from .console import announce, progress, save, show
 
 
 def run(
@@ -46,28 +46,39 @@ def run(
 ) -> None:
     """Run cases on the reference and on each backend, and compare them lane by lane."""
     check_writable(json, junit, html, write_expectations)
-    refs = select(selectors or [], suites_folder())
-    request = Request(
-        backend or ["cuda"], ptxas or (), nvrtc or (), ptxas_flags or (), nvrtc_flags or (), device, fault
-    )
+    refs = select_cases(selectors)
+    request = o.request(backend or ["cuda"], ptxas, nvrtc, ptxas_flags, nvrtc_flags, device, fault)
     known = load_expectations(expectations or [], strict or request.alters_toolchains)
-    earlier = (
-        load_expectations([write_expectations], True) if write_expectations and write_expectations.exists() else []
-    )
-    settings = Settings(repeat, timeout, o.read_shard(shard), known, strict)
-    lineup = resolve_backends(request, shared_runner())
-    announce(lineup)
-    total, done, failed = len(in_shard(refs, settings.shard)) * len(lineup.specs), 0, 0
-    with Pool(jobs or usable_cores()) as pool, progress() as update:
+    earlier = []
+    if write_expectations and write_expectations.exists():
+        earlier = load_expectations([write_expectations], strict=True)
+    settings = Settings(repeat, timeout, o.read_shard(shard), known, strict, jobs)
+    backends = resolve_backends(request)
+    announce(backends)
+    with Session(backends, settings) as session:
+        record = _follow(session.run(refs))
 
-        def count(result: Result) -> None:
-            nonlocal done, failed
-            done, failed = done + 1, failed + (result.red or result.refused)
-            update(f"{done:,} of {total:,} results, {failed:,} failed")
-
-        record = run_cases(refs, lineup, pool, settings, count)
-    code = save_reports(record, json, html, junit)
-    if not save({write_expectations: lambda: to_expectations(record, earlier)}):
-        code = code or 2
-    show([*map(line, record.notes[len(lineup.notes) :]), *run_lines(record)])
+    outputs = {**reports_of(record, json, html, junit), write_expectations: lambda: to_expectations(record, earlier)}
+    code = save(outputs, record.exit_code)
+    show([*map(line, record.notes[len(backends.notes) :]), *run_lines(record)])
     raise Exit(code)
+
+
+def _follow(events: CaseRun) -> Run:
+    """Shows progress. Ctrl-C ends it early, with the results so far."""
+    total = 0
+    done = 0
+    failed = 0
+    with progress() as update, suppress(KeyboardInterrupt):
+        for event in events:
+            match event:
+                case Started():
+                    total = event.total
+                case Judged(result):
+                    done += 1
+                    if result.red or result.refused:
+                        failed += 1
+                    update(f"{done:,} of {total:,} results, {failed:,} failed")
+                case Finished(record):
+                    return record
+    return events.finish()

@@ -1,11 +1,12 @@
-"""Reruns a failure down the stack until one stage explains it."""
+"""Reruns a failure on simpler backends. The stage that the first to fail adds is the one at fault."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
+from lanediff.backends.registry import simpler_twins
+from lanediff.oracle.judge import Judge
 from lanediff.oracle.oracle import Oracle
-from lanediff.oracle.verdict import Judge
 from lanediff.reference.errors import LanediffError
 from lanediff.reference.language.support import Edge
 from lanediff.reports.records import FAILING, Blame, Status
@@ -14,17 +15,6 @@ STEADY_RERUNS = 3
 # The hardware wraps, but the ISA is silent and LLVM takes the result as undefined.
 DISPUTED = Edge.ABS_OF_LOWEST
 DISPUTED_NOTE = f"this case takes the {DISPUTED}, which NVIDIA may hold to be undefined: try it without that value."
-_PTX = [("cpu", "emitter"), ("ptx-O0", "assembler or hardware")]
-# For each backend: the simpler ones to try, each with the stage at fault if it is the first to fail; then the stage
-# at fault if none does.
-LADDERS: dict[str, tuple[list[tuple[str, str]], str]] = {
-    "cpu": ([], "emitter"),
-    "ptx-O0": (_PTX[:1], "assembler or hardware"),
-    "ptx-O3": (_PTX, "optimiser"),
-    "ptx-jit": ([*_PTX, ("ptx-O3", "optimiser")], "driver"),
-    "nvrtc-cpu": (_PTX[:1], "front end"),
-    "nvrtc": ([*_PTX[:1], ("nvrtc-cpu", "front end"), ("nvrtc-O0", "assembler or hardware")], "optimiser"),
-}
 REPORT = "`lanediff reduce` shrinks it and writes a reproducer for NVIDIA"
 ADVICE = {
     "emitter": "the lowering is wrong before any compiler sees it; `lanediff show ID --ptx` prints it.",
@@ -38,9 +28,9 @@ ADVICE = {
 }
 
 
-def simpler_judges(judge: Judge) -> list[tuple[Judge, str]]:
-    rungs = LADDERS.get(judge.spec.name, ([], ""))[0]
-    return [(replace(judge, spec=replace(judge.spec, name=name, tag="")), stage) for name, stage in rungs]
+def simpler_judges(judge: Judge) -> list[Judge]:
+    """The simplest first."""
+    return [judge.on(twin.name) for twin in simpler_twins(judge.backend)]
 
 
 def status_on(judge: Judge, oracle: Oracle) -> Status | None:
@@ -52,21 +42,33 @@ def status_on(judge: Judge, oracle: Oracle) -> Status | None:
 
 
 def assign_blame(judge: Judge, oracle: Oracle) -> Blame:
-    spec, evidence = judge.spec, {}
-    stage, flags = LADDERS.get(spec.name, ([], "backend"))[1], " ".join(spec.ptxas_flags + spec.nvrtc_flags)
-    for simpler, culprit in simpler_judges(judge):
-        if status := status_on(simpler, oracle):
-            evidence[simpler.spec.name] = str(status)
-        if status in FAILING:
-            stage = culprit
-            break
-    plain = replace(judge, spec=replace(spec, ptxas_flags=(), nvrtc_flags=()))
-    if flags and status_on(plain, oracle) is Status.PASS:
-        stage, evidence["without the flags"] = "flags", str(Status.PASS)
+    spec = judge.spec
+    stage, evidence = _first_stage_to_fail(judge, oracle)
+    flags = " ".join(spec.ptxas_flags + spec.nvrtc_flags)
+    without_flags = replace(judge, spec=replace(spec, ptxas_flags=(), nvrtc_flags=()))
+    if flags and status_on(without_flags, oracle) is Status.PASS:
+        stage = "flags"
+        evidence["without the flags"] = str(Status.PASS)
+    if stage == "emitter" and oracle.case.subject.is_own:
+        stage = "kernel"
+
     reruns = [verdict.status for verdict in next(judge.verdicts([oracle], range(1, STEADY_RERUNS + 1)))]
     steady = Status.PASS not in reruns
     evidence[spec.label] = str(reruns[0] if steady else Status.FLAKY)
-    stage = "kernel" if stage == "emitter" and oracle.case.subject.is_own else stage
+
     toolchain = judge.runner.toolchain(spec)
     compiler = f"{toolchain.compiler} {toolchain.version}".strip() or spec.name
-    return Blame(stage, {"kernel": "", "emitter": "lanediff", "flags": flags}.get(stage, compiler), steady, evidence)
+    tool = {"kernel": "", "emitter": "lanediff", "flags": flags}.get(stage, compiler)
+    return Blame(stage, tool, steady, evidence)
+
+
+def _first_stage_to_fail(judge: Judge, oracle: Oracle) -> tuple[str, dict[str, str]]:
+    """Also gives the status on each backend that was tried."""
+    evidence = {}
+    for simpler in simpler_judges(judge):
+        status = status_on(simpler, oracle)
+        if status:
+            evidence[simpler.spec.name] = str(status)
+        if status in FAILING:
+            return simpler.backend.stage, evidence
+    return judge.backend.stage, evidence

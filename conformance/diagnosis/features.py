@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from lanediff.reference.interpreter.order import sensitive_buffers
 from lanediff.reference.language import nodes as n
 from lanediff.reference.language.ops import SIGNATURES, Op
+from lanediff.reference.launch.plan import Plan
 from lanediff.reference.types import Type
 
-Feature = tuple[str, str]  # what, and on which types
-
-_STATEMENTS = {
+STORES_EXAMINED = 64
+STATEMENTS = {
     n.While: "`while`",
     n.Break: "`break`",
     n.Continue: "`continue`",
@@ -22,43 +23,22 @@ _STATEMENTS = {
     n.For: "`for`",
     n.If: "`if`",
 }
-_FAMILIES = {
-    "shifts": (Op.SHL, Op.SHR),
-    "float arithmetic": (Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.FMA),
-    "warp reductions": (Op.WARP_SUM, Op.WARP_MIN, Op.WARP_MAX),
-    "shuffles": (Op.SHUFFLE, Op.SHUFFLE_UP, Op.SHUFFLE_DOWN, Op.SHUFFLE_XOR),
+SHIFTS = (Op.SHL, Op.SHR)
+FLOAT_ARITHMETIC = (Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.FMA)
+FAMILIES = {
+    **dict.fromkeys(SHIFTS, "shifts"),
+    **dict.fromkeys((Op.WARP_SUM, Op.WARP_MIN, Op.WARP_MAX), "warp reductions"),
+    **dict.fromkeys((Op.SHUFFLE, Op.SHUFFLE_UP, Op.SHUFFLE_DOWN, Op.SHUFFLE_XOR), "shuffles"),
 }
 
 
-def features_of(kernel: n.Kernel) -> frozenset[Feature]:
-    shared = {array.name for array in kernel.shared}
-    accesses = kernel.accesses
-    # Most kernels compute an index. Counted with the rest, that would hide a fault in `+` among their passes.
-    indexing = {id(node) for node in n.walk(access.index for access in accesses)}
-    found = {(_STATEMENTS[type(node)], "") for node in kernel.nodes if type(node) in _STATEMENTS}
-    for node in kernel.nodes:
-        if isinstance(node, n.Apply) and node.op in (Op.ADD, Op.SUB, Op.MUL) and id(node) in indexing:
-            found.add(("index arithmetic", ""))
-        elif isinstance(node, n.Apply):
-            found.update(_of_cast(node) if node.op is Op.CAST else _of_operation(node))
-        elif isinstance(node, n.Atomic):
-            found.update(_typed(f"`{node.op}`", node.type), [("atomics", "")])
-        elif isinstance(node, n.If | n.For):
-            found.update((construct, "") for construct in _of_block(node))
-    if any(access.buffer in shared for access in accesses):
-        found.add(("shared memory", ""))
-    if sensitive_buffers(kernel):  # either the kernel reads old values, or the pass that logs its atomics does
-        found.add(("the value that an atomic returns", ""))
-    return frozenset(found | {(construct, "") for construct in _of_memory(kernel, shared)})
+class Feature(NamedTuple):
+    what: str
+    detail: str = ""  # such as the types that it is used on
 
 
-def _class(kind: Type) -> str:
-    return "floats" if kind.is_float else "signed integers" if kind.is_signed else "unsigned integers"
-
-
-def _typed(what: str, kind: Type) -> list[Feature]:
-    classes = [_class(kind), "integers"] if kind.is_integer else [_class(kind)] * kind.is_float
-    return [(what, ""), *((what, f"on {types}") for types in (*classes, kind))]
+def features_of(plan: Plan) -> frozenset[Feature]:
+    return frozenset(feature for kernel in plan.kernels_of(n.Kernel) for feature in _of_kernel(kernel))
 
 
 def name_of(op: Op) -> str:
@@ -66,34 +46,80 @@ def name_of(op: Op) -> str:
     return f"unary `{symbol}`" if op is Op.NEG else f"`{symbol or op}`"
 
 
+def _of_kernel(kernel: n.Kernel) -> Iterator[Feature]:
+    # Most kernels compute an index. Counted with the rest, that would hide a fault in `+` among their passes.
+    indexing = {id(node) for node in n.walk(access.index for access in kernel.accesses)}
+    for node in kernel.nodes:
+        if type(node) in STATEMENTS:
+            yield Feature(STATEMENTS[type(node)])
+        match node:
+            case n.Apply(op=Op.ADD | Op.SUB | Op.MUL) if id(node) in indexing:
+                yield Feature("index arithmetic")
+            case n.Apply(op=Op.CAST):
+                yield from (Feature("casts", detail) for detail in _cast_details(node))
+            case n.Apply():
+                yield from _of_operation(node)
+            case n.Atomic():
+                yield Feature("atomics")
+                yield from _typed(f"`{node.op}`", node.type)
+            case n.If() | n.For():
+                yield from map(Feature, _block_shapes(node))
+    yield from map(Feature, _memory_patterns(kernel))
+    if sensitive_buffers(kernel):  # either the kernel reads old values, or the pass that logs its atomics does
+        yield Feature("the value that an atomic returns")
+
+
+def _class(kind: Type) -> str:
+    if kind.is_float:
+        return "floats"
+    return "signed integers" if kind.is_signed else "unsigned integers"
+
+
+def _typed(what: str, kind: Type) -> list[Feature]:
+    """From the most general form to the most specific."""
+    groups = [str(kind)]
+    if kind.is_integer:
+        groups += [_class(kind), "integers"]
+    elif kind.is_float:
+        groups.append(_class(kind))
+    return [Feature(what), *(Feature(what, f"on {types}") for types in groups)]
+
+
 def _of_operation(node: n.Apply) -> Iterator[Feature]:
-    name, kind, first = name_of(node.op), node.operand_type, node.args[0]
+    name = name_of(node.op)
+    kind = node.operand_type
+    first = node.args[0]
+    inner_op = first.op if isinstance(first, n.Apply) else None
     yield from _typed(name, kind)
     if any(isinstance(arg, n.Const) for arg in node.args):
-        yield from ((what, f"{types} with a literal".strip()) for what, types in _typed(name, kind))
-    for family, members in _FAMILIES.items():
-        if node.op in members and (kind.is_float or "float" not in family):
-            yield family, ""
+        yield from (Feature(name, f"{feature.detail} with a literal".strip()) for feature in _typed(name, kind))
+    if node.op in FAMILIES:
+        yield Feature(FAMILIES[node.op])
+    if node.op in FLOAT_ARITHMETIC and kind.is_float:
+        yield Feature("float arithmetic")
     if len(node.args) == 2 and first == node.args[1]:
         yield from _typed(f"{name} of a value with itself", kind)
-    if isinstance(first, n.Apply) and node.op is first.op and node.op in _FAMILIES["shifts"]:
-        yield "a shift of a shift", ""
-    if isinstance(first, n.Apply) and (node.op, first.op) == (Op.ADD, Op.MUL) and kind.is_float:
-        yield "a float `*` that feeds a `+`", ""
+    if node.op in SHIFTS and inner_op is node.op:
+        yield Feature("a shift of a shift")
+    if node.op is Op.ADD and inner_op is Op.MUL and kind.is_float:
+        yield Feature("a float `*` that feeds a `+`")
 
 
-def _of_cast(node: n.Apply) -> Iterator[Feature]:
-    source, target, inner = node.args[0].type, node.type, node.args[0]
-    yield from (("casts", detail) for detail in ("", f"from {source} to {target}"))
+def _cast_details(node: n.Apply) -> Iterator[str]:
+    inner = node.args[0]
+    source = inner.type
+    target = node.type
+    yield ""
+    yield f"from {source} to {target}"
     if source.is_float != target.is_float:
-        yield "casts", "from floats to integers" if source.is_float else "from integers to floats"
+        yield "from floats to integers" if source.is_float else "from integers to floats"
     if source.is_integer and target.is_integer and target.bits != source.bits:
-        yield "casts", f"that widen {_class(source)}" if target.bits > source.bits else "that narrow"
+        yield f"that widen {_class(source)}" if target.bits > source.bits else "that narrow"
         if isinstance(inner, n.Apply) and inner.op is Op.CAST and inner.args[0].type.bits > source.bits:
-            yield "casts", "that narrow and then widen"
+            yield "that narrow and then widen"
 
 
-def _of_block(node: n.If | n.For) -> Iterator[str]:
+def _block_shapes(node: n.If | n.For) -> Iterator[str]:
     match node:
         case n.For(body=body) if any(isinstance(statement, n.For) for statement in body):
             yield "nested loops"
@@ -103,15 +129,17 @@ def _of_block(node: n.If | n.For) -> Iterator[str]:
             yield "a store behind a length guard"
 
 
-def _of_memory(kernel: n.Kernel, shared: set[str]) -> Iterator[str]:
-    stores = [node for node in kernel.nodes if isinstance(node, n.Store) and node.buffer not in shared]
-    loads = [(node.buffer, node.index) for node in kernel.of_type(n.Load)]
-    places = [(store.buffer, store.index) for store in stores]
-    for place in places[:64]:
-        if place in loads:
+def _memory_patterns(kernel: n.Kernel) -> Iterator[str]:
+    shared = {array.name for array in kernel.shared}
+    if any(access.buffer in shared for access in kernel.accesses):
+        yield "shared memory"
+    stored = [(store.buffer, store.index) for store in kernel.of_type(n.Store) if store.buffer not in shared]
+    loaded = Counter((load.buffer, load.index) for load in kernel.of_type(n.Load))
+    for place in stored[:STORES_EXAMINED]:
+        if place in loaded:
             yield "a load of an element that is also stored"
-        if place in loads and places.count(place) > 1:
-            yield "an element stored twice, with a load of it"
-    written = {store.buffer for store in stores}
-    if any(count > 1 and buffer in written for (buffer, _), count in Counter(loads).items()):
+            if stored.count(place) > 1:
+                yield "an element stored twice, with a load of it"
+    written = {buffer for buffer, _ in stored}
+    if any(count > 1 and buffer in written for (buffer, _), count in loaded.items()):
         yield "an element loaded twice, with a store that may hit it"

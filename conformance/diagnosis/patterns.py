@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from lanediff.oracle.compare import rank
+from lanediff.oracle.compare import steps_apart
 from lanediff.reference.language.ops import WARP
 from lanediff.reference.types import Array, Type
 
@@ -25,16 +25,12 @@ class Evidence:
     lanes: Array  # that wrote each last; -1 where none should have
     all_lanes: Array  # those that wrote any word of the buffer last
     group_size: int
-    atomic: bool
-
-    @cached_property
-    def bits(self) -> tuple[Array, Array, Array]:
-        raw = self.type.raw
-        return self.expected.view(raw), self.actual.view(raw), self.initial.view(raw)
+    atomic: bool = False
 
     @cached_property
     def flipped(self) -> Array:
-        return self.bits[0] ^ self.bits[1]
+        bits: Array = self.expected.view(self.type.raw) ^ self.actual.view(self.type.raw)
+        return bits
 
     @cached_property
     def right_lanes(self) -> Array:
@@ -45,82 +41,106 @@ class Evidence:
         """Whether there are enough right and wrong lanes for their places to mean anything."""
         return bool(len(self.right_lanes) > 1 and len(self.lanes) > 1 and self.lanes.min() >= 0)
 
-    def one_place(self, lanes: Array) -> bool:
+    def one_place_in_each_warp(self, lanes: Array) -> bool:
         places = lanes % self.group_size % WARP
-        return bool(self.varied and len(np.unique(lanes)) > 1 and (places == places[0]).all())
+        return self.varied and len(np.unique(lanes)) > 1 and _all(places == places[0])
 
-    def subnormal_lost(self) -> Any:
-        return self.type.is_float and ((self.actual == 0) & (abs(self.expected) < np.finfo(self.type.dtype).tiny)).all()
+    def unwritten(self) -> bool:
+        return _all(self.actual.view(self.type.raw) == self.initial.view(self.type.raw))
 
-    def one_apart(self) -> Any:
-        a, b = rank(self.type, self.expected), rank(self.type, self.actual)
-        return (np.maximum(a, b) - np.minimum(a, b) == 1).all()
+    def subnormal_lost(self) -> bool:
+        return self.type.is_float and _all((self.actual == 0) & (abs(self.expected) < np.finfo(self.type.dtype).tiny))
 
-    def sign_lost(self) -> Any:
+    def nan_gained_or_lost(self) -> bool:
+        return self.type.is_float and _all(np.isnan(self.expected) != np.isnan(self.actual))
+
+    def one_apart(self) -> bool:
+        return _all(steps_apart(self.type, self.expected, self.actual) == 1)
+
+    def sign_lost(self) -> bool:
         if self.type.is_float:
-            return (self.flipped == 1 << self.type.bits - 1).all()
+            return _all(self.flipped == 1 << self.type.bits - 1)
+        # All the bits from some byte boundary upward differ, as when a value is extended in the wrong way.
         filled = (self.flipped | self.flipped - 1 == self.type.mask) & (self.flipped >> 1 != 0)
-        return filled.all() and (self.flipped & 0xFF == 0).all()
+        return _all(filled) and _all(self.flipped & 0xFF == 0)
 
 
-# What is seen, where to look, and the test. The first that holds is reported.
-PATTERNS: list[tuple[str, str, Callable[[Evidence], Any]]] = [
-    (
+def _all(conditions: Array) -> bool:
+    return bool(conditions.all())
+
+
+class Pattern(NamedTuple):
+    seen: str
+    advice: str
+    holds: Callable[[Evidence], bool]
+
+
+# The first that holds is reported.
+PATTERNS = [
+    Pattern(
         "no lane should write them",
         "a store that a guard or a `return` should skip is running",
-        lambda e: (e.lanes < 0).all(),
+        lambda found: _all(found.lanes < 0),
     ),
-    (
+    Pattern(
         "they were never written",
         "a store is skipped: look at the branch, loop or launch size that leads to it",
-        lambda e: (e.bits[1] == e.bits[2]).all(),
+        Evidence.unwritten,
     ),
-    (
+    Pattern(
         "updates are missing or wrong",
         "look for an atomic that is split in two, or that compares with the wrong sign",
-        lambda e: e.atomic,
+        lambda found: found.atomic,
     ),
-    ("subnormals became zero", "look for flushing (`.ftz`, or a fast-math flag)", Evidence.subnormal_lost),
-    (
+    Pattern("subnormals became zero", "look for flushing (`.ftz`, or a fast-math flag)", Evidence.subnormal_lost),
+    Pattern(
         "a NaN is gained or lost in each",
         "look for a rule that holds only for ordinary numbers",
-        lambda e: e.type.is_float and (np.isnan(e.expected) != np.isnan(e.actual)).all(),
+        Evidence.nan_gained_or_lost,
     ),
-    ("the sign is lost", "look for a signed value treated as unsigned, or the reverse", Evidence.sign_lost),
-    (
+    Pattern("the sign is lost", "look for a signed value treated as unsigned, or the reverse", Evidence.sign_lost),
+    Pattern(
         "only the high word differs",
         "look for a 64-bit value that passes through 32 bits",
-        lambda e: e.type.bits == 64 and (e.flipped << 32 == 0).all(),
+        lambda found: found.type.bits == 64 and _all(found.flipped << 32 == 0),
     ),
-    (
+    Pattern(
         "each is one unit in the last place off",
         "look for a second rounding, a fused operation or another rounding mode",
-        lambda e: e.type.is_float and e.one_apart(),
+        lambda found: found.type.is_float and found.one_apart(),
     ),
-    (
+    Pattern(
         "each is off by one",
         "look for a wrong bound, count or tie",
-        lambda e: e.type.is_integer and len(e.lanes) > 1 and e.one_apart(),
+        lambda found: found.type.is_integer and len(found.lanes) > 1 and found.one_apart(),
     ),
-    ("one lane in each warp is wrong", "look at the ends of a shuffle", lambda e: e.one_place(e.lanes)),
-    (
+    Pattern(
+        "one lane in each warp is wrong",
+        "look at the ends of a shuffle",
+        lambda found: found.one_place_in_each_warp(found.lanes),
+    ),
+    Pattern(
         "only one lane in each warp is right",
         "a warp's result is not reaching all its lanes",
-        lambda e: e.one_place(e.right_lanes),
+        lambda found: found.one_place_in_each_warp(found.right_lanes),
     ),
-    (
+    Pattern(
         "only the first workgroup is right",
         "look for a local id used as a global one, or the reverse",
-        lambda e: e.varied and e.right_lanes.max() < e.group_size <= e.lanes.min(),
+        lambda found: found.varied and found.right_lanes.max() < found.group_size <= found.lanes.min(),
     ),
-    (
+    Pattern(
         "only the tail is wrong",
         "look at the last, partial workgroup and its guard",
-        lambda e: e.varied and e.right_lanes.max() < e.lanes.min(),
+        lambda found: found.varied and found.right_lanes.max() < found.lanes.min(),
     ),
 ]
 
 
 def recognise(evidence: Evidence) -> tuple[str, str]:
+    """What is seen, and where to look."""
     with np.errstate(all="ignore"):
-        return next(((seen, advice) for seen, advice, holds in PATTERNS if holds(evidence)), ("", ""))
+        for pattern in PATTERNS:
+            if pattern.holds(evidence):
+                return pattern.seen, pattern.advice
+    return "", ""

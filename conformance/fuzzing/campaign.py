@@ -1,26 +1,25 @@
-"""Deals out a campaign's tasks, and saves each finding the moment it arrives."""
+"""Deals out a campaign's jobs, and saves each finding the moment it arrives."""
 
 from __future__ import annotations
 
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
-from lanediff.backends.spec import BackendSpec
-from lanediff.isolation.pool import Pool
-from lanediff.reference.errors import Crash
+from lanediff.isolation.pool import Event, Job
 from lanediff.reports.records import Campaign
+from lanediff.session.session import Session, now
 
-from .findings import Found, assign_causes
+from .findings import Found
 from .folder import save
-from .tasks import Checked, Event, Task, perform
+from .grouping import assign_causes
+from .jobs import Check, Checked, Failed, Recipe, Reduce
 
-PROGRAMS_A_TASK = 32
+PROGRAMS_A_JOB = 32
 LATE_REDUCTIONS = 16  # of the findings still waiting when time is up
-Executor = Callable[[Iterable[Task]], Iterator[Event]]
 
 
 @dataclass(frozen=True)
@@ -31,69 +30,68 @@ class Limits:
     reduce: bool = True
 
 
-def on_pool(pool: Pool) -> Executor:
-    def recover(task: Task, seen: list[Event], how: str) -> tuple[list[Event], list[Task]]:
-        """The task runs again in halves. A program on which a worker dies alone stops the campaign."""
-        if task.reducing or any(isinstance(event, Checked) for event in seen):
-            return [], []
-        if len(task.numbers) == 1:
-            raise Crash(f"a worker {how} on program {task.numbers[0]} of seed {task.seed}", "check the host's memory.")
-        middle = len(task.numbers) // 2
-        return [], [replace(task, numbers=half) for half in (task.numbers[:middle], task.numbers[middle:])]
+class Fuzzing:
+    """The events of a campaign, and the record that they build."""
 
-    return lambda tasks: pool.stream(perform, tasks, recover)
+    def __init__(self, session: Session, recipe: Recipe, limits: Limits) -> None:
+        backends = session.backends
+        self.record = Campaign(recipe.seed, toolchains=backends.by_label, fault=backends.specs[0].fault, started=now())
+        self.record.complete = False
+        self._session = session
+        self._recipe = recipe
+        self._limits = limits
+        self._started = time.monotonic()
+        self._found: dict[int, Found] = {}  # by program
+        self._to_reduce: deque[Reduce] = deque()
 
+    def __iter__(self) -> Iterator[Event]:
+        yield from self._run(self._jobs())
+        is_timed = self._limits.seconds < math.inf
+        yield from self._run(list(self._to_reduce)[: LATE_REDUCTIONS if is_timed else None])
+        self.record.complete = True
 
-def run_campaign(
-    record: Campaign, first: Task, limits: Limits, execute: Executor, on_progress: Callable[[], None]
-) -> None:
-    """Fills in `record`, even if it is interrupted. `first` holds the settings of every task."""
-    started, found, waiting = time.monotonic(), dict[int, Found](), deque[Task]()
+    def finish(self) -> Campaign:
+        assign_causes(list(self._found.values()))
+        return self.record
 
-    def elapsed() -> float:
-        return time.monotonic() - started
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._started
 
-    def tasks() -> Iterator[Task]:
+    def _jobs(self) -> Iterator[Job]:
+        limits = self._limits
         dealt = 0
-        while dealt < limits.programs and elapsed() < limits.seconds and len(found) < limits.findings:
-            if waiting:
-                yield waiting.popleft()
+        while dealt < limits.programs and self.elapsed < limits.seconds and len(self._found) < limits.findings:
+            if self._to_reduce:
+                yield self._to_reduce.popleft()
             else:
-                numbers = range(dealt, int(min(dealt + PROGRAMS_A_TASK, limits.programs)))
+                numbers = range(dealt, int(min(dealt + PROGRAMS_A_JOB, limits.programs)))
                 dealt = numbers.stop
-                yield replace(first, numbers=numbers)
+                yield Check(self._recipe, numbers, self._session.backends.specs)
 
-    def keep(item: Found, spec: BackendSpec) -> None:
-        number = item.finding.program
-        earlier = found.get(number)
-        # A task that runs again, because its worker died, must not undo a reduction.
-        if not (item.finding.reduced if earlier else len(found) < limits.findings):
+    def _run(self, jobs: Iterable[Job]) -> Iterator[Event]:
+        for event in self._session.stream(jobs):
+            match event:
+                case Checked():
+                    self.record.programs += event.programs
+                    self.record.discarded += event.discarded
+                    self.record.seconds = round(self.elapsed, 2)
+                case Failed():
+                    self._keep(event)
+            yield event
+
+    def _keep(self, event: Failed) -> None:
+        found = event.found
+        number = found.finding.program
+        earlier = self._found.get(number)
+        if earlier and not found.finding.reduced:
+            return  # a job that runs again, because its worker died, must not undo a reduction
+        if not earlier and len(self._found) >= self._limits.findings:
             return
-        save(item.files, Path(first.folder), earlier.files if earlier else ())
-        item.files = dict.fromkeys(item.files, b"")  # only the names are needed again
-        item.finding.found_after = earlier.finding.found_after if earlier else round(elapsed(), 2)
-        if limits.reduce and not earlier:
-            waiting.append(replace(first, numbers=range(number, number + 1), specs=(spec,), reducing=True))
-        found[number] = item
-        record.findings = [found[key].finding for key in sorted(found)]
-
-    def take(event: Event) -> None:
-        if isinstance(event, Checked):
-            record.programs += event.programs
-            record.discarded += event.discarded
-            record.seconds = round(elapsed(), 2)
-        else:
-            keep(*event)
-        on_progress()
-
-    record.complete = False
-    try:
-        for event in execute(tasks()):
-            take(event)
-        for event in execute(list(waiting)[: LATE_REDUCTIONS if limits.seconds < math.inf else None]):
-            take(event)
-        record.complete = True
-    except KeyboardInterrupt:
-        pass
-    finally:
-        assign_causes(list(found.values()))
+        save(found.files, Path(self._recipe.folder), replacing=earlier.files if earlier else ())
+        found.files = dict.fromkeys(found.files, b"")  # only the names are needed again
+        found.finding.found_after = earlier.finding.found_after if earlier else round(self.elapsed, 2)
+        if self._limits.reduce and not earlier:
+            self._to_reduce.append(Reduce(self._recipe, number, event.spec))
+        self._found[number] = found
+        self.record.findings = [self._found[key].finding for key in sorted(self._found)]

@@ -41,11 +41,13 @@ def save(files: Mapping[str, bytes], folder: Path, replacing: Iterable[str] = ()
     """Each file appears whole or not at all, whenever the process is killed. Then the rest of `replacing` goes."""
     with _writing_to(folder):
         for name, content in files.items():
-            (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
+            path = folder / name
+            path.parent.mkdir(parents=True, exist_ok=True)
             partial = path.with_name(f".{path.name}.partial")
             partial.write_bytes(content)
             partial.replace(path)
         for name in set(replacing) - files.keys():
-            (path := folder / name).unlink(missing_ok=True)
+            path = folder / name
+            path.unlink(missing_ok=True)
             if path.parent.is_dir() and not any(path.parent.iterdir()):
                 path.parent.rmdir()

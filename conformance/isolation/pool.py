@@ -1,82 +1,123 @@
-"""Spreads tasks over worker processes, and streams back what they yield."""
+"""Spreads jobs over worker processes, and streams back the events that they yield."""
 
 from __future__ import annotations
 
-import itertools
 import queue
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
 from .worker import Died, Worker, take
 
-Task = TypeVar("Task")
-Event = TypeVar("Event")
-# Given the task whose worker died, what it had yielded, and how it died: events to report, and tasks to run again.
-Recovery = Callable[[Task, list[Event], str], tuple[list[Event], list[Task]]]
+
+class Event:
+    """Something that happened in a job. Each kind is a class, and consumers `match` on those they know."""
+
+
+class Recovery(NamedTuple):
+    events: Sequence[Event] = ()
+    jobs: Sequence[Job] = ()  # to run again
+
+
+class Job(ABC):
+    """A piece of work that can be sent to any process, on any machine."""
+
+    @abstractmethod
+    def perform(self) -> Iterator[Event]: ...
+
+    @abstractmethod
+    def recover(self, seen: Sequence[Event], death: Died) -> Recovery:
+        """What to do about a worker that died on this job, after yielding `seen`."""
+
+
+class Executor(Protocol):
+    @property
+    def size(self) -> int:
+        """How many jobs it runs at once."""
+
+    def stream(self, jobs: Iterable[Job]) -> Iterator[Event]:
+        """Takes each job only when it can start it."""
+
+    def close(self) -> None: ...
+
+
+@dataclass
+class _DriverEnded:
+    problem: BaseException | None = None
 
 
 class Pool:
     """Its workers last until it is closed, so that each makes its CUDA context once."""
 
-    def __init__(self, jobs: int) -> None:
-        self.workers = [Worker() for _ in range(jobs)]
-
-    def __enter__(self) -> Pool:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._workers = [Worker() for _ in range(size)]
 
     def close(self) -> None:
-        stopping = [threading.Thread(target=worker.stop) for worker in self.workers if worker.process]
+        stopping = [threading.Thread(target=worker.stop) for worker in self._workers if worker.process]
         for thread in stopping:
             thread.start()
         for thread in stopping:
             thread.join()
 
-    def stream(
-        self, function: Callable[[Task], Iterator[Event]], tasks: Iterable[Task], recover: Recovery[Task, Event]
-    ) -> Iterator[Event]:
-        remaining, lock, abandoned = iter(tasks), threading.Lock(), threading.Event()
-        events: queue.SimpleQueue[tuple[Any, ...]] = queue.SimpleQueue()
-
-        def drive(worker: Worker) -> None:
-            mine: list[Task] = []
-            try:
-                while not abandoned.is_set():
-                    with lock:
-                        mine = mine or list(itertools.islice(remaining, 1))
-                    if not mine:
-                        break
-                    task, seen = mine.pop(0), []
-                    try:
-                        for event in worker.stream(function, task):
-                            seen.append(event)
-                            events.put((event,))
-                    except Died as death:
-                        verdicts, again = recover(task, seen, str(death))
-                        mine = again + mine
-                        for event in verdicts:
-                            events.put((event,))
-            except BaseException as problem:
-                events.put((None, problem))
-            events.put(())
-
-        threads = [threading.Thread(target=drive, args=(worker,), daemon=True) for worker in self.workers]
+    def stream(self, jobs: Iterable[Job]) -> Iterator[Event]:
+        dealer = _Dealer(iter(jobs))
+        threads = [threading.Thread(target=dealer.drive, args=(worker,), daemon=True) for worker in self._workers]
         running = len(threads)
         try:
             for thread in threads:
                 thread.start()
             while running:
-                message = take(events)
-                if len(message) == 2:
-                    raise message[1]
-                running -= not message
-                yield from message
+                match take(dealer.outbox):
+                    case _DriverEnded(problem=None):
+                        running -= 1
+                    case _DriverEnded(problem=BaseException() as problem):
+                        raise problem
+                    case Event() as event:
+                        yield event
         finally:
-            abandoned.set()
+            dealer.abandoned.set()
             while running and any(thread.is_alive() for thread in threads):
                 self.close()
                 for thread in filter(threading.Thread.is_alive, threads):
                     thread.join(0.01)
+
+
+class _Dealer:
+    """What the threads of one stream share. Each thread drives one worker."""
+
+    def __init__(self, jobs: Iterator[Job]) -> None:
+        self.outbox = queue.SimpleQueue[Event | _DriverEnded]()
+        self.abandoned = threading.Event()
+        self._jobs = jobs
+        self._lock = threading.Lock()
+
+    def drive(self, worker: Worker) -> None:
+        try:
+            while job := self._next_job():
+                self._run(worker, job)
+        except BaseException as problem:
+            self.outbox.put(_DriverEnded(problem))
+        else:
+            self.outbox.put(_DriverEnded())
+
+    def _next_job(self) -> Job | None:
+        with self._lock:
+            return None if self.abandoned.is_set() else next(self._jobs, None)
+
+    def _run(self, worker: Worker, job: Job) -> None:
+        pending = [job]
+        while pending and not self.abandoned.is_set():
+            job = pending.pop(0)
+            seen = []
+            try:
+                for event in worker.stream(job.perform):
+                    seen.append(event)
+                    self.outbox.put(event)
+            except Died as death:
+                recovery = job.recover(seen, death)
+                pending[:0] = recovery.jobs
+                for event in recovery.events:
+                    self.outbox.put(event)

@@ -15,32 +15,55 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import IO, Any, TypeVar
 
-from lanediff.reference.errors import Crash, LanediffError
+from lanediff.reference.errors import HostFailure, InternalError, LanediffError
 
 T = TypeVar("T")
 
 # The driver would otherwise answer from its disk cache, and NumPy would start a thread for each core in each worker.
 ENVIRONMENT = {"CUDA_CACHE_DISABLE": "1", "OPENBLAS_NUM_THREADS": "1"}
+WAKE_SECONDS = 0.2
 _START = (
     "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); "
     "from lanediff.isolation.worker import serve; serve()"
 )
-_ITEM, _DONE, _ERROR, _GONE = range(4)
-WAKE_SECONDS = 0.2
+
+
+@dataclass
+class _Yielded:
+    item: Any
+
+
+@dataclass
+class _Ended:
+    error: LanediffError | None = None
+
+
+class _Gone:
+    """The pipe has closed."""
 
 
 class Died(Exception):
-    """Its message says how, as in `was killed by SIGSEGV`."""
+    def __init__(self, status: int) -> None:
+        super().__init__(status)
+        self.status = status
+        self.signal = signal.Signals(-status).name if status < 0 else ""
+
+    def __str__(self) -> str:
+        return f"was killed by {self.signal}" if self.signal else f"exited with status {self.status}"
 
 
 class Overdue(Exception):
-    pass
+    def __str__(self) -> str:
+        return "hung"
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def take(inbox: queue.SimpleQueue[T], patience: float = math.inf) -> T:
@@ -59,7 +82,7 @@ def _pump(source: IO[bytes], inbox: queue.SimpleQueue[Any]) -> None:
             inbox.put(pickle.load(source))
 
 
-def _send(message: Any, sink: IO[bytes]) -> None:
+def _send(message: object, sink: IO[bytes]) -> None:
     pickle.dump(message, sink, pickle.HIGHEST_PROTOCOL)
     sink.flush()
 
@@ -67,7 +90,10 @@ def _send(message: Any, sink: IO[bytes]) -> None:
 def _kill_group(pid: int) -> None:
     """A worker leads a process group, which holds any `ptxas` that it started."""
     with suppress(ProcessLookupError, PermissionError):
-        os.killpg(pid, signal.SIGKILL) if hasattr(os, "killpg") else os.kill(pid, signal.SIGTERM)
+        if hasattr(os, "killpg"):
+            os.killpg(pid, signal.SIGKILL)
+        else:
+            os.kill(pid, signal.SIGTERM)
 
 
 class Worker:
@@ -78,21 +104,23 @@ class Worker:
 
     def _start(self) -> subprocess.Popen[bytes]:
         # A session of its own keeps Ctrl-C for the parent, which decides what to stop.
-        self.process = process = subprocess.Popen(
+        process = subprocess.Popen(
             [sys.executable, "-P", "-c", _START],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | ENVIRONMENT,
             start_new_session=True,
         )
-        self._inbox = inbox = queue.SimpleQueue[Any]()
+        inbox = queue.SimpleQueue[_Yielded | _Ended | _Gone]()
+        self.process = process
+        self._inbox = inbox
 
         def listen() -> None:
             assert process.stdout
             try:
                 _pump(process.stdout, inbox)
             finally:
-                inbox.put((_GONE, None))
+                inbox.put(_Gone())
 
         threading.Thread(target=listen, daemon=True).start()
         assert process.stdin
@@ -100,36 +128,34 @@ class Worker:
             _send(sys.path, process.stdin)
         return process
 
-    def stream(self, function: Callable[..., Iterator[T]], *args: Any, patience: float = math.inf) -> Iterator[T]:
+    def stream(self, function: Callable[..., Iterator[T]], *args: object, patience: float = math.inf) -> Iterator[T]:
         """What the function yields there. `patience` is how long to wait for each item."""
         if self.process and self.process.poll() is not None:
             self.stop()
-        process, finished = self.process or self._start(), False
+        process = self.process or self._start()
+        is_idle = False
         try:
             assert process.stdin
             with suppress(OSError, ValueError):
                 _send((function, args), process.stdin)
-            while True:
-                kind, payload = take(self._inbox, patience)
-                if kind == _ITEM:
-                    yield payload
-                    continue
-                if kind == _GONE:
-                    self.stop()
-                    code = process.wait()
-                    raise Died(
-                        f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with status {code}"
-                    )
-                finished = True
-                if kind == _ERROR:
-                    raise payload
-                return
+            while not is_idle:
+                match take(self._inbox, patience):
+                    case _Yielded(item):
+                        yield item
+                    case _Ended(error):
+                        is_idle = True
+                        if error:
+                            raise error
+                    case _Gone():
+                        self.stop()
+                        raise Died(process.wait())
         finally:
-            if not finished:
+            if not is_idle:
                 self.stop()
 
     def stop(self) -> None:
-        process, self.process = self.process, None
+        process = self.process
+        self.process = None
         if process:
             _kill_group(process.pid)
             process.wait()
@@ -140,8 +166,9 @@ class Worker:
 
 def serve() -> None:
     # Whatever a compiler or a plug-in prints must stay out of the pipe.
-    replies, inbox = os.fdopen(os.dup(1), "wb"), queue.SimpleQueue[Any]()
+    replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
+    inbox = queue.SimpleQueue[Any]()
 
     def listen() -> None:
         try:
@@ -157,10 +184,10 @@ def serve() -> None:
             function, args = inbox.get()
             try:
                 for item in function(*args):
-                    _send((_ITEM, item), replies)
-                _send((_DONE, None), replies)
+                    _send(_Yielded(item), replies)
+                _send(_Ended(), replies)
             except Exception as problem:
-                _send((_ERROR, as_error(problem)), replies)
+                _send(_Ended(as_error(problem)), replies)
     _kill_group(os.getpid())
 
 
@@ -168,7 +195,7 @@ def as_error(problem: Exception) -> LanediffError:
     if isinstance(problem, LanediffError):
         return problem
     if isinstance(problem, MemoryError):
-        return Crash("the host ran out of memory", "lower `--jobs`, or use smaller buffers.")
+        return HostFailure("the host ran out of memory", "lower `--jobs`, or use smaller buffers.")
     frame = traceback.extract_tb(problem.__traceback__)[-1]
     message = f"lanediff itself failed at {frame.filename}:{frame.lineno}: {type(problem).__name__}: {problem}"
-    return Crash(message, "report this to lanediff's maintainers, with the case.")
+    return InternalError(message, "report this to lanediff's maintainers, with the case.")

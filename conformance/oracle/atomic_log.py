@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,31 +13,42 @@ from lanediff.reference.interpreter.replay import Log
 from lanediff.reference.interpreter.state import memory_key
 from lanediff.reference.language import nodes as n
 from lanediff.reference.language.ops import Op
+from lanediff.reference.launch.code import Param, Role
 from lanediff.reference.launch.plan import Buffer, Launch, Plan, Pointer
-from lanediff.reference.types import U32, U64, Type
+from lanediff.reference.types import U32, U64, Array
 
 MAX_RECORDS = 1 << 26
+
+
+class LogParams(NamedTuple):
+    """The buffers of the log. A record is a lane, and the bits that its atomic returned."""
+
+    length: Param
+    lanes: Param
+    values: Param
 
 
 @dataclass(frozen=True)
 class LoggedPlan:
     plan: Plan
     logged: frozenset[str]
-    names: tuple[str, ...]  # of the log's buffers: its length, its lanes, its values
+    params: LogParams
 
     @property
     def capacity(self) -> int:
-        return len(self.plan.buffers[self.names[1]].data)
+        return len(self.plan.buffers[self.params.lanes.name].data)
 
-    def _final(self, outcome: Observation, name: str) -> Any:
-        return outcome.changed.get(name, self.plan.buffers[name].data)
+    def _final(self, observation: Observation, param: Param) -> Array:
+        return observation.changed.get(param.name, self.plan.buffers[param.name].data)
 
-    def records(self, outcome: Observation) -> int:
+    def records(self, observation: Observation) -> int:
         """How many the run wanted to write, which may be more than fit."""
-        return int(self._final(outcome, self.names[0])[0])
+        return int(self._final(observation, self.params.length)[0])
 
-    def log(self, outcome: Observation) -> Log:
-        lanes, values = (self._final(outcome, name)[: self.records(outcome)] for name in self.names[1:])
+    def log(self, observation: Observation) -> Log:
+        count = self.records(observation)
+        lanes = self._final(observation, self.params.lanes)[:count]
+        values = self._final(observation, self.params.values)[:count]
         return Log(self.logged, lanes, values)
 
 
@@ -46,59 +58,61 @@ def first_capacity(steps: int) -> int:
 
 
 def with_log(plan: Plan, logged: frozenset[str], capacity: int) -> LoggedPlan:
-    taken = {*plan.buffers, *(name for kernel in plan.kernels_of(n.Kernel) for name in kernel.declared)}
+    params = _log_params(plan)
+    kernels = {id(kernel): kernel for kernel in plan.kernels_of(n.Kernel)}
+
+    @cache
+    def recording(kernel_id: int, buffers: frozenset[str]) -> n.Kernel:
+        return _recording(kernels[kernel_id], buffers, params)
+
+    def logging(launch: Launch) -> Launch:
+        used = {atomic.buffer for atomic in kernels[id(launch.kernel)].of_type(n.Atomic)}
+        chosen = frozenset(name for name in used if memory_key(launch, name) in logged)
+        if not chosen:
+            return launch
+        pointers = {param.name: Pointer(param.name) for param in params}
+        return Launch(recording(id(launch.kernel), chosen), launch.groups, {**launch.args, **pointers})
+
+    buffers = dict(plan.buffers)
+    for param, count in zip(params, (1, capacity, capacity), strict=True):
+        buffers[param.name] = Buffer(param.type, np.zeros(count, param.type.storage))
+    return LoggedPlan(replace(plan.map_launches(logging), buffers=buffers), logged, params)
+
+
+def _log_params(plan: Plan) -> LogParams:
+    kernels = plan.kernels_of(n.Kernel)
+    taken = {*plan.buffers, *(name for kernel in kernels for name in kernel.declared)}
     prefix = "log"
     while any(name.startswith(prefix) for name in taken):
         prefix += "x"
-    names = tuple(f"{prefix}_{part}" for part in ("length", "lanes", "values"))
-    wide = any(
-        isinstance(x, n.Atomic) and x.type.bits == 64 for kernel in plan.kernels_of(n.Kernel) for x in kernel.nodes
+    is_wide = any(atomic.type.bits == 64 for kernel in kernels for atomic in kernel.of_type(n.Atomic))
+    return LogParams(
+        Param(f"{prefix}_length", U32, Role.INOUT),
+        Param(f"{prefix}_lanes", U32, Role.INOUT),
+        Param(f"{prefix}_values", U64 if is_wide else U32, Role.INOUT),
     )
-    kinds = (U32, U32, U64 if wide else U32)
-    kernels: dict[tuple[int, frozenset[str]], n.Kernel] = {}
-
-    def logging(launch: Launch) -> Launch:
-        kernel = launch.kernel
-        assert isinstance(kernel, n.Kernel)
-        used = {node.buffer for node in kernel.of_type(n.Atomic)}
-        if not (chosen := frozenset(name for name in used if memory_key(launch, name) in logged)):
-            return launch
-
-        def rule(node: n.Node) -> n.Node | None:
-            return (
-                _recorded(node, kernel, names, kinds[2])
-                if isinstance(node, n.Atomic) and node.buffer in chosen
-                else None
-            )
-
-        if (id(kernel), chosen) not in kernels:
-            params = (
-                *kernel.params,
-                *(n.Param(name, kind, n.Role.INOUT) for name, kind in zip(names, kinds, strict=True)),
-            )
-            kernels[id(kernel), chosen] = replace(kernel, params=params, body=n.rewrite(kernel.body, rule))
-        return Launch(
-            kernels[id(kernel), chosen], launch.groups, {**launch.args, **{name: Pointer(name) for name in names}}
-        )
-
-    counts = (1, capacity, capacity)
-    log = {
-        name: Buffer(kind, np.zeros(count, kind.storage))
-        for name, kind, count in zip(names, kinds, counts, strict=True)
-    }
-    return LoggedPlan(replace(plan.map_launches(logging), buffers={**plan.buffers, **log}), logged, names)
 
 
-def _recorded(atomic: n.Atomic, kernel: n.Kernel, names: tuple[str, ...], word: Type) -> n.Call:
-    length, lanes, values = names
-    old, slot = n.Var(atomic.type, "old"), n.Var(U32, "slot")
+def _recording(kernel: n.Kernel, buffers: frozenset[str], params: LogParams) -> n.Kernel:
+    def rule(node: n.Node) -> n.Node | None:
+        if isinstance(node, n.Atomic) and node.buffer in buffers:
+            return _recorded(node, kernel, params)
+        return None
+
+    return replace(kernel, params=(*kernel.params, *params), body=n.rewrite(kernel.body, rule))
+
+
+def _recorded(atomic: n.Atomic, kernel: n.Kernel, params: LogParams) -> n.Call:
+    old = n.Var(atomic.type, "old")
+    slot = n.Var(U32, "slot")
+    next_slot = n.Atomic(U32, Op.ATOMIC_ADD, params.length.name, n.const(U32, 0), (n.const(U32, 1),))
     record = (
-        n.Store(lanes, slot, n.lane_number(kernel.workgroup)),
-        n.Store(values, slot, n.cast(word, n.bitcast(atomic.type.unsigned, old))),
+        n.Store(params.lanes.name, slot, n.lane_number(kernel.workgroup)),
+        n.Store(params.values.name, slot, n.cast(params.values.type, n.bitcast(atomic.type.unsigned, old))),
     )
     body = (
-        n.Assign(slot.name, n.Atomic(U32, Op.ATOMIC_ADD, length, n.const(U32, 0), (n.const(U32, 1),))),
-        n.If(n.apply(Op.LT, slot, n.Len(U32, lanes)), record),
+        n.Assign(slot.name, next_slot),
+        n.If(n.apply(Op.LT, slot, n.Len(U32, params.lanes.name)), record),
         n.Return(old),
     )
     marked = n.rewrite(body, lambda node: replace(node, line=n.HARNESS_LINE))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,8 @@ from lanediff.reference.types import Array, Type
 
 EXACT = Rule()
 POISON = 0xDEADBEEF_DEADBEEF
+
+Bounds = tuple[Array, Array]  # the lowest and the highest
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Check:
     start: int = 0  # of `expected`, within the buffer
     read: int | None = None  # which range read back; None for the final contents
     rule: Rule = EXACT
-    bounds: tuple[Array, Array] | None = None  # whatever lies between them passes too
+    bounds: Bounds | None = None  # whatever lies between them passes too
     skip: Array | None = None
     origin: str = ""  # who expects it, if not the reference
 
@@ -46,7 +47,8 @@ def compare(check: Check, actual: Array) -> Mismatch | None:
     if actual is expected:
         return None
     if check.rule.unordered:
-        expected, actual = (_sorted(check.type, side, check.rule.unordered) for side in (expected, actual))
+        expected = _sorted(check.type, expected, check.rule.unordered)
+        actual = _sorted(check.type, actual, check.rule.unordered)
     wrong = np.flatnonzero(expected.view(check.type.raw) != actual.view(check.type.raw))
     if len(wrong) and check.skip is not None:
         wrong = wrong[~check.skip[wrong]]
@@ -56,34 +58,46 @@ def compare(check: Check, actual: Array) -> Mismatch | None:
     return Mismatch(check, expected, actual, wrong) if len(wrong) else None
 
 
-def _tolerated(check: Check, expected: Array, actual: Array, index: Array) -> Any:
-    kind, rule = check.type, check.rule
-    allowed = np.isnan(expected) & np.isnan(actual)
-    if check.bounds and not rule.unordered:
+def _tolerated(check: Check, expected: Array, actual: Array, index: Array) -> Array:
+    allowed: Array = np.isnan(expected) & np.isnan(actual)
+    if check.bounds and not check.rule.unordered:
         low, high = (side[index] for side in check.bounds)
         allowed |= (low < high) & (low <= actual) & (actual <= high)
-    if rule.is_tolerance:
-        a, b = rank(kind, expected), rank(kind, actual)
-        apart = np.maximum(a, b) - np.minimum(a, b)
-        if kind.is_float:
-            apart -= np.signbit(expected) != np.signbit(actual)  # the two zeros are one value
-        error = abs(expected.astype(np.float64) - actual) if kind.is_float else apart
-        near = (apart <= rule.ulp) | (error <= rule.atol + rule.rtol * abs(expected.astype(np.float64)))
-        allowed |= near & np.isfinite(expected) & np.isfinite(actual)
+    if check.rule.is_tolerance:
+        allowed |= _near(check.type, check.rule, expected, actual) & np.isfinite(expected) & np.isfinite(actual)
     return allowed
 
 
-def rank(kind: Type, values: Array) -> Array:
+def _near(kind: Type, rule: Rule, expected: Array, actual: Array) -> Array:
+    apart = steps_apart(kind, expected, actual)
+    error = apart
+    if kind.is_float:
+        apart -= np.signbit(expected) != np.signbit(actual)  # the two zeros are one value
+        error = abs(expected.astype(np.float64) - actual)
+    near: Array = (apart <= rule.ulp) | (error <= rule.atol + rule.rtol * abs(expected.astype(np.float64)))
+    return near
+
+
+def steps_apart(kind: Type, first: Array, second: Array) -> Array:
+    """1 for neighbouring values."""
+    ranks = _rank(kind, first), _rank(kind, second)
+    steps: Array = np.maximum(*ranks) - np.minimum(*ranks)
+    return steps
+
+
+def _rank(kind: Type, values: Array) -> Array:
     """Unsigned integers in the order of the values, one apart for neighbours."""
-    bits, top = values.view(kind.raw), kind.raw.type(1 << kind.bits - 1)
+    bits = values.view(kind.raw)
+    top = kind.raw.type(1 << kind.bits - 1)
     if kind.is_float:
         return np.where(bits >= top, ~bits, bits | top)
     return bits ^ top if kind.is_signed else bits
 
 
 def _sorted(kind: Type, values: Array, record: int) -> Array:
-    keys = rank(kind, np.where(np.isnan(values), kind.dtype.type(np.nan), values) if kind.is_float else values)
-    return values.reshape(-1, record)[np.lexsort(keys.reshape(-1, record).T[::-1])].ravel()
+    comparable = np.where(np.isnan(values), kind.dtype.type(np.nan), values) if kind.is_float else values
+    keys = _rank(kind, comparable).reshape(-1, record)
+    return values.reshape(-1, record)[np.lexsort(keys.T[::-1])].ravel()
 
 
 def poison(kind: Type, count: int) -> Array:

@@ -10,15 +10,15 @@ from typing import Any
 import pytest
 
 from lanediff.generators.casefile.matrix import CaseRef
-from lanediff.generators.casefile.selection import select, selects
+from lanediff.generators.casefile.selection import selects
 from lanediff.reference.errors import InputError, LanediffError
 from lanediff.reports.outcome import Outcome, headline, outcome_of
 from lanediff.reports.terminal import describe_result
 from lanediff.reports.text import counted, visible
-from lanediff.session.batches import suites_folder
+from lanediff.session.suites import select_cases
 
+from .results import Desk
 from .settings import asked_backends, option
-from .xdist import Ask
 
 FILES_SHOWN = 5
 
@@ -26,11 +26,13 @@ FILES_SHOWN = 5
 class Collection:
     """What the case files of one pytest process share."""
 
-    def __init__(self, config: pytest.Config, ask: Ask, passed_over: list[Path]) -> None:
-        self.config, self.ask, self.passed_over = config, ask, passed_over
+    def __init__(self, config: pytest.Config, desk: Desk, passed_over: list[Path]) -> None:
+        self.config = config
+        self.desk = desk
+        self.passed_over = passed_over
         self.seen: dict[str, CaseRef] = {}
         try:
-            self.labels: list[str] = ask("labels")
+            self.labels = desk.labels()
         except LanediffError:
             # Each test then fails with the reason. An error here would stop a run that selects none of them.
             self.labels = asked_backends(config)
@@ -49,12 +51,13 @@ class Collection:
                 name = visible(f"{ref.id}[{label}]").replace("\n", r"\n")
                 # Left to itself, pytest 9.2 gives a name with brackets an id that `--lf` does not find again.
                 nodeid = f"{file.nodeid}::{name}"
-                yield CaseItem.from_parent(file, name=name, nodeid=nodeid, ref=ref, label=label, ask=self.ask)
+                yield CaseItem.from_parent(file, name=name, nodeid=nodeid, ref=ref, label=label, desk=self.desk)
 
     def _cases_in(self, path: Path) -> list[CaseRef]:
-        refs = select([self.shown(path)], suites_folder())
+        refs = select_cases([self.shown(path)])
         for ref in refs:
-            if (first := self.seen.setdefault(ref.id, ref)).file.path != ref.file.path:
+            first = self.seen.setdefault(ref.id, ref)
+            if first.file.path != ref.file.path:
                 message = f"`{ref.id}` is also a case of {first.file.shown}"
                 raise InputError(message, "rename one of the files.", ref.file.shown)
         return refs
@@ -63,35 +66,45 @@ class Collection:
         prefixes = option(self.config, "select")
         if absent := [prefix for prefix in prefixes if not any(selects(prefix, case_id) for case_id in self.seen)]:
             raise pytest.UsageError(f"`{visible(absent[0])}` selects no case\nFix: `lanediff list` prints the ids.")
-        cases = [item for item in items if isinstance(item, CaseItem)] if prefixes else []
-        if dropped := {item for item in cases if not any(selects(prefix, item.ref.id) for prefix in prefixes)}:
-            self.config.hook.pytest_deselected(items=[item for item in cases if item in dropped])
-            items[:] = [item for item in items if item not in dropped]
+        if not prefixes:
+            return
+        cases = [item for item in items if isinstance(item, CaseItem)]
+        dropped = [item for item in cases if not any(selects(prefix, item.ref.id) for prefix in prefixes)]
+        if dropped:
+            self.config.hook.pytest_deselected(items=dropped)
+            gone = set(dropped)
+            items[:] = [item for item in items if item not in gone]
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         wanted = [(item.ref, item.label) for item in session.items if isinstance(item, CaseItem)]
         with suppress(LanediffError):  # the tests will report it
-            self.ask("expect", wanted, self._notes())
+            self.desk.expect(wanted, self._notes())
 
     def _notes(self) -> list[str]:
         names = [self.shown(path) for path in dict.fromkeys(self.passed_over)]
-        listed = ", ".join(names[:FILES_SHOWN] + ["..."] * (len(names) > FILES_SHOWN))
-        return [f"passed over {counted(len(names), 'YAML file')} with no sign of a case: {listed}"] * bool(names)
+        if not names:
+            return []
+        listed = ", ".join(names[:FILES_SHOWN])
+        if len(names) > FILES_SHOWN:
+            listed += ", ..."
+        return [f"passed over {counted(len(names), 'YAML file')} with no sign of a case: {listed}"]
 
 
-class Verdict(Exception):
+class RedResult(Exception):
     """A red result, already put in words."""
 
 
 class CaseItem(pytest.Item):
-    def __init__(self, *, ref: CaseRef, label: str, ask: Ask, **kwargs: Any) -> None:
+    def __init__(self, *, ref: CaseRef, label: str, desk: Desk, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.ref, self.label, self.ask = ref, label, ask
+        self.ref = ref
+        self.label = label
+        self.desk = desk
         self.add_marker("lanediff")
 
     def runtest(self) -> None:
-        result, idle = self.ask("verdict", (self.ref.id, self.label))
+        result, idle = self.desk.answer((self.ref.id, self.label))
         outcome = outcome_of(result)
         if outcome is Outcome.UNSUPPORTED and idle:
             raise LanediffError(f"{self.label} compared nothing: {headline(result)}", "select cases that it supports.")
@@ -100,10 +113,10 @@ class CaseItem(pytest.Item):
         if outcome is Outcome.KNOWN:
             pytest.xfail(visible(result.known))  # returns under `--runxfail`
         if outcome is not Outcome.PASSED:
-            raise Verdict(describe_result(result))
+            raise RedResult(describe_result(result))
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
-        if isinstance(excinfo.value, Verdict | LanediffError):
+        if isinstance(excinfo.value, RedResult | LanediffError):
             return visible(str(excinfo.value))
         return super().repr_failure(excinfo, style)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 import threading
 from collections.abc import Iterator
 from functools import cached_property
@@ -13,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from .bench import Bench
     from .collection import Collection
+    from .results import SessionDesk
 
 # `--lanediff-ptxas-flag` is `lanediff_ptxas_flag` in the ini file. Each has its ini type, a metavar and its help.
 OPTIONS: dict[str, tuple[Any, str, str]] = {
@@ -53,7 +54,8 @@ def looks_like_cases(path: Path) -> bool:
             text = file.read(SNIFFED_BYTES)
     except OSError:
         return False
-    return sum(bool(part.search(text)) for part in _PARTS) >= (1 if _KERNEL.search(text) else len(_PARTS))
+    found = [part.search(text) for part in _PARTS]
+    return any(found) if _KERNEL.search(text) else all(found)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -71,26 +73,27 @@ def pytest_configure(config: pytest.Config) -> None:
 
 class Plugin:
     def __init__(self, config: pytest.Config) -> None:
-        self.config, self.lock = config, threading.Lock()
-        self.bench: Bench | None = None  # never on a pytest-xdist worker, which asks the controller's
+        self.config = config
+        self.lock = threading.Lock()
+        self.desk: SessionDesk | None = None  # never on a pytest-xdist worker, which asks the controller's
         self.passed_over: list[Path] = []
         self.announced = False
 
-    def open_bench(self) -> Bench:
-        from .bench import Bench
+    def open_desk(self) -> SessionDesk:
+        from .results import SessionDesk
 
         with self.lock:
-            self.bench = self.bench or Bench(self.config)
-            return self.bench
+            self.desk = self.desk or SessionDesk(self.config)
+            return self.desk
 
     @cached_property
     def collection(self) -> Collection:
         from .collection import Collection
-        from .xdist import ask_over
+        from .xdist import RemoteDesk
 
         channel = getattr(self.config, "workerinput", {}).get(CHANNEL)
-        ask = ask_over(channel) if channel else self.open_bench().answer
-        collection = Collection(self.config, ask, self.passed_over)
+        desk = RemoteDesk(channel) if channel else self.open_desk()
+        collection = Collection(self.config, desk, self.passed_over)
         self.config.pluginmanager.register(collection, "lanediff-collection")
         return collection
 
@@ -115,23 +118,28 @@ class Plugin:
         def reply(question: bytes) -> None:
             from .xdist import reply_over
 
-            reply_over(channel, question, self.open_bench, node.gateway.spec)
+            spec = node.gateway.spec
+            reply_over(channel, question, self.open_desk, is_local=spec.popen and not spec.python)
 
         # The callback holds up everything else that this worker sends, so it must not wait for a result.
         channel.setcallback(lambda question: threading.Thread(target=reply, args=(question,), daemon=True).start())
 
     def pytest_report_collectionfinish(self) -> list[str]:
-        return self.bench.header() if self.bench else []
+        return self.desk.header() if self.desk else []
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self) -> None:
-        if self.bench and not self.announced and (terminal := self.config.pluginmanager.get_plugin("terminalreporter")):
+        terminal = self.config.pluginmanager.get_plugin("terminalreporter")
+        if self.desk and terminal and not self.announced:
             self.announced = True
-            for line in self.bench.header():
+            for line in self.desk.header():
                 terminal.write_line(line)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self.bench and not self.bench.finish():
+        if not self.desk:
+            return
+        for error in self.desk.finish():
+            print(error, file=sys.stderr)
             session.exitstatus = session.exitstatus or pytest.ExitCode.USAGE_ERROR
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -22,7 +23,6 @@ Number = TypeVar("Number", int, float)
 class Choices:
     request: Request
     settings: Settings
-    jobs: int
     json: Path | None
     html: Path | None
 
@@ -37,13 +37,17 @@ def asked_backends(config: pytest.Config) -> list[str]:
 
 def _number(config: pytest.Config, name: str, default: Number, low: Number, high: Number) -> Number:
     text = option(config, name) or default
-    try:
-        if low <= (number := type(default)(text)) <= high:
+    with suppress(ValueError):
+        number = type(default)(text)
+        if low <= number <= high:
             return number
-    except ValueError:
-        pass
     kind = "a whole number" if isinstance(default, int) else "a number"
     raise InputError(f"`--lanediff-{name}` cannot be `{text}`", f"give {kind} from {low:,} to {high:,}.")
+
+
+def _path(config: pytest.Config, name: str) -> Path | None:
+    given: str = option(config, name)
+    return config.invocation_params.dir / given if given else None
 
 
 def read_choices(config: pytest.Config) -> Choices:
@@ -62,8 +66,6 @@ def read_choices(config: pytest.Config) -> Choices:
         timeout=_number(config, "timeout", DEFAULT_TIMEOUT, 0.1, 1e6),
         expectations=load_expectations([Path(path) for path in option(config, "expectations")], strict),
         strict=option(config, "strict"),
+        jobs=_number(config, "jobs", usable_cores(), 1, 1024),
     )
-    json, html = (
-        config.invocation_params.dir / x if (x := option(config, name)) else None for name in ("json", "html")
-    )
-    return Choices(request, settings, _number(config, "jobs", usable_cores(), 1, 1024), json, html)
+    return Choices(request, settings, _path(config, "json"), _path(config, "html"))

@@ -8,12 +8,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from lanediff.backends.spec import CUDA_BACKENDS, BackendSpec
-from lanediff.isolation.runner import Runner
+from lanediff.backends.descriptor import Assembly, FrontEnd, Place
+from lanediff.backends.registry import DRIVER_ALONE, INTERPRETER, NVRTC_ALONE, SINGLE_GPU_BACKEND, descriptor_of, listed
+from lanediff.backends.spec import BackendSpec
+from lanediff.isolation.runner import Runner, shared_runner
 from lanediff.reference.errors import InputError, NoGpu, Unavailable
 from lanediff.reports.records import Toolchain
-
-ASSEMBLED = ("ptx-O0", "ptx-O3")
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,17 @@ class Request:
     nvrtc_flags: Sequence[str] = ()
     device: int = 0
     fault: str = ""
+    single: bool = False  # `cuda` then stands for one backend, and not for all that use the GPU
 
     @property
     def alters_toolchains(self) -> bool:
         """The shipped expectations describe the toolchains as they come, not under a fault or extra flags."""
         return bool(self.fault or self.ptxas_flags or self.nvrtc_flags)
+
+    def refuse_reference(self, message: str, fix: str) -> None:
+        """For a command that needs something to run."""
+        if any(descriptor_of(name).place is Place.NOWHERE for name in self.backends):
+            raise InputError(message, fix)
 
 
 @dataclass
@@ -46,69 +52,85 @@ class ResolvedBackends:
         return {spec.label: toolchain for spec, toolchain in self.toolchains.items()}
 
 
-def resolve_backends(request: Request, runner: Runner, gpu_backends: Sequence[str] = CUDA_BACKENDS) -> ResolvedBackends:
-    """`gpu_backends` is what `cuda` stands for. Raises Unavailable unless every backend starts."""
+def resolve_backends(request: Request, runner: Runner | None = None) -> ResolvedBackends:
+    """Raises Unavailable unless every backend starts."""
+    runner = runner or shared_runner()
     if request.fault:
         from lanediff.backends.faults.named import fault_named
 
         fault_named(request.fault)
-    aliases, notes = {"cuda": list(gpu_backends)}, []
+    names, notes = _without_aliases(request, runner)
+    backends = [descriptor_of(name) for name in names]
+    if (request.ptxas or request.ptxas_flags) and not any(x.assembly is Assembly.PTXAS for x in backends):
+        raise InputError("no backend of this run uses the ptxas options", "add `--backend ptx-O3`.")
+    if (request.nvrtc or request.nvrtc_flags) and not any(x.front_end is FrontEnd.NVRTC for x in backends):
+        if len(request.nvrtc) > 1:
+            raise InputError("no backend of this run compares several NVRTCs", "add `--backend nvrtc` or `nvrtc-cpu`.")
+        nvrtc = runner.toolchain(_variants(NVRTC_ALONE, request)[0])
+        notes.append(f"only own kernels go through {nvrtc.compiler} {nvrtc.version} {nvrtc.flags}".rstrip())
+    specs = dict.fromkeys(spec for name in names for spec in _variants(name, request))
+    return ResolvedBackends(_tagged({spec: runner.toolchain(spec) for spec in specs}), notes)
+
+
+def _without_aliases(request: Request, runner: Runner) -> tuple[list[str], list[str]]:
+    """The names of the backends, and a note on what `auto` chose."""
+    aliases = {"cuda": [SINGLE_GPU_BACKEND] if request.single else listed(Place.GPU)}
+    notes = []
     if "auto" in request.backends:
         try:
-            runner.toolchain(BackendSpec("ptx-jit", device=request.device))
+            runner.toolchain(BackendSpec(DRIVER_ALONE, device=request.device))
             aliases["auto"] = aliases["cuda"]
             notes.append("`auto` chose `cuda`")
         except NoGpu as absence:
-            aliases["auto"] = ["cpu"]
-            notes.append(f"`auto` chose `cpu`: {absence.message}")
-    names = list(dict.fromkeys(name for asked in request.backends for name in aliases.get(asked, [asked])))
-    if (request.ptxas or request.ptxas_flags) and not set(names) & set(ASSEMBLED):
-        raise InputError("no backend of this run uses the ptxas options", "add `--backend ptx-O3`.")
-    if (request.nvrtc or request.nvrtc_flags) and not any(name.startswith("nvrtc") for name in names):
-        if len(request.nvrtc) > 1:
-            raise InputError("no backend of this run compares several NVRTCs", "add `--backend nvrtc` or `nvrtc-cpu`.")
-        nvrtc = runner.toolchain(_variants("nvrtc-cpu", request)[0])
-        notes.append(f"only own kernels go through {nvrtc.compiler} {nvrtc.version} {nvrtc.flags}".rstrip())
-    specs = list(dict.fromkeys(spec for name in names for spec in _variants(name, request)))
-    toolchains = {
-        x: Toolchain(device="reference interpreter") if x.name == "reference" else runner.toolchain(x) for x in specs
-    }
-    return ResolvedBackends(_tagged(toolchains), notes)
+            aliases["auto"] = [INTERPRETER]
+            notes.append(f"`auto` chose `{INTERPRETER}`: {absence.message}")
+    names = dict.fromkeys(name for asked in request.backends for name in aliases.get(asked, [asked]))
+    return list(names), notes
 
 
-def own_kernel_compiler(lineup: ResolvedBackends, runner: Runner) -> list[str]:
-    """A note on the NVRTC that compiles .cu files, where nothing else in the lineup names it."""
-    first = lineup.specs[0]
-    if first.nvrtc or first.nvrtc_flags or any(spec.name.startswith("nvrtc") for spec in lineup.specs):
+def own_kernel_compiler(backends: ResolvedBackends, runner: Runner) -> list[str]:
+    """A note on the NVRTC that compiles .cu files, where nothing else in the run names it."""
+    first = backends.specs[0]
+    is_named = any(descriptor_of(spec.name).front_end is FrontEnd.NVRTC for spec in backends.specs)
+    if is_named or first.nvrtc or first.nvrtc_flags:
         return []
     try:
-        return [f".cu files go through NVRTC {runner.toolchain(BackendSpec('nvrtc-cpu')).version}"]
+        return [f".cu files go through NVRTC {runner.toolchain(BackendSpec(NVRTC_ALONE)).version}"]
     except Unavailable:
         return []
 
 
 def _variants(name: str, request: Request) -> list[BackendSpec]:
+    """One for each of the toolchains given that this backend uses."""
     assemblers = [_program(path) for path in request.ptxas] or [""]
     libraries = [os.path.abspath(path) for path in request.nvrtc] or [""]
     # Every backend keeps the NVRTC, which compiles own kernels for it.
-    base = BackendSpec(
-        name, nvrtc=libraries[0], nvrtc_flags=tuple(request.nvrtc_flags), device=request.device, fault=request.fault
-    )
-    if name in ASSEMBLED:
+    nvrtc_flags = tuple(request.nvrtc_flags)
+    base = BackendSpec(name, nvrtc=libraries[0], nvrtc_flags=nvrtc_flags, device=request.device, fault=request.fault)
+    backend = descriptor_of(name)
+    if backend.assembly is Assembly.PTXAS:
         return [replace(base, ptxas=path, ptxas_flags=tuple(request.ptxas_flags)) for path in assemblers]
-    return [replace(base, nvrtc=path) for path in libraries] if name.startswith("nvrtc") else [base]
+    if backend.front_end is FrontEnd.NVRTC:
+        return [replace(base, nvrtc=path) for path in libraries]
+    return [base]
 
 
 def _program(path: str) -> str:
-    if not (found := shutil.which(path)):
+    found = shutil.which(path)
+    if not found:
         raise Unavailable(f"`{path}` is not a program that can be run", "give `--ptxas` the path of a ptxas.")
     return os.path.abspath(found)
 
 
 def _tagged(toolchains: dict[BackendSpec, Toolchain]) -> dict[BackendSpec, Toolchain]:
-    names, seen, tagged = Counter(spec.name for spec in toolchains), Counter[str](), {}
+    """Where a backend has several toolchains, each is labelled with its version."""
+    variants = Counter(spec.name for spec in toolchains)
+    seen: Counter[tuple[str, str]] = Counter()
+    tagged = {}
     for spec, toolchain in toolchains.items():
-        seen[key := f"{spec.name}@{toolchain.version}"] += 1
-        tag = toolchain.version + (f"-{seen[key]}" if seen[key] > 1 else "")
-        tagged[replace(spec, tag=tag) if names[spec.name] > 1 else spec] = toolchain
+        seen[spec.name, toolchain.version] += 1
+        copy = seen[spec.name, toolchain.version]
+        if variants[spec.name] > 1:
+            spec = replace(spec, tag=f"{toolchain.version}-{copy}" if copy > 1 else toolchain.version)
+        tagged[spec] = toolchain
     return tagged

@@ -1,125 +1,114 @@
-"""Runs cases in batches, each on every backend, so that the reference runs once and kernels share a module."""
+"""A batch of cases runs on every backend in one process, so that the reference runs once and kernels share a module."""
 
 from __future__ import annotations
 
-import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from lanediff.backends.spec import BackendSpec
 from lanediff.diagnosis.explain import command_for
-from lanediff.diagnosis.features import Feature, features_of
+from lanediff.diagnosis.features import features_of
 from lanediff.diagnosis.results import refusal, results_for
 from lanediff.generators.casefile.case import Case
 from lanediff.generators.casefile.matrix import CaseRef
-from lanediff.isolation.pool import Pool
+from lanediff.isolation.pool import Event, Job, Recovery
 from lanediff.isolation.runner import DEFAULT_TIMEOUT, shared_runner
-from lanediff.isolation.worker import as_error
-from lanediff.oracle.oracle import Oracle, build_oracle
-from lanediff.oracle.verdict import Judge
-from lanediff.reference.errors import Crash, Unavailable
-from lanediff.reference.language.nodes import Kernel
+from lanediff.isolation.worker import Died, as_error
+from lanediff.oracle.build import build_oracles
+from lanediff.oracle.judge import Judge
+from lanediff.oracle.oracle import Oracle
+from lanediff.reference.errors import HostFailure, Unavailable
 from lanediff.reports.records import Result, Status
+
+from .events import Judged
 
 BATCH_CASES = 32
 BATCH_BYTES = 64 << 20  # of buffers held at once, unless one case has more
-Judged = tuple[Result, frozenset[Feature]]
-
-
-def suites_folder() -> Path:
-    """Found without importing it: the suites are only data to the harness."""
-    from importlib.util import find_spec
-
-    spec = find_spec("lanediff.cases")
-    assert spec and spec.origin
-    return Path(spec.origin).parent
-
-
-def shard_of(case_id: str, shards: int) -> int:
-    """From 1. It depends on the id alone, so adding a case moves no other."""
-    return int.from_bytes(hashlib.sha256(case_id.encode(errors="replace")).digest()[:8]) % shards + 1
 
 
 @dataclass(frozen=True)
-class Batch:
+class Batch(Job):
     refs: tuple[CaseRef, ...]
     specs: tuple[BackendSpec, ...]
     repeat: int = 1
     timeout: float = DEFAULT_TIMEOUT
     strict: bool = False
 
-    def with_command(self, result: Result) -> Result:
+    def perform(self) -> Iterator[Judged]:
+        for judged in self._build_and_judge():
+            self._add_command(judged.result)
+            yield judged
+
+    def recover(self, seen: Sequence[Event], death: Died) -> Recovery:
+        """Whatever a dead worker had not finished runs again alone, and is blamed only if that worker dies too."""
+        done = {(event.result.id, event.result.backend) for event in seen if isinstance(event, Judged)}
+        left = [(ref, spec) for ref in self.refs for spec in self.specs if (ref.id, spec.label) not in done]
+        if len(self.refs) * len(self.specs) > 1:
+            return Recovery(jobs=[replace(self, refs=(ref,), specs=(spec,)) for ref, spec in left])
+        fix = "run it with `--jobs 1`, and watch the host's memory."
+        error = HostFailure(f"the worker {death} while judging this case", fix)
+        results = [refusal(ref.id, spec, error) for ref, spec in left]
+        for result in results:
+            self._add_command(result)
+        return Recovery(events=[Judged(result) for result in results])
+
+    def _add_command(self, result: Result) -> None:
         """Gives a failure the command that repeats it, with every setting that it may depend on."""
-        if result.failure:
-            selector = next(ref.selector for ref in self.refs if ref.id == result.id)
-            spec = next(spec for spec in self.specs if spec.label == result.backend)
-            settings = ["--repeat", str(self.repeat)] * (self.repeat > 1) + ["--strict"] * self.strict
-            settings += ["--timeout", f"{self.timeout:g}"] * (self.timeout != DEFAULT_TIMEOUT)
-            result.failure.command = command_for(selector, spec, settings)
-        return result
+        if not result.failure:
+            return
+        selector = next(ref.selector for ref in self.refs if ref.id == result.id)
+        spec = next(spec for spec in self.specs if spec.label == result.backend)
+        settings = []
+        if self.repeat > 1:
+            settings += ["--repeat", str(self.repeat)]
+        if self.strict:
+            settings.append("--strict")
+        if self.timeout != DEFAULT_TIMEOUT:
+            settings += ["--timeout", f"{self.timeout:g}"]
+        result.failure.command = command_for(selector, spec, settings)
+
+    def _build_and_judge(self) -> Iterator[Judged]:
+        cases: list[Case] = []
+        for ref in self.refs:
+            try:
+                cases.append(ref.build())
+            except Exception as problem:
+                yield from (_unjudged(ref.id, spec, problem) for spec in self.specs)
+            if sum(case.subject.nbytes for case in cases) * self.repeat > BATCH_BYTES:
+                yield from self._judge(cases)
+                cases = []
+        yield from self._judge(cases)
+
+    def _judge(self, cases: list[Case]) -> Iterator[Judged]:
+        judges = [Judge(shared_runner(), spec, self.timeout) for spec in self.specs]
+        oracles = []
+        for case, built in zip(cases, build_oracles(cases, judges[0]), strict=True):
+            if isinstance(built, Oracle):
+                oracles.append(built)
+            else:
+                yield from (_unjudged(case.id, spec, built, case) for spec in self.specs)
+        features = {oracle.case.id: features_of(oracle.case.subject) for oracle in oracles}
+        for judge in judges:
+            yield from (Judged(result, features[result.id]) for result in self._results(judge, oracles))
+
+    def _results(self, judge: Judge, oracles: list[Oracle]) -> Iterator[Result]:
+        """An exception, such as one from a `compare` function, costs its own case alone."""
+        pending = {oracle.case.id: oracle for oracle in oracles}
+        try:
+            for result in results_for(judge, oracles, self.repeat):
+                del pending[result.id]
+                yield result
+        except Exception as problem:
+            for oracle in pending.values():
+                if len(oracles) > 1:
+                    yield from self._results(judge, [oracle])
+                else:
+                    yield _unjudged(oracle.case.id, judge.spec, problem, oracle.case).result
 
 
 def _unjudged(case_id: str, spec: BackendSpec, problem: Exception, case: Case | None = None) -> Judged:
-    result = refusal(case_id, (), spec, as_error(problem), case)
+    result = refusal(case_id, spec, as_error(problem), case)
     if isinstance(problem, Unavailable):  # nothing was tested, which is neither a failure nor a pass
-        result.status, result.required = Status.UNSUPPORTED, True
-    return result, frozenset()
-
-
-def judge_batch(batch: Batch) -> Iterator[Judged]:
-    return ((batch.with_command(result), features) for result, features in _establish_and_judge(batch))
-
-
-def _establish_and_judge(batch: Batch) -> Iterator[Judged]:
-    ready: list[Oracle] = []
-    for ref in batch.refs:
-        case = None
-        try:
-            case = ref.build()
-            ready.append(build_oracle(case, shared_runner(), batch.specs[0], batch.timeout))
-        except Exception as problem:
-            yield from (_unjudged(ref.id, spec, problem, case) for spec in batch.specs)
-        if (
-            sum(buffer.data.nbytes for x in ready for buffer in x.case.subject.buffers.values()) * batch.repeat
-            > BATCH_BYTES
-        ):
-            yield from _judge(batch, ready)
-            ready = []
-    yield from _judge(batch, ready)
-
-
-def _judge(batch: Batch, oracles: list[Oracle]) -> Iterator[Judged]:
-    features = {x.case.id: frozenset().union(*map(features_of, x.case.subject.kernels_of(Kernel))) for x in oracles}
-    for spec in batch.specs:
-        pending = {oracle.case.id: oracle for oracle in oracles}
-        groups = [oracles]
-        for group in groups:
-            try:
-                for result in results_for(Judge(shared_runner(), spec, batch.timeout), group, batch.repeat):
-                    del pending[result.id]
-                    yield result, features[result.id]
-            except Exception as problem:  # such as a `compare` function that raises; it costs its own case alone
-                if len(group) > 1:
-                    groups += [[oracle] for oracle in pending.values()]
-                else:
-                    yield _unjudged(group[0].case.id, spec, problem, group[0].case)
-
-
-def _recover(batch: Batch, seen: list[Judged], how: str) -> tuple[list[Judged], list[Batch]]:
-    """Whatever a dead worker had not finished runs again alone, and is blamed only if that worker dies too."""
-    done = {(result.id, result.backend) for result, _ in seen}
-    left = [(ref, spec) for ref in batch.refs for spec in batch.specs if (ref.id, spec.label) not in done]
-    if len(batch.refs) * len(batch.specs) > 1:
-        return [], [replace(batch, refs=(ref,), specs=(spec,)) for ref, spec in left]
-    error = Crash(f"the worker {how} while judging this case", "run it with `--jobs 1`, and watch the host's memory.")
-    return [(batch.with_command(refusal(ref.id, (), spec, error)), frozenset()) for ref, spec in left], []
-
-
-def judge_all(everything: Batch, pool: Pool) -> Iterator[Judged]:
-    refs, jobs = everything.refs, len(pool.workers)
-    if len(refs) * everything.repeat <= 4:
-        return judge_batch(everything)  # sooner than a worker could start
-    # Dealing cases out in turn spreads the slow ones, which tend to be neighbours.
-    count = max(-(-len(refs) // BATCH_CASES), min(jobs, len(refs), -(-len(refs) * everything.repeat // BATCH_CASES)))
-    return pool.stream(judge_batch, [replace(everything, refs=refs[first::count]) for first in range(count)], _recover)
+        result.status = Status.UNSUPPORTED
+        result.required = True
+    return Judged(result)

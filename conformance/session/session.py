@@ -1,68 +1,163 @@
-"""One run, from the selected cases to the record that every report is written from."""
+"""A session has the backends and the workers, and turns work into one stream of events.
+
+The command line, pytest and the Python API give it cases. A campaign and a mutation score give it jobs of their own.
+"""
 
 from __future__ import annotations
 
 import hashlib
+import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from lanediff.backends.spec import BackendSpec
 from lanediff.diagnosis.causes import assign_causes
+from lanediff.diagnosis.features import Feature
+from lanediff.diagnosis.results import results_for
+from lanediff.generators.casefile.case import Case
 from lanediff.generators.casefile.matrix import CaseRef
-from lanediff.isolation.pool import Pool
+from lanediff.isolation.pool import Event, Executor, Job, Pool
 from lanediff.isolation.runner import DEFAULT_TIMEOUT, shared_runner
-from lanediff.reports.records import Result, Run
+from lanediff.isolation.worker import usable_cores
+from lanediff.oracle.build import build_oracle
+from lanediff.oracle.judge import Judge
+from lanediff.reports.records import Run
 
 from .backends import ResolvedBackends, own_kernel_compiler
-from .batches import Batch, judge_all, shard_of
+from .batches import BATCH_CASES, Batch
+from .events import Finished, Judged, Started
 from .expectations import Expectation, apply_expectations, unmatched
+from .suites import Shard
+
+FEW_RUNS = 4  # so few are over before a worker could start
+Key = tuple[str, str]  # a case's id, and a backend's label
 
 
 @dataclass(frozen=True)
 class Settings:
     repeat: int = 1
     timeout: float = DEFAULT_TIMEOUT
-    shard: tuple[int, int] = (1, 1)
+    shard: Shard = Shard()  # noqa: RUF009  (it is immutable)
     expectations: Sequence[Expectation] = ()
     strict: bool = False
+    jobs: int | None = None  # one for each core by default
 
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def in_shard(refs: Sequence[CaseRef], shard: tuple[int, int]) -> list[CaseRef]:
-    return [ref for ref in refs if shard[1] == 1 or shard_of(ref.id, shard[1]) == shard[0]]
+class Session:
+    def __init__(
+        self, backends: ResolvedBackends, settings: Settings | None = None, executor: Executor | None = None
+    ) -> None:
+        self.backends = backends
+        self.settings = settings or Settings()
+        self._executor = executor or Pool(self.settings.jobs or usable_cores())
+
+    def __enter__(self) -> Session:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._executor.close()
+
+    def stream(self, jobs: Iterable[Job]) -> Iterator[Event]:
+        return self._executor.stream(jobs)
+
+    def judge(self, case: Case) -> Iterator[Judged]:
+        """One case that is already built, in this process. Raises a LanediffError if the case is at fault."""
+        judges = [Judge(shared_runner(), spec, self.settings.timeout) for spec in self.backends.specs]
+        oracle = build_oracle(case, judges[0])
+        for judge in judges:
+            yield from map(Judged, results_for(judge, [oracle], self.settings.repeat))
+
+    def run(self, refs: Sequence[CaseRef], only: Collection[Key] | None = None) -> CaseRun:
+        """With `only`, just those results are made, and roughly in the order of `refs`."""
+        return CaseRun(self, refs, only)
+
+    def judge_all(self, refs: Sequence[CaseRef], specs: tuple[BackendSpec, ...]) -> Iterator[Event]:
+        settings = self.settings
+
+        def batch(chosen: Sequence[CaseRef]) -> Batch:
+            return Batch(tuple(chosen), specs, settings.repeat, settings.timeout, settings.strict)
+
+        runs = len(refs) * settings.repeat
+        if runs <= FEW_RUNS:
+            return batch(refs).perform()
+        workers_worth_starting = min(self._executor.size, len(refs), math.ceil(runs / BATCH_CASES))
+        count = max(math.ceil(len(refs) / BATCH_CASES), workers_worth_starting)
+        # Dealing cases out in turn spreads the slow ones, which tend to be neighbours.
+        return self.stream([batch(refs[first::count]) for first in range(count)])
+
+    def judge_in_rounds(self, refs: Sequence[CaseRef], only: Collection[Key]) -> Iterator[Event]:
+        """The rounds double, so that a consumer can stop early and a long run seldom waits for a straggler."""
+        size = BATCH_CASES * self._executor.size
+        while refs:
+            alike: dict[tuple[BackendSpec, ...], list[CaseRef]] = {}
+            for ref in refs[:size]:
+                specs = tuple(spec for spec in self.backends.specs if (ref.id, spec.label) in only)
+                alike.setdefault(specs, []).append(ref)
+            for specs, group in alike.items():
+                yield from self.judge_all(group, specs)
+            refs = refs[size:]
+            size *= 2
 
 
-def run_cases(
-    refs: Sequence[CaseRef],
-    lineup: ResolvedBackends,
-    pool: Pool,
-    settings: Settings = Settings(),
-    on_result: Callable[[Result], None] = lambda result: None,
-) -> Run:
-    """Ctrl-C ends it early, with the results so far and `complete` unset."""
-    ids, started = [ref.id for ref in refs], time.perf_counter()
-    run = Run(toolchains=lineup.by_label, shard=list(settings.shard), fault=lineup.specs[0].fault, started=now())
-    run.selection = hashlib.sha256("\n".join(sorted(ids)).encode(errors="replace")).hexdigest()[:16]
-    run.notes = lineup.notes + unmatched(settings.expectations, ids)
-    features = {}
-    try:
-        mine = tuple(in_shard(refs, settings.shard))
-        everything = Batch(mine, lineup.specs, settings.repeat, settings.timeout, settings.strict)
-        for result, used in judge_all(everything, pool):
-            apply_expectations(result, run.toolchains[result.backend], settings.expectations)
-            features[result.id] = used
-            run.results.append(result)
-            on_result(result)
-    except KeyboardInterrupt:
-        run.complete = False
-    if any(result.required for result in run.results):
-        run.notes += own_kernel_compiler(lineup, shared_runner())
-    places = {key: at for at, key in enumerate([*ids, *run.toolchains])}
-    run.results.sort(key=lambda result: (places[result.id], places[result.backend]))
-    assign_causes(run.results, features)
-    run.seconds = round(time.perf_counter() - started, 2)
-    return run
+class CaseRun:
+    """The events of a run of cases, and the record that they build. Ctrl-C ends it early, with the results so far."""
+
+    def __init__(self, session: Session, refs: Sequence[CaseRef], only: Collection[Key] | None) -> None:
+        backends = session.backends
+        settings = session.settings
+        self._session = session
+        self._ids = [ref.id for ref in refs]
+        self._refs = settings.shard.take(refs)
+        self._only = only
+        self._total = len(self._refs) * len(backends.specs) if only is None else len(only)
+        self._features: dict[str, frozenset[Feature]] = {}
+        self._started = time.perf_counter()
+        self.record = Run(
+            toolchains=backends.by_label,
+            shard=list(settings.shard),
+            selection=hashlib.sha256("\n".join(sorted(self._ids)).encode(errors="replace")).hexdigest()[:16],
+            fault=backends.specs[0].fault,
+            started=now(),
+            notes=backends.notes + unmatched(settings.expectations, self._ids),
+        )
+
+    def __iter__(self) -> Generator[Event, None, None]:
+        yield Started(self._total)
+        if self._only is None:
+            events = self._session.judge_all(self._refs, self._session.backends.specs)
+        else:
+            events = self._session.judge_in_rounds(self._refs, self._only)
+        for event in events:
+            if isinstance(event, Judged):
+                self._keep(event)
+            yield event
+        yield Finished(self.finish())
+
+    def _keep(self, judged: Judged) -> None:
+        result = judged.result
+        apply_expectations(result, self.record.toolchains[result.backend], self._session.settings.expectations)
+        self._features[result.id] = judged.features
+        self.record.results.append(result)
+
+    def finish(self) -> Run:
+        """The record as it stands, in order and with causes. A consumer that stops early calls this itself."""
+        run = self.record
+        run.complete = len(run.results) == self._total
+        if any(result.required for result in run.results):
+            notes = own_kernel_compiler(self._session.backends, shared_runner())
+            run.notes += [note for note in notes if note not in run.notes]
+        case_order = {case_id: position for position, case_id in enumerate(self._ids)}
+        backend_order = list(run.toolchains)
+        run.results.sort(key=lambda result: (case_order[result.id], backend_order.index(result.backend)))
+        assign_causes(run.results, self._features)
+        run.seconds = round(time.perf_counter() - self._started, 2)
+        return run

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Protocol, TypeAlias
@@ -11,6 +12,7 @@ from lanediff.reference.source import Source
 from lanediff.reference.types import Type
 
 Dim3: TypeAlias = tuple[int, int, int]
+POINTER_BYTES = 8
 
 
 class CodeKind(StrEnum):
@@ -84,3 +86,8 @@ class OwnKernel:
     @property
     def group_size(self) -> int:
         return math.prod(self.workgroup)
+
+    @property
+    def translation_unit(self) -> Hashable:
+        """The same for kernels that one compilation can give."""
+        return self.path, self.source, self.includes, self.defines

@@ -5,7 +5,7 @@ import pytest
 import lanediff
 from lanediff.generators.casefile.selection import select
 from lanediff.reference.errors import InputError
-from lanediff.session.batches import suites_folder
+from lanediff.session.suites import suites_folder
 
 
 def holding(description, kind="u32", rest=""):

@@ -11,8 +11,10 @@ from casefile_kit import holding, refusal
 # Each file is loaded in a fork with its own caps, so that one that escapes them fails alone.
 CAPPED = """
 import json, os, resource, sys
-from lanediff.api import InputError, select, suites_folder
+from lanediff import InputError
 from lanediff.generators.casefile import allowance, templates
+from lanediff.generators.casefile.selection import select
+from lanediff.session.suites import suites_folder
 allowance.MAX_SECONDS = 0.1
 for path in sys.argv[1:]:
     if not os.fork():

@@ -10,9 +10,9 @@ from casefile_kit import holding, refusal
 
 import lanediff
 from lanediff.generators.casefile.selection import select
-from lanediff.oracle.oracle import build_oracle
+from lanediff.oracle.build import build_oracle
 from lanediff.reference.errors import LanediffError
-from lanediff.session.batches import suites_folder
+from lanediff.session.suites import suites_folder
 
 PROGRAM = """\
 @kernel(workgroup=4)
@@ -195,7 +195,7 @@ def test_mangled_files_never_give_a_traceback(write):
             tokens[at] = chance.choice(chance.choice(pools))
         try:
             for ref in select([str(write("".join(tokens)))], suites_folder()):
-                build_oracle(ref.build(), None, None, 0)
+                build_oracle(ref.build(), judge=None)
             endings["accepted"] += 1
         except LanediffError as error:
             endings[error.fix] += 1

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from lanediff.reference.ptx.parser import parse_ptx
+from lanediff.reference.ptx.syntax.parser import parse_ptx
 
 IDS = [f"bucketed/bucketed[op={op},lanes={lanes}]" for op in ("add", "max") for lanes in (512, 1000)]
 

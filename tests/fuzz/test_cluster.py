@@ -1,11 +1,12 @@
 import json
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
 
 from lanediff import Unavailable
 from lanediff.fuzzing import cluster
-from lanediff.fuzzing.tasks import Task
+from lanediff.fuzzing.jobs import Check, Recipe
 from lanediff.generators.fuzz.language.vocabulary import Vocabulary
 from lanediff.session.backends import Request, ResolvedBackends
 
@@ -21,8 +22,8 @@ def local(tmp_path):
         yield started
 
 
-def perform_one(client, lineup):
-    return list(cluster.on_cluster(client, REQUEST, lineup)([Task(1, range(1), lineup.specs, Vocabulary(), "unused")]))
+def perform_one(remote):
+    return list(remote.stream([Check(Recipe(1, Vocabulary(), "unused"), range(1), remote.backends.specs)]))
 
 
 def test_a_cluster_finds_what_one_machine_does(cli, tmp_path):
@@ -40,25 +41,24 @@ def test_a_cluster_finds_what_one_machine_does(cli, tmp_path):
 
 
 def test_a_worker_with_another_toolchain_is_refused(local):
-    with cluster.connect(local.scheduler_address) as client:
-        [(spec, toolchain)] = cluster.cluster_lineup(client, REQUEST)[0].toolchains.items()
+    with closing(cluster.Cluster(local.scheduler_address, REQUEST)) as remote:
+        [(spec, toolchain)] = remote.backends.toolchains.items()
+        remote.backends = ResolvedBackends({spec: replace(toolchain, version="0.1")})
         with pytest.raises(Unavailable, match="toolchains differ"):
-            perform_one(client, ResolvedBackends({spec: replace(toolchain, version="0.1")}))
+            perform_one(remote)
 
 
 def test_losing_every_worker_ends_the_campaign(local, monkeypatch):
     monkeypatch.setattr(cluster, "DESERTED_SECONDS", 0)
-    with cluster.connect(local.scheduler_address) as client:
-        lineup, _ = cluster.cluster_lineup(client, REQUEST)
+    with closing(cluster.Cluster(local.scheduler_address, REQUEST)) as remote:
         local.sync(local.workers[0].close)
         with pytest.raises(Unavailable, match="no workers"):
-            perform_one(client, lineup)
+            perform_one(remote)
 
 
 def test_losing_the_scheduler_ends_the_campaign(local, monkeypatch):
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 1)
-    with cluster.connect(local.scheduler_address) as client:
-        lineup, _ = cluster.cluster_lineup(client, REQUEST)
+    with closing(cluster.Cluster(local.scheduler_address, REQUEST)) as remote:
         local.close()
         with pytest.raises(Unavailable, match="the Dask cluster failed"):
-            perform_one(client, lineup)
+            perform_one(remote)

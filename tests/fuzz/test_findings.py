@@ -3,18 +3,21 @@ from dataclasses import replace
 
 import lanediff
 from lanediff.backends.spec import BackendSpec
-from lanediff.fuzzing.campaign import Limits, run_campaign
-from lanediff.fuzzing.findings import document, traits_of
+from lanediff.fuzzing.campaign import Fuzzing, Limits
+from lanediff.fuzzing.findings import document
 from lanediff.fuzzing.folder import reserved_prefix, save
+from lanediff.fuzzing.jobs import Check, Recipe
 from lanediff.fuzzing.shrink import oracle_of
-from lanediff.fuzzing.tasks import Task, perform
+from lanediff.fuzzing.traits import traits_of
 from lanediff.generators.fuzz.language.vocabulary import Vocabulary
 from lanediff.isolation.runner import shared_runner
-from lanediff.oracle.verdict import Judge
-from lanediff.reports.records import Campaign
+from lanediff.oracle.judge import Judge
+from lanediff.reports.records import Toolchain
+from lanediff.session.backends import ResolvedBackends
+from lanediff.session.session import Session
 
 FAULTY = BackendSpec("cpu", fault="shift-not-reduced")
-FAILING = Task(1, range(1), (FAULTY,), Vocabulary(), "findings")
+FAILING = Recipe(1, Vocabulary(), "findings")
 
 
 def test_a_failure_that_does_not_recur_is_a_flake():
@@ -45,14 +48,17 @@ def test_a_reduced_finding_keeps_no_file_of_the_unreduced_one(tmp_path):
 
 
 def test_a_task_that_runs_again_does_not_undo_a_reduction(tmp_path):
-    task, record = replace(FAILING, folder=str(tmp_path)), Campaign(1)
+    recipe = replace(FAILING, folder=str(tmp_path))
 
-    def execute(tasks):
-        for each in [*tasks, task]:
-            yield from perform(each)
+    class Repeating:
+        def stream(self, jobs):
+            for job in [*jobs, Check(recipe, range(1), (FAULTY,))]:
+                yield from job.perform()
 
-    run_campaign(record, task, Limits(programs=1), execute, lambda: None)
-    [finding] = record.findings
+    session = Session(ResolvedBackends({FAULTY: Toolchain()}), executor=Repeating())
+    fuzzing = Fuzzing(session, recipe, Limits(programs=1))
+    list(fuzzing)
+    [finding] = fuzzing.finish().findings
     assert finding.reduced and "lanes: 1\n" in (tmp_path / "program-0.yaml").read_text()
 
 

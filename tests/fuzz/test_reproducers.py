@@ -10,7 +10,7 @@ from lanediff.fuzzing.findings import document
 from lanediff.fuzzing.folder import save
 from lanediff.fuzzing.shrink import failing_launch, oracle_of
 from lanediff.isolation.runner import shared_runner
-from lanediff.oracle.verdict import Judge
+from lanediff.oracle.judge import Judge
 
 CASE = """
     program: |

@@ -38,7 +38,7 @@ class ModelDevice:
         return exact.nearest("f32", APPROXIMATIONS[op](value))
 
     def run(self, spec, attempts, timeout):
-        return [self.outcome(plan, seed) for plan, seed in attempts]
+        return [self.outcome(attempt.plan, attempt.seed) for attempt in attempts]
 
     def outcome(self, plan, seed=0):
         self.runs += 1

@@ -7,8 +7,8 @@ import pytest
 
 from lanediff.backends.spec import BackendSpec
 from lanediff.generators.casefile.case import Case
-from lanediff.oracle.oracle import build_oracle
-from lanediff.oracle.verdict import Judge
+from lanediff.oracle.build import build_oracle
+from lanediff.oracle.judge import Judge
 from lanediff.reference.errors import InvalidProgram
 from lanediff.reference.interpreter.oracle import predict
 from lanediff.reference.language.parser import parse_kernel
@@ -45,7 +45,7 @@ def refusal(plan):
 
 
 def oracle_of(plan, **rules):
-    return build_oracle(Case("case", plan, plan, rules=rules), None, SPEC, 0)
+    return build_oracle(Case("case", plan, plan, rules=rules), Judge(None, SPEC, 0))
 
 
 def verdicts(oracle, device, seeds=1):

@@ -14,7 +14,7 @@ from lanediff.backends import opencl
 from lanediff.backends.opencl.capabilities import build_flags, support_of
 from lanediff.generators.casefile.selection import select
 from lanediff.reference.types import ALL_TYPES
-from lanediff.session.batches import suites_folder
+from lanediff.session.suites import suites_folder
 
 needs_opencl = pytest.mark.skipif(not find_spec("pyopencl"), reason="the `opencl` extra is not installed")
 

@@ -3,12 +3,9 @@ import time
 import numpy as np
 import pytest
 
-from lanediff.reference.ptx.grid import Grid
-from lanediff.reference.ptx.hazards import Reporter
-from lanediff.reference.ptx.link import Program
-from lanediff.reference.ptx.machine import run_grid
-from lanediff.reference.ptx.memory import Storage
-from lanediff.reference.ptx.parser import parse_ptx
+from lanediff.reference.ptx.interpreter import Interpreter, load
+from lanediff.reference.ptx.machine.tile import Shape
+from lanediff.reference.ptx.syntax.parser import parse_ptx
 
 # Each lane has four u64 operands a to d, at each width, and r16 | r32 | r64 replaces the first of them.
 FRAME = """
@@ -46,13 +43,15 @@ def _framed(body, before=""):
 
 
 def _interpret(text, words, seconds=30.0):
-    module, words = parse_ptx(text), np.array(words, np.uint64, order="C")
-    for entry in [function for function in module.functions.values() if function.is_entry][:1]:
-        reporter, buffer = Reporter(module), Storage("words", words.reshape(-1).view(np.uint8), 8)
-        shape = (1, 1, 1), (len(words), 1, 1)
-        run_grid(Grid(Program(module, entry), reporter, *shape, [buffer], deadline=time.monotonic() + seconds))
-        for hazard in reporter.hazards:
-            raise hazard
+    module = parse_ptx(text)
+    words = np.array(words, np.uint64, order="C")
+    interpreter = Interpreter(deadline=time.monotonic() + seconds)
+    buffer = interpreter.memory.add_buffer("words", words.reshape(-1).view(np.uint8), 8)
+    for entry in module.entries[:1]:
+        shape = Shape((1, 1, 1), (len(words), 1, 1))
+        interpreter.launch(load(module, entry), shape, [buffer.address.to_bytes(8, "little")])
+    if interpreter.hazards:
+        raise interpreter.hazards[0]
     return words[:, 0]
 
 

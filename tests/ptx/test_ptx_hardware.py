@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from lanediff.reference.ptx.decode import semantics
-from lanediff.reference.ptx.hazards import Hazard
+from lanediff.reference.errors import Hazard
+from lanediff.reference.ptx.isa.table import meaning_of
 
 NAN32, NAN64, PAYLOAD, ONE, TOP = 0x7FC00000, 0x7FF8 << 48, 0x7FC12345, 0x3F800000, 0x80000000
 
@@ -35,7 +35,7 @@ def test_edge(lanes, instruction, a, b, result):
 @pytest.mark.parametrize(("form", "number"), [("div.u32", np.uint32), ("rem.u32", np.uint32), ("div.s32", np.int32)])
 def test_division_by_zero_gives_all_ones_and_is_reported(lanes, form, number):
     with np.errstate(all="ignore"):
-        assert semantics(form).compute(number(7), number(0)) == ~number(0)
+        assert meaning_of(form).compute(number(7), number(0)) == ~number(0)
     with pytest.raises(Hazard, match="division by zero"):
         lanes(f"{form} r32, a32, b32;", [7], [0])
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import lanediff
-from lanediff.session.batches import suites_folder
+from lanediff.session.suites import suites_folder
 
 BACKENDS = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 

@@ -6,8 +6,8 @@ import pytest
 import lanediff
 from lanediff.generators.casefile.selection import select
 from lanediff.reports.terminal import describe_result
-from lanediff.session.batches import suites_folder
 from lanediff.session.expectations import load_expectations
+from lanediff.session.suites import suites_folder
 
 SUITES = sorted(path.name for path in suites_folder().iterdir() if any(path.glob("*.yaml")))
 

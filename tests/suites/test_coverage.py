@@ -10,7 +10,7 @@ from lanediff import nodes as n
 from lanediff.generators.casefile.selection import select
 from lanediff.reference.language.ops import FIXED_OPERANDS, Family
 from lanediff.reference.types import INTEGERS
-from lanediff.session.batches import suites_folder
+from lanediff.session.suites import suites_folder
 
 LANGUAGE_SUITES = ["atomics", "ops", "control", "memory", "barriers", "warps", "launch"]
 

@@ -11,7 +11,7 @@ import lanediff
 from lanediff.cases.identities import trees
 from lanediff.cases.identities.trees import Kind, Leaf, Node
 from lanediff.generators.casefile.selection import select
-from lanediff.session.batches import suites_folder
+from lanediff.session.suites import suites_folder
 
 MASK = 0xFFFFFFFF
 ARITHMETIC = {Kind.ADD: operator.add, Kind.SUB: operator.sub, Kind.MUL: operator.mul}

@@ -1,0 +1,64 @@
+"""What a runner asks of an engine. Each is a generator, so that it can be streamed from a worker."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from lanediff.backends.engine import Handle, Observation
+from lanediff.backends.execute import Attempt, execute
+from lanediff.backends.registry import engine_for
+from lanediff.backends.spec import BackendSpec
+from lanediff.reference.language.support import Support
+from lanediff.reference.launch.code import Code
+
+
+class Description(NamedTuple):
+    facts: dict[str, str]
+    support: Support
+
+
+class Compiled:
+    """Every kernel is compiled, so whatever goes wrong from here on is in running one."""
+
+
+class _Compilation(NamedTuple):
+    spec: BackendSpec
+    kernels: list[Code]
+    handles: Sequence[Handle]
+
+
+_latest: dict[str, _Compilation] = {}  # by backend; reruns and calls from Python then compile nothing
+
+
+def describe(spec: BackendSpec) -> Iterator[Description]:
+    engine = engine_for(spec)
+    yield Description(dict(engine.describe()), engine.support)
+
+
+def code(spec: BackendSpec, kernels: list[Code]) -> Iterator[str]:
+    yield "\n".join(map(engine_for(spec).code, kernels))
+
+
+def warm_up(spec: BackendSpec) -> Iterator[Compiled]:
+    """Makes the context, which must not count toward any case's time."""
+    engine_for(spec).compile([])
+    _latest.pop(spec.name, None)
+    yield Compiled()
+
+
+def run(
+    spec: BackendSpec, attempts: Sequence[Attempt], timeout: float, pooling: bool
+) -> Iterator[Compiled | Observation]:
+    kernels = list({id(kernel): kernel for attempt in attempts for kernel in attempt.plan.kernels}.values())
+    handles = dict(zip(map(id, kernels), _compile(spec, kernels), strict=True))
+    yield Compiled()
+    yield from execute(engine_for(spec), attempts, handles, timeout, pooling)
+
+
+def _compile(spec: BackendSpec, kernels: list[Code]) -> Sequence[Handle]:
+    latest = _latest.pop(spec.name, None)
+    if not latest or latest.spec != spec or latest.kernels != kernels:
+        latest = _Compilation(spec, kernels, engine_for(spec).compile(kernels))
+    _latest[spec.name] = latest
+    return latest.handles

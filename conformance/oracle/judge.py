@@ -1,0 +1,179 @@
+"""Runs cases on one backend and decides whether what happened is allowed."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lanediff.backends.descriptor import Descriptor, Place
+from lanediff.backends.engine import Observation
+from lanediff.backends.execute import Attempt
+from lanediff.backends.registry import descriptor_of
+from lanediff.backends.spec import BackendSpec
+from lanediff.isolation.runner import Ending, Runner
+from lanediff.reference.errors import InputError, InvalidProgram, LanediffError, Unsupported
+from lanediff.reference.interpreter.execute import Snapshot, unconverged
+from lanediff.reference.interpreter.oracle import replay
+from lanediff.reference.interpreter.replay import ImpossibleLog
+from lanediff.reference.language.nodes import Kernel
+from lanediff.reference.language.support import EVERYTHING
+from lanediff.reference.launch.plan import Plan, Read
+from lanediff.reports.records import Status
+
+from .atomic_log import MAX_RECORDS, LoggedPlan, with_log
+from .budgets import overspending
+from .oracle import Coverage, Oracle, observed
+from .verdict import Verdict, accidents
+
+NO_ANSWER_FIX = (
+    "add a `program`, `model` or `expect`, or ask for the race and memory checks alone with `compare: none`."
+)
+OBJECTION_FIX = "compare the result with what the function asks of it; `--backend reference` shows that it can be met."
+
+
+@dataclass(frozen=True)
+class Judge:
+    runner: Runner
+    spec: BackendSpec
+    timeout: float
+
+    @property
+    def backend(self) -> Descriptor:
+        return descriptor_of(self.spec.name)
+
+    def on(self, backend: str) -> Judge:
+        """With the same toolchain and fault, on another backend."""
+        return replace(self, spec=replace(self.spec, name=backend, tag=""))
+
+    def run(self, attempts: Sequence[Attempt]) -> list[Ending]:
+        return self.runner.run(self.spec, attempts, self.timeout)
+
+    def coverage(self, oracle: Oracle) -> Coverage:
+        """It proves nothing that the PTX interpreter agrees with itself."""
+        return oracle.coverage(independent_only=oracle.self_referential and self.backend.place is Place.INTERPRETER)
+
+    def obstacle(self, oracle: Oracle) -> LanediffError | None:
+        """Why this backend cannot judge this case, if it cannot."""
+        case = oracle.case
+        name = self.spec.name
+        if not case.subject.kinds <= self.backend.accepts:
+            return Unsupported(f"`{name}` cannot run CUDA kernels", "use a CUDA backend, or `cpu`.")
+        compares_with_itself = oracle.self_referential and self.backend.place is Place.INTERPRETER
+        if compares_with_itself and not case.checks_only and not self.coverage(oracle).compared:
+            message = "on the PTX interpreter this kernel would be compared only with itself"
+            return InvalidProgram(message, NO_ANSWER_FIX, case.where)
+        if lacking := self._lacking(oracle):
+            fix = "implement it, and add it to the backend's `support`."
+            return Unsupported(f"`{name}` does not support {lacking}", fix)
+        return None
+
+    def _lacking(self, oracle: Oracle) -> str:
+        support = self.runner.support(self.spec)
+        if support == EVERYTHING:
+            return ""
+        plan = oracle.logged.plan if oracle.logged else oracle.case.subject
+        for kernel in plan.kernels_of(Kernel):
+            if lacking := support.lacking(kernel):
+                return lacking
+        if support.edges == EVERYTHING.edges:
+            return ""  # finding a case's edges costs a run of the reference
+        return min(oracle.edges - support.edges, default="")
+
+    def verdict(self, oracle: Oracle) -> Verdict:
+        return next(self.verdicts([oracle]))[0]
+
+    def verdicts(self, oracles: Sequence[Oracle], seeds: Sequence[int] = (0,)) -> Iterator[list[Verdict]]:
+        """For each case, a verdict for each seed. All the kernels are compiled together."""
+        attempts = []
+        for oracle in oracles:
+            for seed in seeds:
+                attempts.append(Attempt(oracle.case.subject, seed, oracle.unchecked))
+                if oracle.logged:
+                    attempts.append(Attempt(oracle.logged.plan, seed))
+        endings = self.run(attempts)[::-1]  # taken from the end, so that each is freed once it is judged
+        for oracle in oracles:
+            logged = oracle.logged
+            verdicts = []
+            for seed in seeds:
+                verdicts.append(_plain_verdict(oracle, endings.pop()))
+                if logged:
+                    _add_logged_pass(verdicts[-1], oracle, *self._with_room(oracle, logged, endings.pop(), seed))
+            yield verdicts
+
+    def _with_room(self, oracle: Oracle, logged: LoggedPlan, ending: Ending, seed: int) -> tuple[LoggedPlan, Ending]:
+        """Runs the logged pass again for as long as its log overflows."""
+        while isinstance(ending, Observation) and not ending.hazards and logged.records(ending) > logged.capacity:
+            if logged.capacity >= MAX_RECORDS:
+                message = f"the atomics would log over {MAX_RECORDS:,} values"
+                return logged, Unsupported(message, "use fewer lanes on each cell.")
+            logged = with_log(oracle.case.subject, logged.logged, min(2 * logged.records(ending), MAX_RECORDS))
+            oracle.logged = logged
+            [ending] = self.run([Attempt(logged.plan, seed)])
+        return logged, ending
+
+
+def _plain_verdict(oracle: Oracle, ending: Ending) -> Verdict:
+    if isinstance(ending, LanediffError):
+        return Verdict([ending])
+    plan = oracle.case.subject
+    actual = observed(plan, ending)
+    verdict = Verdict(
+        errors=accidents(plan, ending),
+        mismatches=oracle.mismatches(oracle.checks, actual),
+        prediction=oracle.prediction,
+        telemetry=ending.telemetry,
+        overruns=ending.overruns,
+    )
+    if verdict.status is Status.PASS:
+        verdict.errors += _unconverged(plan, ending)
+    if verdict.status is not Status.INVALID:
+        verdict.errors += _objections(oracle, actual)
+    verdict.errors += overspending(oracle, ending.telemetry)
+    return verdict
+
+
+def _objections(oracle: Oracle, actual: Snapshot) -> list[LanediffError]:
+    try:
+        return [LanediffError(objection, OBJECTION_FIX) for objection in oracle.objections(actual)]
+    except InputError as error:
+        if not oracle.case.specification:
+            raise
+        # The function ran on the reference's result, so it is this result that it cannot make sense of.
+        return [LanediffError(error.message, OBJECTION_FIX, error.where)]
+
+
+def _unconverged(plan: Plan, observation: Observation) -> Iterator[LanediffError]:
+    """Order may decide how soon a window converges. One that did not is never reported as a result."""
+    steps = [(label, step) for label, step in plan.actions() if isinstance(step, Read) for _ in step.spans]
+    for (label, step), data in zip(steps, observation.reads, strict=True):
+        if step.is_flag and data.any():
+            yield unconverged(label, step.spans[0].buffer)
+
+
+def _add_logged_pass(verdict: Verdict, oracle: Oracle, logged: LoggedPlan, ending: Ending) -> None:
+    """The result must be one that the reference gives when it replays the order that the log shows."""
+    plan = oracle.case.subject
+    if isinstance(ending, LanediffError):
+        verdict.errors = verdict.errors or [ending]
+        return
+    if mishaps := accidents(plan, ending):
+        verdict.errors = verdict.errors or mishaps
+        return
+    log = logged.log(ending)
+    actual = observed(plan, ending)
+    verdict.order = hashlib.sha256(log.values[np.argsort(log.lanes, kind="stable")].tobytes()).digest()
+    closest = None
+    try:
+        for prediction in replay(plan, log):
+            mismatches = oracle.mismatches(oracle.checks_against(prediction), actual)
+            if not mismatches:
+                return
+            closest = closest or (mismatches, prediction)
+    except (ImpossibleLog, InvalidProgram) as error:
+        verdict.errors.append(error)
+    verdict.unexplained = logged, ending
+    if closest and not verdict.mismatches:
+        verdict.mismatches, verdict.prediction = closest

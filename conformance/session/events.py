@@ -1,0 +1,25 @@
+"""What a session tells of a run of cases. A campaign and a mutation score add events of their own."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from lanediff.diagnosis.features import Feature
+from lanediff.isolation.pool import Event
+from lanediff.reports.records import Result, Run
+
+
+@dataclass(frozen=True)
+class Started(Event):
+    total: int  # results to come
+
+
+@dataclass(frozen=True)
+class Judged(Event):
+    result: Result
+    features: frozenset[Feature] = frozenset()
+
+
+@dataclass(frozen=True)
+class Finished(Event):
+    run: Run

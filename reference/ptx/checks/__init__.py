@@ -1,0 +1,1 @@
+"""Observers of the machine's events. Each notes the hazards of one kind."""

@@ -1,0 +1,203 @@
+"""Logic, shifts and bit fields."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from lanediff.reference.ptx.syntax.nodes import width
+
+from .forms import BITS, WHOLE, WHOLE32, WIDE, Form, Value, dtype
+from .meanings import Computation, instruction, uniform
+
+ONE = np.uint64(1)
+NOT_FOUND = np.uint32(0xFFFFFFFF)
+LOGIC = {"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
+SHIFTS = {"shl": np.left_shift, "shr": np.right_shift}
+COUNT_LIMITS: dict[str, Callable[[Value], Value]] = {
+    "wrap": lambda count: count % 32,
+    "clamp": lambda count: np.minimum(count, 32),
+}
+
+
+def _low_bits(count: Value) -> Value:
+    """NumPy gives 0 for a shift by the width or more, so this holds for 64 too."""
+    return (ONE << count.astype(np.uint64)) - ONE
+
+
+def _significant(value: Value) -> Value:
+    """How many bits an unsigned value needs."""
+    high, low = divmod(value.astype(np.uint64), np.uint64(1 << 32))
+    return np.where(high > 0, np.frexp(high)[1] + 32, np.frexp(low)[1]).astype(np.uint32)
+
+
+@instruction("and or xor", f"pred|{BITS}")
+def _logic(form: Form) -> Computation:
+    computation = uniform(form.type, 2, LOGIC[form.opcode])
+    if form.opcode == "xor":
+        return computation
+    zero = dtype(form.type).type(0)
+    deciding = zero if form.opcode == "and" else ~zero
+    return replace(computation, ignores=lambda a, b: (b == deciding, a == deciding))
+
+
+@instruction("not", f"pred|{BITS}")
+def _not(form: Form) -> Computation:
+    return uniform(form.type, 1, np.invert)
+
+
+@instruction("cnot", f"pred|{BITS}")
+def _is_zero(form: Form) -> Computation:
+    return uniform(form.type, 1, lambda a: (a == 0).astype(a.dtype))
+
+
+@instruction("lop3", "b32")
+def _lookup(form: Form) -> Computation:
+    def compute(a: Value, b: Value, c: Value, table: Value) -> Value:
+        result = a & 0
+        for row in range(8):
+            matching = (a if row & 4 else ~a) & (b if row & 2 else ~b) & (c if row & 1 else ~c)
+            result = result | matching * (table >> row & 1)
+        return result
+
+    return uniform(form.type, 4, compute)
+
+
+@instruction("shl shr", f"{BITS}|{WHOLE}")
+def _shift(form: Form) -> Computation:
+    shift = SHIFTS[form.opcode]
+    bits = width(form.type)
+
+    def compute(a: Value, count: Value) -> Value:
+        return shift(a, np.minimum(count, bits).astype(a.dtype))
+
+    return Computation(compute, sources=[form.type, "u32"], results=[form.type])
+
+
+@instruction("shf", "b32")
+def _funnel(form: Form) -> Computation:
+    direction = form.need("l", "r")
+    limit = COUNT_LIMITS[form.need(*COUNT_LIMITS)]
+
+    def compute(low: Value, high: Value, count: Value) -> Value:
+        to_the_right = 32 - limit(count) if direction == "l" else limit(count)
+        return ((high.astype(np.uint64) << 32 | low) >> to_the_right).astype(np.uint32)
+
+    return uniform(form.type, 3, compute)
+
+
+@instruction("popc", "b(32|64)")
+def _population(form: Form) -> Computation:
+    return Computation(lambda a: np.bitwise_count(a).astype(np.uint32), sources=[form.type], results=["u32"])
+
+
+@instruction("clz", "b(32|64)")
+def _leading_zeros(form: Form) -> Computation:
+    bits = width(form.type)
+    return Computation(lambda a: bits - _significant(a), sources=[form.type], results=["u32"])
+
+
+@instruction("bfind", WIDE)
+def _find(form: Form) -> Computation:
+    bits = width(form.type)
+    as_shift = form.take("shiftamt")
+
+    def compute(a: Value) -> Value:
+        length = _significant(np.where(a < 0, ~a, a))
+        position = bits - length if as_shift else length - np.uint32(1)
+        return np.where(length == 0, NOT_FOUND, position)
+
+    return Computation(compute, sources=[form.type], results=["u32"])
+
+
+@instruction("brev", "b(32|64)")
+def _reverse(form: Form) -> Computation:
+    bits = width(form.type)
+
+    def compute(a: Value) -> Value:
+        # Swaps neighbouring bits, then neighbouring pairs, and so on.
+        for power in range(bits.bit_length() - 1):
+            step = 1 << power
+            alternate = ((1 << bits) - 1) // ((1 << step) + 1)
+            a = (a & alternate) << step | (a >> step) & alternate
+        return a
+
+    return uniform(form.type, 1, compute)
+
+
+@instruction("bfe", WIDE)
+def _extract(form: Form) -> Computation:
+    bits = width(form.type)
+
+    def compute(a: Value, position: Value, length: Value) -> Value:
+        length = length & 255
+        shifted = a >> np.minimum(position & 255, bits).astype(a.dtype)
+        spare = (bits - np.minimum(length, bits)).astype(a.dtype)
+        return np.where(length == 0, a.dtype.type(0), shifted << spare >> spare)
+
+    return Computation(compute, sources=[form.type, "u32", "u32"], results=[form.type])
+
+
+@instruction("bfi", "b(32|64)")
+def _insert(form: Form) -> Computation:
+    def compute(field: Value, base: Value, position: Value, length: Value) -> Value:
+        position = position & 255
+        mask = _low_bits(length & 255) << position
+        return (base & ~mask | field.astype(np.uint64) << position & mask).astype(base.dtype)
+
+    return Computation(compute, sources=[form.type, form.type, "u32", "u32"], results=[form.type])
+
+
+@instruction("bmsk", "b32")
+def _mask(form: Form) -> Computation:
+    limit = COUNT_LIMITS[form.need(*COUNT_LIMITS)]
+    return uniform("b32", 2, lambda position, length: (_low_bits(limit(length)) << limit(position)).astype(np.uint32))
+
+
+@instruction("szext", WHOLE32)
+def _extend(form: Form) -> Computation:
+    limit = COUNT_LIMITS[form.need(*COUNT_LIMITS)]
+
+    def compute(a: Value, length: Value) -> Value:
+        spare = (32 - limit(length)).astype(a.dtype)
+        return a << spare >> spare
+
+    return Computation(compute, sources=[form.type, "u32"], results=[form.type])
+
+
+@instruction("fns", "b32")
+def _find_nth(form: Form) -> Computation:
+    def compute(mask: Value, base: Value, offset: Value) -> Value:
+        found: Value = NOT_FOUND
+        remaining = np.maximum(abs(offset.astype(np.int64)), 1)
+        for distance in range(32):
+            position = (base + distance * np.sign(offset)).astype(np.uint32)
+            is_set = mask >> position & 1
+            remaining = remaining - is_set
+            found = np.where((remaining == 0) & (is_set == 1), position, found)
+        return found
+
+    return Computation(
+        compute,
+        sources=["b32", "u32", "s32"],
+        results=["b32"],
+        unspecified=lambda mask, base, offset: base > 31,
+        unspecified_case="`fns.b32` of these operands",
+    )
+
+
+@instruction("prmt", "b32")
+def _permute(form: Form) -> Computation:
+    def compute(a: Value, b: Value, selectors: Value) -> Value:
+        pool = b.astype(np.uint64) << 32 | a
+        result = np.uint64(0)
+        for place in range(4):
+            selector = selectors >> 4 * place
+            byte = pool >> (selector & 7) * 8 & 255
+            sign_fill = (byte >> 7) * 255
+            result = result | np.where(selector & 8, sign_fill, byte) << 8 * place
+        return result.astype(np.uint32)
+
+    return uniform(form.type, 3, compute)

@@ -1,0 +1,198 @@
+"""What a row of the table can say of an instruction.
+
+A row says everything once: the operands that the instruction reads and writes, what it computes, what it does to
+memory and in which order and scope, and whom it waits for. The linker, the machine and the checks ask the meaning, and
+never look at an opcode. The machine has one way to run each class here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum, IntEnum, StrEnum, auto
+
+import numpy as np
+
+from lanediff.reference.ptx.syntax.nodes import width
+from lanediff.reference.races import Kind
+
+from .forms import Form, Value
+
+WARP = 32
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Meaning:
+    results: Sequence[str] = ()  # the types that its first operand receives, if it has any
+    sources: Sequence[str] = ()  # the types of the operands that it reads, apart from an address
+
+
+class Fusion(Enum):
+    """ptxas may fuse a float product into a sum, if neither asks to be rounded."""
+
+    NEVER = auto()
+    PRODUCT = auto()
+    SUM = auto()
+    PASSES_ON = auto()  # a product stays fusable through it
+
+
+@dataclass(frozen=True, eq=False)
+class Computation(Meaning):
+    """Each lane's results depend on its own operands alone."""
+
+    compute: Callable[..., Value]  # gives a tuple if there are several results
+    approximate: bool = False
+    copies: bool = False  # its result is its operand
+    fusion: Fusion = Fusion.NEVER
+    unspecified: Callable[..., Value] | None = None  # of the operands: the lanes for which the ISA names no result
+    unspecified_case: str = ""
+    # Of the operands: for each, the lanes in which it cannot affect the result.
+    ignores: Callable[..., Sequence[Value]] | None = None
+    reads_carry: bool = False  # as its last source
+    writes_carry: bool = False  # as its last result
+
+
+class Order(StrEnum):
+    WEAK = "weak"
+    VOLATILE = "volatile"
+    RELAXED = "relaxed"
+    ACQUIRE = "acquire"
+    RELEASE = "release"
+    ACQ_REL = "acq_rel"
+    SC = "sc"
+
+    @property
+    def acquires(self) -> bool:
+        return self in (Order.ACQUIRE, Order.ACQ_REL, Order.SC)
+
+    @property
+    def releases(self) -> bool:
+        return self in (Order.RELEASE, Order.ACQ_REL, Order.SC)
+
+
+class Scope(IntEnum):
+    """The lanes with which an operation can synchronise. Each includes those before it."""
+
+    NONE = 0
+    CTA = 1
+    CLUSTER = 2
+    GPU = 3
+    SYS = 4
+
+
+@dataclass(frozen=True)
+class Update:
+    """What an atomic does to a cell."""
+
+    name: str  # where they commute at all, updates of one name commute with each other
+    change: Callable[..., Value]  # of the old value and the operands
+    change_in_global: Callable[..., Value]
+    commutes: bool
+    associative: np.ufunc | None = None  # the same change, if NumPy can apply it to many values at once
+    on_plain_numbers: bool = False  # whether `change` takes Python's integers too
+    compares: bool = False  # its first operand is a guess at the old value
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class MemoryOperation(Meaning):
+    kind: Kind  # READ, WRITE or UPDATE
+    type: str
+    count: int = 1  # the elements of a vector
+    space: str = ""  # empty for a generic address
+    order: Order = Order.WEAK
+    scope: Scope = Scope.NONE
+    coherent: bool = True  # if not, it may miss what this launch writes
+    update: Update | None = None
+
+    @property
+    def element_size(self) -> int:
+        return width(self.type) // 8
+
+    @property
+    def size(self) -> int:
+        return self.count * self.element_size
+
+    @property
+    def watches(self) -> bool:
+        """Whether it reads what another lane may legally be changing."""
+        return bool(self.results) and self.order is not Order.WEAK
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Fence(Meaning):
+    order: Order
+    scope: Scope
+
+
+class Members(Enum):
+    MASK = auto()  # the lanes of a warp that its last operand names
+    WORKGROUP = auto()  # its first operand is the number of a barrier
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Collective(Meaning):
+    """It waits for other lanes, and may exchange values with them."""
+
+    waits_for: Members
+    # Takes the members, then each source but a mask, all with a row for each warp or workgroup.
+    compute: Callable[..., tuple[Value, ...]] = lambda *operands: ()
+    orders_memory: bool = False
+    aligned: bool = False  # its members must run the very same instruction
+    shuffles: bool = False  # `compute` then gives the lane to read, and whether it is in range
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ActiveMask(Meaning):
+    """It gives the lanes of the warp that happen to run it together."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Hint(Meaning):
+    """It changes nothing that a program can see."""
+
+
+class Flow(Enum):
+    JUMP = auto()
+    JUMP_BY_INDEX = auto()
+    CALL = auto()
+    RETURN = auto()
+    EXIT = auto()
+    TRAP = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Control(Meaning):
+    flow: Flow
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Missing(Meaning):
+    """No row has this form. That matters only if a lane reaches it."""
+
+
+Decoder = Callable[[Form], Meaning]
+
+
+@dataclass(frozen=True)
+class Row:
+    opcodes: tuple[str, ...]
+    types: str  # a pattern
+    decode: Decoder
+
+
+ROWS: list[Row] = []
+
+
+def instruction(opcodes: str, types: str) -> Callable[[Decoder], Decoder]:
+    """Adds a row: a function that takes a form's modifiers and gives its meaning, or raises Unknown."""
+
+    def add_row(decoder: Decoder) -> Decoder:
+        ROWS.append(Row(tuple(opcodes.split()), types, decoder))
+        return decoder
+
+    return add_row
+
+
+def uniform(kind: str, operands: int, compute: Callable[..., Value]) -> Computation:
+    """A computation whose operands and result all have one type."""
+    return Computation(compute, sources=[kind] * operands, results=[kind])

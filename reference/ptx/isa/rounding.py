@@ -1,0 +1,155 @@
+"""Rounds exact results to a float type in any of PTX's four modes.
+
+An exact result is the nearest f64 and a residue, of which only the sign matters. An overflow of f64 is an infinity
+with the opposite infinity for its residue.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .forms import Value
+
+Exact = tuple[Value, Value]  # the nearest f64, and the residue
+
+MODES = ("rn", "rz", "rm", "rp")
+TO_ODD = "odd"  # toward zero, with the last bit set if anything was lost: safe to round again to fewer bits
+CANONICAL_NANS: dict[int, Value] = {2: np.uint16(0x7FFF).view(np.float16), 4: np.uint32(0x7FFFFFFF).view(np.float32)}
+
+
+def exact_sum(a: Value, b: Value) -> Exact:
+    swap = abs(a) < abs(b)
+    large: Value = np.where(swap, b, a)
+    small: Value = np.where(swap, a, b)
+    value = large + small
+    return value, small - (value - large)
+
+
+def narrow(value: Value, residue: Value, dtype: np.dtype[Any], mode: str) -> Value:
+    if mode == "rn" and (dtype.itemsize == 8 or not np.count_nonzero(residue)):
+        return value.astype(dtype)
+    is_number = np.isfinite(value) | (residue == -value)
+    # For finding neighbours, infinity stands at the first power of two that the type cannot hold.
+    ceiling = math.inf if dtype.itemsize == 8 else 2.0 ** np.finfo(dtype).maxexp
+    just_below = ceiling * (1 - 2**-40)
+    value = np.where(is_number, np.clip(value, -just_below, just_below), value)
+
+    def placed(rounded: Value) -> Value:
+        return np.clip(rounded.astype(np.float64), -ceiling, ceiling)
+
+    nearest = value.astype(dtype)
+    gap = value - placed(nearest)
+    # The side of `nearest` on which the exact result lies, and the neighbour on that side.
+    side = np.where(is_number, np.sign(np.where(abs(gap) > 0, gap, residue)), 0)
+    other = np.nextafter(nearest, np.copysign(np.inf, side).astype(dtype))
+    if mode == "rn":
+        false_tie = (gap != 0) & (placed(other) - value == gap) & (np.sign(residue) == side)
+        return np.where(false_tie, other, nearest)
+    if mode == TO_ODD:
+        return np.where((side != 0) & (nearest.view(f"u{dtype.itemsize}") & 1 == 0), other, nearest)
+    wanted = {"rm": -1, "rp": 1, "rz": np.where(np.signbit(value), 1, -1)}[mode]
+    return np.where(side == wanted, other, nearest)
+
+
+def _ratio(top: int, bottom: int) -> tuple[float, float]:
+    """Python divides integers with one correct rounding. `bottom` is positive."""
+    try:
+        value = top / bottom
+    except OverflowError:
+        return (math.inf, -math.inf) if top > 0 else (-math.inf, math.inf)
+    numerator, denominator = value.as_integer_ratio()
+    rest = top * denominator - numerator * bottom
+    return value, float(min(max(rest, -1), 1))
+
+
+def _fused64(a: float, b: float, c: float) -> tuple[float, float]:
+    if not (math.isfinite(a) and math.isfinite(b)):
+        return a * b + c, 0.0
+    if not math.isfinite(c):
+        return c, 0.0
+    a_top, a_bottom = a.as_integer_ratio()
+    b_top, b_bottom = b.as_integer_ratio()
+    c_top, c_bottom = c.as_integer_ratio()
+    if top := a_top * b_top * c_bottom + c_top * a_bottom * b_bottom:
+        return _ratio(top, a_bottom * b_bottom * c_bottom)
+    if a_top * b_top == 0:
+        return a * b + c, 0.0  # a sum of zeros, which has a sign
+    return 0.0, 0.0
+
+
+def _quotient64(a: float, b: float) -> tuple[float, float]:
+    if not (a and b and math.isfinite(a) and math.isfinite(b)):
+        return float(np.divide(a, b)), 0.0
+    a_top, a_bottom = (a if b > 0 else -a).as_integer_ratio()
+    b_top, b_bottom = abs(b).as_integer_ratio()
+    return _ratio(a_top * b_bottom, a_bottom * b_top)
+
+
+def _root64(a: float) -> tuple[float, float]:
+    if not 0 < a < math.inf:
+        return float(np.sqrt(a)), 0.0
+    root = math.sqrt(a)
+    error, residue = _fused64(-root, root, a)
+    return root, error or residue or 0.0
+
+
+def _each(exact: Callable[..., tuple[float, float]], *operands: Value) -> list[Value]:
+    return [np.asarray(part, np.float64) for part in np.frompyfunc(exact, len(operands), 2)(*operands)]
+
+
+def fused(a: Value, b: Value, c: Value, mode: str) -> Value:
+    """a * b + c, rounded once."""
+    if a.itemsize == 8:
+        value, residue = _each(_fused64, a, b, c)
+    else:
+        value, residue = exact_sum(np.multiply(a, b, dtype=np.float64), c.astype(np.float64))
+    result = narrow(value, residue, a.dtype, mode)
+    if mode != "rm":
+        return result
+    cancelled = (value == 0) & (residue == 0) & ((np.signbit(a) != np.signbit(b)) | np.signbit(c))
+    return np.where(cancelled, a.dtype.type(-0.0), result)
+
+
+def quotient(a: Value, b: Value, mode: str) -> Value:
+    if mode == "rn":
+        return a / b
+    # An inexact quotient or root of f32 values is too far from any f32 for f64 to round it onto one.
+    if a.itemsize < 8:
+        return narrow(np.divide(a, b, dtype=np.float64), 0.0, a.dtype, mode)
+    value, residue = _each(_quotient64, a, b)
+    return narrow(value, residue, a.dtype, mode)
+
+
+def root(a: Value, mode: str) -> Value:
+    if mode == "rn":
+        return np.sqrt(a)
+    if a.itemsize < 8:
+        return narrow(np.sqrt(a, dtype=np.float64), 0.0, a.dtype, mode)
+    value, residue = _each(_root64, a)
+    return narrow(value, residue, a.dtype, mode)
+
+
+def flush(value: Value) -> Value:
+    return np.where(abs(value) < np.finfo(value.dtype).tiny, value * 0, value)
+
+
+def saturate(value: Value) -> Value:
+    return np.where(value > 0, np.minimum(value, 1), value.dtype.type(0))
+
+
+def rectify(value: Value) -> Value:
+    return np.where(value <= 0, value.dtype.type(0), canonical(value))
+
+
+def canonical(value: Value) -> Value:
+    nans = np.isnan(value)
+    if value.itemsize == 8 or not np.count_nonzero(nans):
+        return value
+    return np.where(nans, CANONICAL_NANS[value.itemsize], value)
+
+
+LIMITERS = {"": canonical, "sat": saturate, "relu": rectify}  # the last step of a float instruction, by modifier

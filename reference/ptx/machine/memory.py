@@ -1,0 +1,119 @@
+"""Memory, as regions in the state spaces. Every variable and buffer is a region of its own."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+import numpy as np
+
+from lanediff.reference.launch.address_space import AddressSpace, Allocation
+from lanediff.reference.types import Array
+
+from . import taint
+
+GLOBAL_START = 0x7F00_0000_0000
+GLOBAL_GAP = 1 << 34
+WINDOW_GAP = 1 << 20
+# No two start alike, so that an address which is used in the wrong space finds nothing there.
+WINDOW_STARTS = {"shared": 1 << 20, "local": 1 << 29, "const": 2 << 29, "param": 3 << 29}
+COPY_ALIGNMENT = 16
+
+
+class Owner(Enum):
+    """Who has a copy of a region."""
+
+    LAUNCH = auto()
+    WORKGROUP = auto()
+    LANE = auto()
+
+
+@dataclass(eq=False, kw_only=True)
+class Region(Allocation):
+    """Bytes and their taint. One taint covers a cell, and cells shrink to the narrowest access made."""
+
+    space: str
+    data: Array  # of bytes; the copies of a tile lie end to end
+    element: int = 1  # in bytes, for naming a place in it
+    writable: bool = True
+    owner: Owner = Owner.LAUNCH
+    is_dynamic: bool = False  # shared memory whose size the launch gives
+    cell: int = field(init=False)
+    taint: Array | None = None
+
+    def __post_init__(self) -> None:
+        self.cell = self.element
+
+    @property
+    def stride(self) -> int:
+        """From one copy to the next."""
+        return self.size + -self.size % COPY_ALIGNMENT
+
+    @property
+    def cell_count(self) -> int:
+        return len(self.data) // self.cell
+
+    @property
+    def is_contended(self) -> bool:
+        """Whether one lane can change what another reads."""
+        return self.writable and self.space in ("global", "shared")
+
+    @property
+    def flags(self) -> np.uint16:
+        """Those that any of its cells has."""
+        return taint.CLEAN if self.taint is None else np.bitwise_or.reduce(self.taint) & taint.FLAGS
+
+    def make_unwritten(self) -> None:
+        self.cell = self.element
+        self.taint = np.full(self.cell_count, taint.UNWRITTEN)
+
+    def written_elements(self) -> Array:
+        if self.taint is None:
+            return np.ones(self.size // self.element, bool)
+        cells = self.taint.reshape(-1, self.element // self.cell)
+        written: Array = (cells != taint.UNWRITTEN).all(axis=1)
+        return written
+
+    def words(self, size: int) -> Array:
+        return self.data[: len(self.data) // size * size].view(f"u{size}")
+
+    def overwrite(self, start: int, data: Array) -> None:
+        """A write by the host, of whole elements."""
+        self.data[start : start + len(data)] = data
+        if self.taint is not None:
+            self.taint[start // self.cell : (start + len(data)) // self.cell] = taint.CLEAN
+
+    def cells_under(self, offset: Array, size: int) -> Array:
+        """A row for each access."""
+        if size < self.cell:
+            if self.taint is not None:
+                self.taint = self.taint.repeat(self.cell // size)
+            self.cell = size
+        first: Array = (offset >> self.cell.bit_length() - 1)[:, None]
+        if size == self.cell:
+            return first
+        return first + np.arange(size // self.cell)
+
+    def describe(self, offset: int, access_size: int) -> str:
+        """PTX does not say what the elements of a variable are, so they are taken to have the size of the access."""
+        element = self.element if self.space == "global" else access_size
+        place = f"{self.name}[{offset // element}]"
+        return f"shared {place}" if self.space == "shared" else place
+
+
+def window(space: str) -> AddressSpace[Region]:
+    return AddressSpace(WINDOW_STARTS[space], WINDOW_GAP)
+
+
+class DeviceMemory:
+    """What outlives a launch: the buffers, and the global and constant variables of each module."""
+
+    def __init__(self) -> None:
+        self.spaces = {"global": AddressSpace[Region](GLOBAL_START, GLOBAL_GAP), "const": window("const")}
+        self.variables: dict[str, Region] = {}
+
+    def add_buffer(self, name: str, data: Array, element: int, blank: bool = False) -> Region:
+        region = Region(name, len(data), space="global", data=data, element=element)
+        if blank:
+            region.make_unwritten()
+        return self.spaces["global"].add(region)

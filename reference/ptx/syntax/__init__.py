@@ -1,0 +1,1 @@
+"""From PTX text to functions and their instructions."""

@@ -1,0 +1,54 @@
+"""Tells of an instruction in the lines of the kernel's source, where they are known."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
+
+from lanediff.reference.errors import SomeError
+from lanediff.reference.launch.code import CodeKind, OwnKernel
+
+from .nodes import Instruction, Module
+
+
+@dataclass(frozen=True)
+class SourceMap:
+    module: Module
+    kernel: OwnKernel | None = None  # the file that the module was compiled from, or read from
+
+    def line(self, instruction: Instruction) -> int:
+        """The innermost line of the user's own file, so that an inlined library call is shown where it is made."""
+        if not self.kernel:
+            return 0
+        if self.kernel.kind is CodeKind.PTX:
+            return instruction.line
+        return next((line for file, line in self._locations(instruction) if file == self.kernel.path), 0)
+
+    def _locations(self, instruction: Instruction) -> list[tuple[str, int]]:
+        files = self.module.files
+        return [(files[file], line) for file, line in instruction.locations if line and file in files]
+
+    def quote(self, instruction: Instruction) -> str:
+        """Its place and its text. In an included file, that file's line is given too."""
+        line = self.line(instruction)
+        if self.kernel and line:
+            text = self.kernel.source.quote(line)
+        else:
+            text = f"`{' '.join(instruction.text.split())}` (line {instruction.line} of the PTX)"
+        own_path = self.kernel.path if self.kernel else ""
+        included = list(takewhile(lambda location: location[0] != own_path, self._locations(instruction)))
+        if included:
+            file, number = included[-1]
+            text += f" (in {Path(file).name}:{number})"
+        return text
+
+    def error(self, kind: type[SomeError], message: str, fix: str, *instructions: Instruction) -> SomeError:
+        """An error that is placed at the last of these instructions, and marks the lines of all."""
+        lines = tuple(filter(None, map(self.line, instructions)))
+        where = self.kernel.source.where(lines[-1]) if self.kernel and lines else ""
+        return kind(message, fix, where, lines)
+
+    def error_at(self, kind: type[SomeError], instruction: Instruction, message: str, fix: str) -> SomeError:
+        """An error that quotes its one instruction."""
+        return self.error(kind, f"{message}\n  {self.quote(instruction)}", fix, instruction)
