@@ -30,6 +30,8 @@ class Shape:
     groups: Dim3
     workgroup: Dim3
     shared_bytes: int = 0
+    cluster: Dim3 | None = None  # in workgroups; None leaves it to the kernel
+    cooperative: bool = False  # all its workgroups are resident at once
 
     @cached_property
     def group_count(self) -> int:
