@@ -29,7 +29,7 @@ from lanediff.reference.language.parser import WORKGROUP_FIX, dim3, is_workgroup
 from lanediff.reference.launch import plan as p
 from lanediff.reference.launch.code import Code, Dim3, OwnKernel, Param, Role
 from lanediff.reference.source import Source
-from lanediff.reference.types import ALL_TYPES, BOOL, Array, Type
+from lanediff.reference.types import BOOL, BY_DTYPE_NAME, Array, Type
 from lanediff.reports.records import Result, Run, Status
 from lanediff.reports.terminal import describe_result, diff_lines
 from lanediff.session.backends import Request, ResolvedBackends, resolve_backends
@@ -113,10 +113,9 @@ def assert_equal(
 
 
 def _type_of(name: str, dtype: npt.DTypeLike) -> Type:
-    for kind in ALL_TYPES:
-        if kind.dtype == np.dtype(dtype):
-            return kind
-    raise InputError(f"`{name}` holds {np.dtype(dtype)}", "pass its bits, as in `array.view(np.uint16)`.")
+    if np.dtype(dtype).name not in BY_DTYPE_NAME:
+        raise InputError(f"`{name}` holds {np.dtype(dtype)}", "pass its parts, as in `array.view(np.float32)`.")
+    return BY_DTYPE_NAME[np.dtype(dtype).name]
 
 
 def _elements(name: str, values: Any, kind: Type) -> Array:

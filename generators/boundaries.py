@@ -7,11 +7,18 @@ from functools import cache
 
 import numpy as np
 
-from lanediff.reference.types import BOOL, F32, F64, Array, Type
+from lanediff.reference.types import BF16, BOOL, E4M3, E5M2, F16, F32, F64, Array, Type
 
 BOUNDARY_COUNT = 32
 # The square of the first is a tie, which the second breaks only if a fused sum is rounded once.
-FUSED_OPERANDS = {F32: [4097.0, 2.0**-30], F64: [2.0**27 + 1, 2.0**-60]}
+FUSED_OPERANDS = {
+    F32: [4097.0, 2.0**-30],
+    F64: [2.0**27 + 1, 2.0**-60],
+    F16: [47.0, 2.0**-15],
+    BF16: [17.0, 2.0**-20],
+    E4M3: [],  # nothing computes in 8 bits
+    E5M2: [],
+}
 
 
 @cache
@@ -51,8 +58,12 @@ def _floats(kind: Type) -> list[float]:
     epsilon = 2.0**-layout.mantissa_bits
     normal = layout.smallest_normal
     tiny = normal * epsilon
-    special = [0.0, -0.0, math.inf, -math.inf, math.nan]
+    infinities = [math.inf, -math.inf] if layout.has_infinity else []
+    special = [0.0, -0.0, *infinities, math.nan]
     extremes = [tiny, -tiny, normal - tiny, normal, layout.largest, -layout.largest]
     rounding = [1.0, -1.0, 0.5, -0.5, 1.5, 2.5, -2.5, 1 + epsilon, 0.5 - epsilon / 4, 0.1, 3.0, 1 / epsilon - 0.5]
     integer_limits = [255.5, -129.0, 2.0**31, -(2.0**31), 2.0**32, 2.0**63, 2.0**64]
-    return [*special, *extremes, *rounding, *FUSED_OPERANDS[kind], *integer_limits]
+    # A narrow type lacks some of those above, and these make up the count.
+    spares = [2.0, -2.0, 0.25, -0.25, 4.0, -3.0, 10.0, -10.0, 16.0, 32.0, -32.0, 64.0, 0.75]
+    ordinary = [*rounding, *FUSED_OPERANDS[kind], *integer_limits, *spares]
+    return [*special, *extremes, *(number for number in ordinary if abs(number) <= layout.largest)]

@@ -67,5 +67,6 @@ def _float_patterns(kind: Type, words: Array, finite: bool) -> Array:
     raw = words.astype(kind.raw)
     if finite:
         top_exponent_bit = kind.raw.type(1 << (kind.bits - 2))
-        raw[~np.isfinite(raw.view(kind.dtype))] ^= top_exponent_bit
+        with np.errstate(invalid="ignore"):  # for a signalling NaN
+            raw[~np.isfinite(raw.view(kind.dtype))] ^= top_exponent_bit
     return raw.view(kind.dtype)

@@ -26,7 +26,7 @@ from lanediff.reference.errors import InputError, suggest
 from lanediff.reference.language import nodes as n
 from lanediff.reference.language.printer import print_expression
 from lanediff.reference.language.support import EVERYTHING, Support
-from lanediff.reference.types import BOOL, F32, F64, TYPES, Array, Scalar, Type
+from lanediff.reference.types import ARGUMENT_TYPES, BOOL, F32, F64, NARROW_FLOATS, TYPES, Array, Scalar, Type
 
 from .boundaries import boundary_values
 from .inputs import guessed, input_types, is_valid, stored_input, with_inputs, with_model_answers
@@ -37,7 +37,11 @@ from .step_budget import step_budget
 __all__ = ["CsrGraph", "buffers", "csr_graphs", "expressions", "inputs_of", "programs", "values"]
 
 DRAWN_ELEMENTS = 16  # Hypothesis is slow to draw and shrink more, so longer buffers are noise with this many edits
-_FLOATS = {F32: st.floats(width=32), F64: st.floats(width=64)}
+_FLOATS = {
+    F32: st.floats(width=32),
+    F64: st.floats(width=64),
+    **{kind: st.integers(0, kind.mask).map(kind.from_bits) for kind in NARROW_FLOATS},
+}
 
 
 class _Drawn(Choices):
@@ -48,10 +52,10 @@ class _Drawn(Choices):
         return self.draw(st.integers(0, limit - 1))
 
 
-def _type(name: str) -> Type:
-    if name not in TYPES:
-        raise InputError(f"`{name}` is not a type", suggest(name, TYPES))
-    return TYPES[name]
+def _type(name: str, among: Mapping[str, Type] = ARGUMENT_TYPES) -> Type:
+    if name not in among:
+        raise InputError(f"`{name}` is not a type that can be drawn here", suggest(name, among))
+    return among[name]
 
 
 @st.composite
@@ -68,10 +72,10 @@ def expressions(
 ) -> str:
     """Source for an expression of a type, over variables given as name and type. Any lane can evaluate it alone."""
     vocabulary = Vocabulary().without([*exclude, "warps", "bitcast"])
-    readable = [n.Var(_type(type_name), name) for name, type_name in variables.items()]
+    readable = [n.Var(_type(type_name, TYPES), name) for name, type_name in variables.items()]
     if not readable:
         raise InputError("an expression needs a variable", 'pass one, as in `{"x": "u32"}`.')
-    result = _type(kind)
+    result = _type(kind, TYPES)
     mentioned = [result, *(variable.type for variable in readable)]
     number_types = [each for each in dict.fromkeys(mentioned) if each is not BOOL]
 

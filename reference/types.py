@@ -6,6 +6,7 @@ a table of its own, so that a new row is an error wherever it is not handled yet
 
 from __future__ import annotations
 
+import importlib
 import math
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
@@ -37,16 +38,21 @@ class FloatFormat:
 
     exponent_bits: int
     mantissa_bits: int
+    has_infinity: bool = True  # if not, the top exponent holds numbers too, and only its last pattern is a NaN
+
+    @cached_property
+    def bias(self) -> int:
+        return (1 << (self.exponent_bits - 1)) - 1
 
     @cached_property
     def max_exponent(self) -> int:
-        """That of the largest finite value. The exponent above it is kept for infinities and NaNs."""
-        return (1 << (self.exponent_bits - 1)) - 1
+        """That of the largest finite value."""
+        return self.bias if self.has_infinity else self.bias + 1
 
     @cached_property
     def min_exponent(self) -> int:
         """That of the smallest normal value."""
-        return 1 - self.max_exponent
+        return 1 - self.bias
 
     @cached_property
     def smallest_normal(self) -> float:
@@ -54,7 +60,8 @@ class FloatFormat:
 
     @cached_property
     def largest(self) -> float:
-        return (2 - 2.0**-self.mantissa_bits) * 2.0**self.max_exponent
+        steps_below_two = 1 if self.has_infinity else 2
+        return (2 - steps_below_two * 2.0**-self.mantissa_bits) * 2.0**self.max_exponent
 
     def rounded(self, magnitude: Fraction) -> Fraction:
         """To nearest, with ties to even. The result may be over `largest`."""
@@ -69,24 +76,28 @@ class Row(NamedTuple):
     name: str
     bits: int
     category: Category
-    dtype: type[np.generic]
+    dtype_name: str  # in NumPy, or else in ml_dtypes
     float_format: FloatFormat | None = None
 
 
 class Type(StrEnum):
     """A member equals its name, and `Type("u32")` finds it."""
 
-    BOOL = Row("bool", 8, Category.BOOL, np.bool)
-    U8 = Row("u8", 8, Category.UNSIGNED, np.uint8)
-    I8 = Row("i8", 8, Category.SIGNED, np.int8)
-    U16 = Row("u16", 16, Category.UNSIGNED, np.uint16)
-    I16 = Row("i16", 16, Category.SIGNED, np.int16)
-    U32 = Row("u32", 32, Category.UNSIGNED, np.uint32)
-    I32 = Row("i32", 32, Category.SIGNED, np.int32)
-    U64 = Row("u64", 64, Category.UNSIGNED, np.uint64)
-    I64 = Row("i64", 64, Category.SIGNED, np.int64)
-    F32 = Row("f32", 32, Category.FLOAT, np.float32, FloatFormat(exponent_bits=8, mantissa_bits=23))
-    F64 = Row("f64", 64, Category.FLOAT, np.float64, FloatFormat(exponent_bits=11, mantissa_bits=52))
+    BOOL = Row("bool", 8, Category.BOOL, "bool")
+    U8 = Row("u8", 8, Category.UNSIGNED, "uint8")
+    I8 = Row("i8", 8, Category.SIGNED, "int8")
+    U16 = Row("u16", 16, Category.UNSIGNED, "uint16")
+    I16 = Row("i16", 16, Category.SIGNED, "int16")
+    U32 = Row("u32", 32, Category.UNSIGNED, "uint32")
+    I32 = Row("i32", 32, Category.SIGNED, "int32")
+    U64 = Row("u64", 64, Category.UNSIGNED, "uint64")
+    I64 = Row("i64", 64, Category.SIGNED, "int64")
+    F32 = Row("f32", 32, Category.FLOAT, "float32", FloatFormat(exponent_bits=8, mantissa_bits=23))
+    F64 = Row("f64", 64, Category.FLOAT, "float64", FloatFormat(exponent_bits=11, mantissa_bits=52))
+    F16 = Row("f16", 16, Category.FLOAT, "float16", FloatFormat(exponent_bits=5, mantissa_bits=10))
+    BF16 = Row("bf16", 16, Category.FLOAT, "bfloat16", FloatFormat(exponent_bits=8, mantissa_bits=7))
+    E4M3 = Row("e4m3", 8, Category.FLOAT, "float8_e4m3fn", FloatFormat(4, 3, has_infinity=False))
+    E5M2 = Row("e5m2", 8, Category.FLOAT, "float8_e5m2", FloatFormat(exponent_bits=5, mantissa_bits=2))
 
     def __new__(cls, name: str, *columns: object) -> Type:
         member = str.__new__(cls, name)
@@ -105,9 +116,8 @@ class Type(StrEnum):
         self.is_integer = row.category in (Category.UNSIGNED, Category.SIGNED)
         self._float_format = row.float_format
 
-        self.dtype: np.dtype[Any] = np.dtype(row.dtype)
+        self.dtype_name = row.dtype_name
         self.raw: np.dtype[Any] = np.dtype(f"u{self.size}")  # for its bit patterns
-        self.storage = self.dtype
 
         self.lowest = 0
         self.highest = self.mask
@@ -116,7 +126,18 @@ class Type(StrEnum):
             self.highest = (1 << (row.bits - 1)) - 1
         elif row.category is Category.BOOL:
             self.highest = 1
-            self.storage = self.raw  # in memory it is a byte, which may hold poison as well as 0 and 1
+
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        # Importing ml_dtypes takes several times as long as importing NumPy, and most runs never need it.
+        home = np if hasattr(np, self.dtype_name) else importlib.import_module("ml_dtypes")
+        scalar: type[np.generic] = getattr(home, self.dtype_name)
+        return np.dtype(scalar)
+
+    @cached_property
+    def storage(self) -> np.dtype[Any]:
+        """In memory a bool is a byte, which may hold poison as well as 0 and 1."""
+        return self.raw if self is BOOL else self.dtype
 
     @property
     def float_format(self) -> FloatFormat:
@@ -157,9 +178,11 @@ def _scalar(kind: Type, bits: int) -> Scalar:
 
 
 def _nearest(kind: Type, value: Number) -> float:
+    layout = kind.float_format
+    if isinstance(value, float) and math.isinf(value) and not layout.has_infinity:
+        raise ValueError(f"{kind} has no infinity")
     if isinstance(value, float) and (value == 0 or not math.isfinite(value)):
         return value  # a Fraction has no -0, infinity or NaN
-    layout = kind.float_format
     magnitude = layout.rounded(abs(Fraction(value)))
     if magnitude > layout.largest:
         raise ValueError(f"the largest finite {kind} is {kind.dtype.type(layout.largest)!s}")
@@ -179,6 +202,10 @@ U64 = Type.U64
 I64 = Type.I64
 F32 = Type.F32
 F64 = Type.F64
+F16 = Type.F16
+BF16 = Type.BF16
+E4M3 = Type.E4M3
+E5M2 = Type.E5M2
 
 _UNSIGNED = {kind.bits: kind for kind in Type if kind.category is Category.UNSIGNED}
 
@@ -188,3 +215,8 @@ FLOATS: tuple[Type, ...] = (F32, F64)
 NUMBERS = (*INTEGERS, *FLOATS)
 ALL_TYPES = (BOOL, *NUMBERS)
 TYPES: dict[str, Type] = {str(kind): kind for kind in ALL_TYPES}
+
+# The arguments of an own kernel may have these types too.
+NARROW_FLOATS: tuple[Type, ...] = (F16, BF16, E4M3, E5M2)
+ARGUMENT_TYPES: dict[str, Type] = {str(kind): kind for kind in Type}
+BY_DTYPE_NAME: dict[str, Type] = {kind.dtype_name: kind for kind in Type}

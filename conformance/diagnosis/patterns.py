@@ -49,7 +49,9 @@ class Evidence:
         return _all(self.actual.view(self.type.raw) == self.initial.view(self.type.raw))
 
     def subnormal_lost(self) -> bool:
-        return self.type.is_float and _all((self.actual == 0) & (abs(self.expected) < np.finfo(self.type.dtype).tiny))
+        if not self.type.is_float:
+            return False
+        return _all((self.actual == 0) & (abs(self.expected) < self.type.float_format.smallest_normal))
 
     def nan_gained_or_lost(self) -> bool:
         return self.type.is_float and _all(np.isnan(self.expected) != np.isnan(self.actual))

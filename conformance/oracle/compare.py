@@ -73,7 +73,7 @@ def _near(kind: Type, rule: Rule, expected: Array, actual: Array) -> Array:
     error = apart
     if kind.is_float:
         apart -= np.signbit(expected) != np.signbit(actual)  # the two zeros are one value
-        error = abs(expected.astype(np.float64) - actual)
+        error = abs(expected.astype(np.float64) - actual.astype(np.float64))
     near: Array = (apart <= rule.ulp) | (error <= rule.atol + rule.rtol * abs(expected.astype(np.float64)))
     return near
 
@@ -95,7 +95,10 @@ def _rank(kind: Type, values: Array) -> Array:
 
 
 def _sorted(kind: Type, values: Array, record: int) -> Array:
-    comparable = np.where(np.isnan(values), kind.dtype.type(np.nan), values) if kind.is_float else values
+    comparable = values
+    if kind.is_float:
+        with np.errstate(invalid="ignore"):  # for a signalling NaN
+            comparable = np.where(np.isnan(values), kind.dtype.type(np.nan), values)
     keys = _rank(kind, comparable).reshape(-1, record)
     return values.reshape(-1, record)[np.lexsort(keys.T[::-1])].ravel()
 

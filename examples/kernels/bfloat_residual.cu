@@ -1,4 +1,4 @@
-// Rounds floats to bfloat16 and adds them to a stream of bfloat16, which cases pass as u16.
+// Rounds floats to bfloat16 and adds them to a stream of bfloat16.
 #include <cuda_bf16.h>
 
 __global__ void bfloat_residual(const float2* update, __nv_bfloat162* stream, int pairs) {

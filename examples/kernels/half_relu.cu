@@ -1,4 +1,4 @@
-// relu(x * scale + bias) in pairs of halves, with an odd element at the end. Cases pass halves as u16.
+// relu(x * scale + bias) in pairs of halves, with an odd element at the end.
 #include <cuda_fp16.h>
 
 __global__ void half_relu(const __half* x, __half* y, float scale, float bias, int n) {

@@ -248,8 +248,8 @@ name: half-relu
 cuda: {file: half_relu.cu, entry: half_relu, workgroup: 64}
 lanes: 151
 args:
-  x: {type: u16, python: models.py:halves, with: {count: 301}}
-  y: {type: u16, count: 301}
+  x: {type: f16, iota: -9, step: 0.06, count: 301}
+  y: {type: f16, count: 301}
   scale: {type: f32, value: 1.3}
   bias: {type: f32, value: -0.7}
   n: {type: i32, value: 301}
@@ -260,7 +260,7 @@ cuda: {file: bfloat_residual.cu, entry: bfloat_residual, workgroup: 64}
 lanes: 150
 args:
   update: {type: f32, random: 29, count: 300}
-  stream: {type: u16, random: 30, range: [0x3c00, 0x4100], count: 300}
+  stream: {type: bf16, random: 30, range: [0.01, 8], count: 300}
   pairs: {type: i32, value: 150}
 model: models.py:bfloat_residual
 ---

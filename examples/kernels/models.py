@@ -104,23 +104,13 @@ def grayscale(pixels):
     return {"gray": np.choose(mode % 8, ways, mode="clip")}
 
 
-def halves(count):
-    return np.linspace(-9, 9, count).astype(np.float16).view(np.uint16)
-
-
 def half_relu(x, scale, bias):
-    exact = x.view(np.float16).astype(np.float64) * np.float16(scale) + np.float16(bias)
-    return {"y": np.maximum(exact, 0).astype(np.float16).view(np.uint16)}
-
-
-def to_bfloat(values):
-    fraction, exponent = np.frexp(values.astype(np.float64))
-    return np.ldexp(np.rint(fraction * 256), exponent - 8)
+    exact = x.astype(np.float64) * np.float16(scale) + np.float16(bias)
+    return {"y": np.maximum(exact, 0)}
 
 
 def bfloat_residual(update, stream):
-    sums = to_bfloat((stream.astype(np.uint32) << 16).view(np.float32) + to_bfloat(update))
-    return {"stream": sums.astype(np.float32).view(np.uint32) >> 16}
+    return {"stream": stream + update.astype(stream.dtype)}
 
 
 def median(values, width):

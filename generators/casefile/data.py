@@ -14,7 +14,7 @@ from lanediff.generators.boundaries import BOUNDARY_COUNT, boundary_bits
 from lanediff.generators.noise import Bounds, random_data
 from lanediff.reference.errors import suggest
 from lanediff.reference.launch.plan import MAX_BUFFER_BYTES, Buffer
-from lanediff.reference.types import Array, Type
+from lanediff.reference.types import BY_DTYPE_NAME, NARROW_FLOATS, Array, Type
 
 from .fields import Field, Section
 from .hosts import read_host
@@ -26,20 +26,37 @@ def as_elements(values: object, kind: Type) -> Array:
     """Numbers from Python, flat and of the buffer's type. Raises ValueError where that would change an integer."""
     array = np.asarray(values)
     from_numpy = isinstance(values, np.ndarray | np.generic)
+    if array.dtype != kind.dtype and BY_DTYPE_NAME.get(array.dtype.name) in NARROW_FLOATS:
+        array = array.astype(np.float32)  # which is exact, and a dtype that NumPy knows for a float
     if not from_numpy and array.dtype.kind in "fO" and not kind.is_float:
         array = np.array(values, object)  # NumPy would take large integers through f64
-    if array.dtype.kind not in "buifO":
+    if array.dtype != kind.dtype and array.dtype.kind not in "buifO":
         raise ValueError(f"it holds {array.dtype}, not numbers")
+    if kind in NARROW_FLOATS and array.dtype == kind.raw:
+        raise ValueError(
+            f"it holds {array.dtype}, which may be bits or values: `view` it as {kind.dtype}, or convert it"
+        )
     if array.size * kind.size > MAX_BUFFER_BYTES:
         raise ValueError(f"it is over {MAX_BUFFER_BYTES:,} bytes")
     flat = array.ravel()
     try:
         if flat.size and flat.dtype != kind.dtype and not kind.is_float:
             _check_whole(flat, kind)
+        if flat.dtype != kind.dtype and kind in NARROW_FLOATS:
+            return _narrowed(flat.astype(np.float64), kind)
         with np.errstate(over="raise"):
             return flat.astype(kind.storage, copy=False)
     except (TypeError, FloatingPointError, OverflowError) as problem:
         raise ValueError(str(problem)) from None
+
+
+def _narrowed(numbers: Array, kind: Type) -> Array:
+    """ml_dtypes lets a number overflow in silence, and in e4m3 it then becomes a NaN."""
+    with np.errstate(all="ignore"):
+        narrow = numbers.astype(kind.dtype)
+    if (np.isinf(narrow) != np.isinf(numbers)).any() or (np.isnan(narrow) != np.isnan(numbers)).any():
+        raise ValueError(f"the largest finite {kind} is {kind.float_format.largest:g}")
+    return narrow
 
 
 def _check_whole(numbers: Array, kind: Type) -> None:
@@ -107,8 +124,8 @@ def _iota(described: _Description) -> Array:
 def _float_iota(described: _Description) -> Array:
     kind = described.kind
     section = described.section
-    first = kind.from_bits(section["iota"].bits(kind))
-    step = kind.from_bits(section["step"].bits(kind)) if "step" in section else 1
+    first = float(kind.from_bits(section["iota"].bits(kind)))
+    step = float(kind.from_bits(section["step"].bits(kind))) if "step" in section else 1
     sequence = first + np.arange(described.count, dtype=np.float64) * step
     return elements_from(sequence, kind, section["iota"], "the sequence")
 
@@ -160,10 +177,12 @@ def _boundary(described: _Description) -> Array:
 def _file(described: _Description) -> Array:
     field = described.section["file"]
     try:
-        mapped = np.lib.format.open_memmap(field.path(), mode="r")
+        mapped: Array = np.lib.format.open_memmap(field.path(), mode="r")
     except (OSError, ValueError, EOFError, OverflowError, TypeError, SyntaxError, TokenError) as problem:
         message = f"cannot read `{field.text()}`: {problem}"
         raise field.error(message, "save an array of numbers with `numpy.save`.") from None
+    if mapped.dtype == np.dtype((np.void, described.kind.size)):  # as NumPy saves a dtype that is not its own
+        mapped = mapped.view(described.kind.storage)
     return np.array(elements_from(mapped, described.kind, field, f"`{field.text()}`"))
 
 

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from lanediff.reference.errors import InputError, suggest
 from lanediff.reference.source import Source
-from lanediff.reference.types import TYPES, Type
+from lanediff.reference.types import ARGUMENT_TYPES, Type
 
 from . import numbers
 from .tree import MAX_NESTING, Native, Tree, read_text
@@ -196,7 +196,7 @@ class Field:
         return text
 
     def type(self) -> Type:
-        return TYPES[self.choice(TYPES)]
+        return ARGUMENT_TYPES[self.choice(ARGUMENT_TYPES)]
 
     def bits(self, kind: Type) -> int:
         return self._number(lambda text: numbers.to_bits(text, kind))

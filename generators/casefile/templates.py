@@ -17,7 +17,7 @@ from lanediff.reference.errors import InputError, LanediffError, suggest
 from lanediff.reference.language.ops import SIGNATURES, Op
 from lanediff.reference.language.printer import literal
 from lanediff.reference.source import Source
-from lanediff.reference.types import TYPES
+from lanediff.reference.types import ARGUMENT_TYPES, TYPES
 
 from .allowance import ALLOWANCE, Allowance, LimitPassed, spend
 from .line_marks import source_of
@@ -46,7 +46,7 @@ def _spell(op: str, *operands: object) -> str:
 
 
 def _width(kind: str) -> int:
-    return TYPES[kind].bits
+    return ARGUMENT_TYPES[kind].bits
 
 
 def _boundaries(kind: str) -> list[str]:

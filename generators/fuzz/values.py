@@ -86,7 +86,8 @@ def _ordinary_values(kind: Type, words: Array) -> Array:
         return np.asarray(mixed >> (64 - kind.bits)).astype(kind.dtype)
     fractions = mixed.view(np.int64) * 2.0**-63
     exponents = ((words >> 8) & 15).astype(np.int32) - 4
-    return np.asarray(np.ldexp(fractions, exponents)).astype(kind.dtype)
+    largest = kind.float_format.largest
+    return np.asarray(np.ldexp(fractions, exponents).clip(-largest, largest)).astype(kind.dtype)
 
 
 @cache

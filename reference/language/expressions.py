@@ -9,7 +9,7 @@ import ast
 from collections.abc import Callable, Sequence
 
 from lanediff.reference.errors import InputError, suggest
-from lanediff.reference.types import BOOL, TYPES, U32, Number, Type
+from lanediff.reference.types import ARGUMENT_TYPES, BOOL, TYPES, U32, Number, Type
 
 from . import nodes as n
 from .literals import default_type, number_of, type_inside_bitcast, type_inside_cast, typed_literal, untyped_numbers
@@ -208,8 +208,8 @@ class Expressions:
     def _call(self, node: ast.Call, name: str) -> n.Expr:
         if name in self.unit.helpers:
             return self.inline(node, name)
-        if name in TYPES:
-            return self._cast(node, TYPES[name])
+        if name in ARGUMENT_TYPES:
+            return self._cast(node, self.unit.type_named(node.func))
         if name == "bitcast":
             return self._bitcast(node)
         if name == "len":

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 from lanediff.reference.errors import InputError, suggest
 from lanediff.reference.launch.code import Role
 from lanediff.reference.source import Source
-from lanediff.reference.types import TYPES, Type
+from lanediff.reference.types import NARROW_FLOATS, TYPES, Type
 
 from .nodes import Shared
 
@@ -65,6 +65,11 @@ class Unit:
 
     def type_named(self, node: ast.expr) -> Type:
         name = name_of(node)
+        if name in NARROW_FLOATS:
+            fix = (
+                "compute in f32, or test a CUDA kernel of your own against a `model`: its arguments can have this type."
+            )
+            raise self.error(node, f"the kernel language has no {name}", fix)
         if name not in TYPES:
             raise self.error(node, f"`{name or 'this'}` is not a type", suggest(name, TYPES))
         return TYPES[name]

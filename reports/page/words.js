@@ -7,6 +7,10 @@ const HEX_DIGIT = 4;
 const FLOAT_FIELDS = new Map([
   ["f32", [1, 8, 7, 8, 8]],
   ["f64", [1, 11, 4, 8, 8, 8, 8, 8, 8]],
+  ["f16", [1, 5, 2, 8]],
+  ["bf16", [1, 8, 7]],
+  ["e4m3", [1, 4, 3]],
+  ["e5m2", [1, 5, 2]],
 ]);
 
 function hexValue(text) {
@@ -70,7 +74,7 @@ function compareBits(type, word) {
 }
 
 function declaredWidth(type) {
-  const match = /^[uif](8|16|32|64)$/.exec(type);
+  const match = /^(?:[uif]|bf)(8|16|32|64)$/.exec(type);
   return match ? Number(match[1]) : BYTE;
 }
 

@@ -2,10 +2,11 @@
 
 import pickle
 
+import ml_dtypes
 import numpy as np
 import pytest
 
-from lanediff.reference.types import ALL_TYPES, FLOATS, INTEGERS, TYPES, Category, Type
+from lanediff.reference.types import ALL_TYPES, ARGUMENT_TYPES, FLOATS, INTEGERS, NARROW_FLOATS, Category, Type
 
 NUMPY_KINDS = {Category.BOOL: "b", Category.UNSIGNED: "u", Category.SIGNED: "i", Category.FLOAT: "f"}
 
@@ -25,17 +26,17 @@ def test_an_integer_has_numpys_range_and_no_float_format(kind):
         _ = kind.float_format
 
 
-@pytest.mark.parametrize("kind", FLOATS)
+@pytest.mark.parametrize("kind", [*FLOATS, *NARROW_FLOATS])
 def test_a_float_format_gives_numpys_limits(kind):
     layout = kind.float_format
     assert 1 + layout.exponent_bits + layout.mantissa_bits == kind.bits
-    assert layout.largest == np.finfo(kind.dtype).max
-    assert layout.smallest_normal == np.finfo(kind.dtype).smallest_normal
+    assert layout.largest == ml_dtypes.finfo(kind.dtype).max
+    assert layout.smallest_normal == ml_dtypes.finfo(kind.dtype).smallest_normal
 
 
-@pytest.mark.parametrize("name", TYPES)
+@pytest.mark.parametrize("name", ARGUMENT_TYPES)
 def test_a_type_is_its_name(name):
     kind = Type(name)
-    assert kind is TYPES[name]
+    assert kind is ARGUMENT_TYPES[name]
     assert kind == kind.value == f"{kind}" == name
     assert pickle.loads(pickle.dumps(kind)) is kind

@@ -9,16 +9,7 @@ from lanediff.reference.interpreter.oracle import predict
 from lanediff.reference.language import nodes as n
 from lanediff.reference.language.ops import APPROXIMATE, SIGNATURES, Op
 from lanediff.reference.launch.plan import single_launch
-from lanediff.reference.types import F32, FLOATS, U32, Category, FloatFormat, Type
-
-
-def new_float():
-    """What one more row of `Type` would give."""
-    row = ("half", 16, Category.FLOAT, np.float16, FloatFormat(exponent_bits=5, mantissa_bits=10))
-    member = Type._new_member_(Type, *row)
-    member._name_ = "HALF"
-    member.__init__(*row)
-    return member
+from lanediff.reference.types import F16, F32, FLOATS, U32
 
 
 def evaluate(value):
@@ -37,8 +28,8 @@ USES = {
 @pytest.mark.parametrize("use", USES.values(), ids=USES)
 def test_a_type_that_a_table_lacks_is_an_error(use):
     evaluate(use(n.const(F32, 1.5)))
-    value = use(n.const(new_float(), 1.5))
-    with pytest.raises(KeyError, match=r"half|float16"):
+    value = use(n.const(F16, 1.5))
+    with pytest.raises(KeyError, match=r"f16|float16"):
         evaluate(value)
 
 
