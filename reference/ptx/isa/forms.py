@@ -20,10 +20,11 @@ WHOLE32 = "[su]32"
 WIDE = "[su](32|64)"
 REAL = "f(32|64)"
 HALF = "b?f16(x2)?"
+QUARTER = "(e4m3|e5m2)(x2)?"
 FLOAT = f"({REAL}|{HALF})"
 WORD = f"({BITS}|{WHOLE}|{REAL})"
 ANY_TYPES = ".*"
-_TYPE = re.compile(f"pred|[bsu]8|{WORD}|{HALF}")
+_TYPE = re.compile(f"pred|[bsu]8|[su][24]|[su]16x2|tf32|{WORD}|{HALF}|{QUARTER}")
 
 
 class Unknown(Exception):
@@ -32,7 +33,7 @@ class Unknown(Exception):
 
 @cache
 def dtype(kind: str) -> np.dtype[Any]:
-    """Packed and brain floats have no NumPy type, so they are handled as bits."""
+    """Pairs, and the floats that NumPy lacks, are handled as bits."""
     if kind == "pred":
         return np.dtype(bool)
     letter = "u" if "x" in kind else {"s": "i", "f": "f"}.get(kind[0], "u")
@@ -40,7 +41,7 @@ def dtype(kind: str) -> np.dtype[Any]:
 
 
 def is_float(kind: str) -> bool:
-    return "f" in kind
+    return "f" in kind or kind.startswith("e")
 
 
 class Form:

@@ -12,6 +12,31 @@ from .rounding import TO_ODD
 NAN = np.uint32(0x7FFF)
 
 
+def _every_value(kind: str) -> Value:
+    """By its bits. An 8-bit float is an f16 with its last bits left off, and in e4m3 with a smaller exponent."""
+    if kind == "f16":
+        return np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
+    bits = np.arange(1 << 8, dtype=np.uint16)
+    if kind == "e5m2":
+        return (bits << 8).view(np.float16).astype(np.float32)
+    size = ((bits & 0x7F) << 7).view(np.float16).astype(np.float32) * 256
+    size[bits & 0x7F == 0x7F] = np.nan
+    return np.where(bits & 0x80, -size, size)
+
+
+with np.errstate(invalid="ignore"):
+    VALUES = {kind: _every_value(kind) for kind in ("f16", "e4m3", "e5m2")}
+
+
+def to_f32(kind: str, bits: Value) -> Value:
+    """The exact values of f16, bf16, tf32, e4m3 or e5m2 bits, which are held in unsigned integers."""
+    if kind == "bf16":
+        return (bits.astype(np.uint32) << 16).view(np.float32)
+    if kind == "tf32":
+        return (bits & np.uint32(0xFFFFE000)).view(np.float32)
+    return VALUES[kind].take(bits)
+
+
 def is_brain(kind: str) -> bool:
     return kind.startswith("bf")
 

@@ -99,13 +99,15 @@ class Module:
         return False
 
 
+_NAMED_WIDTHS = {"pred": 1, "tf32": 32, "e4m3": 8, "e5m2": 8}
+
+
 @cache
 def width(kind: str) -> int:
     """The bits of a PTX type such as `s32` or `f16x2`."""
-    if kind == "pred":
-        return 1
-    digits, _, copies = kind.lstrip("bfsu").partition("x")
-    return int(digits) * int(copies or 1)
+    element, _, copies = kind.partition("x")
+    bits = _NAMED_WIDTHS.get(element) or int(element.lstrip("bfsu"))
+    return bits * int(copies or 1)
 
 
 def _renamed(operand: Operand, names: dict[str, str]) -> Operand:

@@ -12,6 +12,7 @@ from lanediff.reference.errors import InputError
 from .declarations import read_variables
 from .nodes import Function, Group, Instruction, Location, Module, Name, Variable, names_in, rename, width
 from .operands import NAME, read_operands
+from .selectors import without_selectors
 
 MAX_NESTING = 64
 MAX_INNER_REGISTERS = 4096  # in a `%r<9>` range that an inner block declares
@@ -178,10 +179,11 @@ class _Reader:
         if not found:
             raise ValueError(f"`{text[:60]}` is not an instruction")
         guard = Name(found["guard"], bool(found["not"])) if found["guard"] else None
-        operands = read_operands(found["rest"])
+        form, rest = without_selectors(found["form"], found["rest"])
+        operands = read_operands(rest)
         if self._branch_targets:
             operands = tuple(self._branch_targets.get("".join(names_in(x)), x) for x in operands)
-        self._function.body.append(Instruction(found["form"], operands, guard, self.line, text, self._locations))
+        self._function.body.append(Instruction(form, operands, guard, self.line, text, self._locations))
 
     def _declaration(self, variable: Variable) -> None:
         if variable.space != "reg":
