@@ -1,15 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -q
 
-.PHONY: run test lint
+.PHONY: run test test-full compiled lint
 
 run: .venv/.run
 	$(BIN)/lanediff run atomics --backend auto
 
+test: compiled
+	$(PYTEST) -m 'not full'
+
+# Every test, with those that run a whole corpus.
+test-full: compiled
+	$(PYTEST)
+
 # The tests start many processes, which would each compile the sources where Python may not cache them.
-test: .venv/.dev
-	$(BIN)/python -m compileall -q backends conformance generators reference reports
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -q
+compiled: .venv/.dev
+	$(BIN)/python -m compileall -q backends cases conformance generators reference reports tests/support
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,5 +1,4 @@
-import subprocess
-import sys
+import os
 import textwrap
 from functools import cache
 from pathlib import Path
@@ -10,6 +9,11 @@ from hypothesis import HealthCheck, settings
 from lanediff.backends.spec import BackendSpec
 from lanediff.isolation.runner import shared_runner
 from lanediff.reference.errors import NoGpu, Unavailable
+
+pytest_plugins = ["forked", "guard", "pytester"]
+
+# NumPy would start a thread for each core in every process, which costs as much as importing it.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -52,18 +56,3 @@ def write(tmp_path):
         return path
 
     return save
-
-
-@pytest.fixture
-def cli(tmp_path):
-    """Runs the command line in the test's folder. stderr is merged into stdout."""
-
-    def run(*args, **options):
-        command = [sys.executable, "-m", "lanediff", *map(str, args)]
-        done = subprocess.run(
-            command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
-        )
-        assert "Traceback" not in done.stdout, done.stdout
-        return done
-
-    return run

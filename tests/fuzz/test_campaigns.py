@@ -108,6 +108,7 @@ CRASHING = """
 @pytest.mark.parametrize(
     ("accident", "status"), [("os.kill(os.getpid(), signal.SIGSEGV)", "crashed"), ("time.sleep(30)", "timeout")]
 )
+@pytest.mark.provokes("timeout")
 def test_a_compiler_crash_or_hang_is_a_finding(cli, write, tmp_path, accident, status):
     def uses_ctz(seed):
         kernel = generate(Seeded(seed, 0), Vocabulary().without(["atomics"])).kernel

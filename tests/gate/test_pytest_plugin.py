@@ -5,8 +5,6 @@ from xml.etree import ElementTree
 
 import pytest
 
-pytest_plugins = ["pytester"]
-
 CPU, FAULT = "--lanediff-backend=cpu", "--lanediff-fault=remainder-unsigned"
 MOCK, NARROW = "--lanediff-backend=mock_backends:Mock", "--lanediff-backend=mock_backends:Narrow"
 OTHER_YAML = {
@@ -185,6 +183,7 @@ def test_cases_that_cannot_start_fail_and_other_tests_still_run(project, run, op
     done.stdout.fnmatch_lines([said])
 
 
+@pytest.mark.provokes("timeout")
 def test_xdist_workers_share_one_pool_and_a_late_case_gets_a_second_try(project, run, pytester):
     kernels = [f"k{at}" for at in range(40)]
     project({"n.lanediff.yaml": counting([*kernels, "launch_hangs_once"])})

@@ -66,6 +66,7 @@ def mangled(tokens, choose):
     return "".join(tokens)
 
 
+@pytest.mark.provokes("timeout")  # a change can make a loop endless
 def test_mangled_ptx_is_refused_or_run(interpret, framed):
     text, endings = framed(BODY, BEFORE), Counter()
     interpret(text, WORDS)
@@ -78,6 +79,7 @@ def test_mangled_ptx_is_refused_or_run(interpret, framed):
     assert {"ran", "InputError", "Unsupported", "Hazard"} <= endings.keys()
 
 
+@pytest.mark.provokes("timeout")
 def test_an_endless_loop_stops_at_the_deadline(interpret, framed):
     with pytest.raises(Timeout):
         interpret(framed("again: bra again;"), WORDS, seconds=0.01)

@@ -23,6 +23,7 @@ def test_a_sticky_error_costs_only_the_kernel_that_trapped(fake):
     assert "CUDA_ERROR_LAUNCH_FAILED" in fake.failure("trap")["message"]
 
 
+@pytest.mark.provokes("timeout")
 def test_a_hang_costs_only_its_own_case(fake):
     fake.cases("hang", "after")
     assert fake.run(*JIT, "--timeout", 0.1) == 1
@@ -79,6 +80,7 @@ def test_a_compiler_crash_is_traced_to_its_kernel_and_to_the_optimiser(fake, wit
     assert (failure["blame"]["stage"], failure["blame"]["tool"]) == ("optimiser", "ptxas 13.9.7")
 
 
+@pytest.mark.provokes("timeout")
 def test_a_compiler_that_hangs_is_killed(fake, with_ptxas):
     assert fake.run(*with_ptxas("sleep 300"), "--timeout", 0.5) == 1
     assert fake.statuses == {"before": "pass", "culprit": "timeout"}

@@ -78,6 +78,7 @@ def test_a_trap_loses_only_its_own_case(lab, spin):
     assert "CUDA_ERROR_" in lab.failure("spin")["message"]
 
 
+@pytest.mark.provokes("timeout")
 def test_a_hang_loses_only_its_own_case(lab, spin):
     spin(4)
     assert lab.run(*JIT, "--timeout", 0.5) == 1, lab.output
