@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping, Sequence
 
-from lanediff.backends.emit.targets import DEFAULT_TARGET
 from lanediff.reference.errors import Hazard
 from lanediff.reference.launch.code import Code, CodeKind, OwnKernel
 from lanediff.reference.ptx.interpreter import Interpreter, load
@@ -24,7 +23,7 @@ from .spec import BackendSpec
 class CpuEngine(Engine):
     def __init__(self, backend: Descriptor, spec: BackendSpec) -> None:
         self.backend = backend
-        self.lowerer = Lowerer(backend, spec, DEFAULT_TARGET)
+        self.lowerer = Lowerer(backend, spec)
 
     def describe(self) -> Mapping[str, str]:
         front_end = self.lowerer.nvrtc.describe() if self.backend.front_end is FrontEnd.NVRTC else {}

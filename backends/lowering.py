@@ -6,9 +6,11 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
 
+from lanediff.backends.cuda.acceptance import check_assembles, check_target
 from lanediff.backends.cuda.nvrtc import Nvrtc
 from lanediff.backends.emit.cuda import COMPILE_FLAGS, emit_cuda
 from lanediff.backends.emit.ptx import emit_ptx, entry_name
+from lanediff.backends.emit.targets import DEFAULT_TARGET, capability, full_target, target_for
 from lanediff.reference.errors import InputError, suggest
 from lanediff.reference.language.nodes import Kernel
 from lanediff.reference.launch.code import Code, CodeKind, OwnKernel
@@ -40,21 +42,25 @@ class Unit:
 
 
 class Lowerer:
-    def __init__(self, backend: Descriptor, spec: BackendSpec, target: str, arch: str = "") -> None:
-        """`target` is what the PTX is written for, and `arch` the device's own architecture."""
+    def __init__(self, backend: Descriptor, spec: BackendSpec, device_arch: str = "") -> None:
         self.backend = backend
         self.spec = spec
-        self.target = target
-        self.arch = arch
+        self.device_arch = device_arch
+        self.arch = spec.target or device_arch or DEFAULT_TARGET  # the GPU that the code is for
+        self.target = target_for(self.arch)  # of kernels in the language
 
     @property
     def nvrtc(self) -> Nvrtc:
+        return self._nvrtc_for(self.target)
+
+    def _nvrtc_for(self, target: str) -> Nvrtc:
         flags = self.spec.nvrtc_flags
-        if self.backend.assembly is not Assembly.NVRTC:
-            return _nvrtc(self.spec.nvrtc, flags, self.target)
+        # A cubin is for one architecture, so code for an older GPU goes on as PTX.
+        if self.backend.assembly is not Assembly.NVRTC or capability(target) != capability(self.device_arch):
+            return _nvrtc(self.spec.nvrtc, flags, target)
         if self.backend.level == 0:
             flags = (*flags, "--ptxas-options=-O0")
-        return _nvrtc(self.spec.nvrtc, flags, self.target, self.arch)
+        return _nvrtc(self.spec.nvrtc, flags, target, target)
 
     def code(self, kernel: Code) -> str:
         """What a person should be shown of what this backend compiles."""
@@ -102,9 +108,11 @@ class Lowerer:
             for name in names.values():
                 if name not in unit.module.entries:
                     raise InputError(f"there is no entry `{name}`", suggest(name, unit.module.entries), unit.file)
+            check_target(unit.ptx, self.spec.target or self.device_arch, unit.file)
+            check_assembles(unit.ptx, unit.file)
             return unit
         wanted = tuple(sorted(set(names.values())))
         file = replace(first, name=wanted[0], workgroup=(1, 1, 1), params=(), shared_bytes=0)
-        compiled = _compile_own(self.nvrtc, file, wanted)
+        compiled = _compile_own(self._nvrtc_for(full_target(self.arch)), file, wanted)
         entries = {position: compiled.entries[name] for position, name in names.items()}
         return Unit(CodeKind.CUDA, compiled.ptx, entries, compiled.cubin)

@@ -14,6 +14,7 @@ class BackendSpec:
     ptxas_flags: tuple[str, ...] = ()
     nvrtc_flags: tuple[str, ...] = ()
     device: int = 0
+    target: str = ""  # the GPU that code is compiled for; if empty, the device's own, or the default with no device
     fault: str = ""
     mutation: Callable[[str], str] | None = None  # of the emitted PTX
     tag: str = ""  # tells apart several toolchains of one backend in a run
@@ -24,7 +25,13 @@ class BackendSpec:
 
     def options(self) -> list[str]:
         """The command-line arguments that choose this again."""
-        valued = {"--backend": self.name, "--ptxas": self.ptxas, "--nvrtc": self.nvrtc, "--fault": self.fault}
+        valued = {
+            "--backend": self.name,
+            "--ptxas": self.ptxas,
+            "--nvrtc": self.nvrtc,
+            "--target": self.target,
+            "--fault": self.fault,
+        }
         words = [word for option, value in valued.items() if value for word in (option, value)]
         words += [f"--ptxas-flag={flag}" for flag in self.ptxas_flags]
         words += [f"--nvrtc-flag={flag}" for flag in self.nvrtc_flags]

@@ -6,12 +6,14 @@ import re
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 from lanediff.backends.emit.targets import ptx_header
 from lanediff.reference.errors import CompilerCrash, Unavailable
 
 from .bindings import INSTALL, cuda_module, stamped_version
+from .ptx_text import PtxVersion, newest_ptx, target_of
 
 EMPTY_KERNEL = ptx_header("sm_75") + ".visible .entry empty() { ret; }\n"
 REJECTED = "if the PTX is valid this is the assembler's bug: `lanediff reduce` shrinks the case for a report."
@@ -40,8 +42,16 @@ class Assembler:
             ) from None
         return {"compiler": self.name, "version": stamped_version(cubin), "flags": " ".join(self.flags)}
 
+    @cached_property
+    def newest_ptx(self) -> PtxVersion | None:
+        """The newest version that it reads, if its release is known."""
+        release = re.match(r"(\d+)\.(\d+)", self.describe()["version"])
+        return newest_ptx(int(release[1]), int(release[2])) if release else None
+
     def assemble(self, ptx: str) -> bytes:
-        return self._run_ptxas(ptx) if self.ptxas else self._link(ptx)
+        target = target_of(ptx)
+        arch = target if target.endswith(("a", "f")) else self.arch  # such PTX assembles for no plain architecture
+        return self._run_ptxas(ptx, arch) if self.ptxas else self._link(ptx, arch)
 
     def objection(self, ptx: str) -> str:
         """Why it does not assemble, in the assembler's words, or nothing if it does."""
@@ -51,14 +61,14 @@ class Assembler:
             return problem.log.partition("\n")[0].rpartition(": ")[2]
         return ""
 
-    def _link(self, ptx: str) -> bytes:
+    def _link(self, ptx: str, arch: str) -> bytes:
         library = cuda_module("bindings.nvjitlink")
         extra = [f"-Xptxas={flag}" for flag in self.flags if flag != self.level]  # it has no -O1 of its own
-        options = [f"-arch={self.arch}", "-no-cache", self.level, *extra]
+        options = [f"-arch={arch}", "-no-cache", self.level, *extra]
         try:
             handle = library.create(len(options), options)
         except library.nvJitLinkError as problem:
-            raise CompilerCrash(f"nvJitLink refused {' '.join(options)}: {problem}", REJECTED) from None
+            raise rejection(f"nvJitLink refused {' '.join(options)}", str(problem).encode()) from None
         except (RuntimeError, OSError) as problem:
             raise Unavailable(f"nvJitLink cannot be loaded: {str(problem).splitlines()[0]}", INSTALL) from None
         try:
@@ -75,10 +85,10 @@ class Assembler:
         finally:
             library.destroy(handle)
 
-    def _run_ptxas(self, ptx: str) -> bytes:
+    def _run_ptxas(self, ptx: str, arch: str) -> bytes:
         with tempfile.TemporaryDirectory(prefix="lanediff-") as folder:
             Path(folder, "module.ptx").write_text(ptx, encoding="utf-8")
-            command = [self.ptxas, f"-arch={self.arch}", *self.flags, "module.ptx", "-o", "module.cubin"]
+            command = [self.ptxas, f"-arch={arch}", *self.flags, "module.ptx", "-o", "module.cubin"]
             try:
                 done = subprocess.run(command, cwd=folder, capture_output=True, stdin=subprocess.DEVNULL)
             except OSError as problem:

@@ -14,7 +14,7 @@ from rich.text import Text
 from typer import Argument, Exit, Option
 
 from lanediff.backends.descriptor import Place
-from lanediff.backends.emit.targets import DEFAULT_TARGET, ptx_header
+from lanediff.backends.emit.targets import gpu_named
 from lanediff.backends.lowering import Lowerer
 from lanediff.backends.registry import ALIASES, DRIVER_ALONE, INTERPRETER, NVRTC_ALONE, descriptor_of, listed
 from lanediff.backends.spec import BackendSpec
@@ -43,12 +43,12 @@ def show_case(
     selectors: Annotated[list[str], Argument(metavar="[PATH] ID", help="One case.")],
     ptx: Annotated[bool, Option("--ptx", help="Print its PTX.")] = False,
     cuda: Annotated[bool, Option("--cuda", help="Print its CUDA C++.")] = False,
-    target: Annotated[str, Option(help="The architecture of the PTX.")] = DEFAULT_TARGET,
+    target: Annotated[str, Option(metavar="ARCH", help="The GPU that the PTX is for.")] = "",
     backend: Annotated[str, Option(metavar="NAME", help="Print what this backend compiles.")] = "",
 ) -> None:
     """Print a case's program after templating, its PTX or its CUDA C++."""
     ref = select_case(selectors)
-    ptx_header(target)
+    target = target and gpu_named(target)
     if len([choice for choice in (ptx, cuda, backend) if choice]) > 1:
         raise InputError("`--ptx`, `--cuda` and `--backend` each choose what to print", "give only one.")
     if backend in (*ALIASES, *listed(Place.NOWHERE)):
@@ -64,16 +64,14 @@ def show_case(
 
 
 def _compiled(plan: Plan, backend: str, target: str) -> str:
-    if target != DEFAULT_TARGET:
-        raise InputError("`--target` applies only to `--ptx` of a `program`", "leave it out.")
-    return shared_runner().code(BackendSpec(backend), plan)
+    return shared_runner().code(BackendSpec(backend, target=target), plan)
 
 
 def _lowered(plan: Plan, to_cuda: bool, target: str) -> str:
     if plan.is_own:
         return plan.kernels[0].source.text if to_cuda else _compiled(plan, INTERPRETER, target)
     backend = NVRTC_ALONE if to_cuda else INTERPRETER
-    lowerer = Lowerer(descriptor_of(backend), BackendSpec(backend), target)
+    lowerer = Lowerer(descriptor_of(backend), BackendSpec(backend, target=target))
     return "\n".join(map(lowerer.code, plan.kernels))
 
 

@@ -58,6 +58,7 @@ def fuzz(
     ptxas_flags: o.PtxasFlags = None,
     nvrtc_flags: o.NvrtcFlags = None,
     device: o.Device = 0,
+    target: o.Target = "",
     json: o.Json = None,
     html: o.Html = None,
 ) -> None:
@@ -68,7 +69,7 @@ def fuzz(
     from lanediff.generators.fuzz.language.vocabulary import Vocabulary
 
     check_writable(json, html, out / "finding.yaml")
-    request = o.request(backend or [SINGLE_GPU_BACKEND], ptxas, nvrtc, ptxas_flags, nvrtc_flags, device, fault)
+    request = o.request(backend or [SINGLE_GPU_BACKEND], ptxas, nvrtc, ptxas_flags, nvrtc_flags, device, fault, target)
     request.refuse_reference("the reference cannot differ from itself", "fuzz `--backend cpu` or a GPU backend.")
     excluded = [name.strip() for names in exclude or () for name in names.split(",")]
     vocabulary = Vocabulary().without(filter(None, excluded))
@@ -126,6 +127,7 @@ def reduce(
     ptxas_flags: o.PtxasFlags = None,
     nvrtc_flags: o.NvrtcFlags = None,
     device: o.Device = 0,
+    target: o.Target = "",
 ) -> None:
     """Shrink a failing case, and write it as a case file and a standalone reproducer."""
     from lanediff.fuzzing import folder
@@ -136,7 +138,7 @@ def reduce(
 
     check_writable(out / "finding.yaml")
     case = select_case(selectors).build()
-    request = replace(o.request([backend], ptxas, nvrtc, ptxas_flags, nvrtc_flags, device, fault), single=True)
+    request = replace(o.request([backend], ptxas, nvrtc, ptxas_flags, nvrtc_flags, device, fault, target), single=True)
     one_only = ("a case is reduced on one backend and one toolchain", "name the one on which it fails.")
     request.refuse_reference(*one_only)
     backends = resolve_backends(request)

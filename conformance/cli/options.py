@@ -43,6 +43,14 @@ NvrtcFlags = Annotated[
     list[str] | None, Option("--nvrtc-flag", metavar="FLAG", help="An extra flag for NVRTC.", rich_help_panel=TOOLCHAIN)
 ]
 Device = Annotated[int, Option(min=0, help="Which GPU, as `lanediff doctor` numbers them.", rich_help_panel=TOOLCHAIN)]
+Target = Annotated[
+    str,
+    Option(
+        metavar="ARCH",
+        help="The GPU to compile for, such as sm_80. The device's own by default, or sm_90 with no device.",
+        rich_help_panel=TOOLCHAIN,
+    ),
+]
 Fault = Annotated[str, Option(metavar="NAME", help="Inject a known kind of bug; `lanediff mutate --list` names them.")]
 Jobs = Annotated[int | None, Option(min=1, max=1024, help="Worker processes. One for each core by default.")]
 Timeout = Annotated[float, Option(min=0.1, max=1e6, metavar="SECONDS", help="For one compilation or one case.")]
@@ -70,6 +78,9 @@ def request(
     nvrtc_flags: list[str] | None,
     device: int,
     fault: str,
+    target: str,
 ) -> Request:
     """Typer gives None for a list that is left out."""
-    return Request(backends, ptxas or (), nvrtc or (), ptxas_flags or (), nvrtc_flags or (), device, fault)
+    return Request(
+        backends, ptxas or (), nvrtc or (), ptxas_flags or (), nvrtc_flags or (), device, fault, target=target
+    )

@@ -40,6 +40,7 @@ def run(
     ptxas_flags: o.PtxasFlags = None,
     nvrtc_flags: o.NvrtcFlags = None,
     device: o.Device = 0,
+    target: o.Target = "",
     json: o.Json = None,
     junit: o.Junit = None,
     html: o.Html = None,
@@ -47,7 +48,7 @@ def run(
     """Run cases on the reference and on each backend, and compare them lane by lane."""
     check_writable(json, junit, html, write_expectations)
     refs = select_cases(selectors)
-    request = o.request(backend or ["cuda"], ptxas, nvrtc, ptxas_flags, nvrtc_flags, device, fault)
+    request = o.request(backend or ["cuda"], ptxas, nvrtc, ptxas_flags, nvrtc_flags, device, fault, target)
     known = load_expectations(expectations or [], strict or request.alters_toolchains)
     earlier = []
     if write_expectations and write_expectations.exists():

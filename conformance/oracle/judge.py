@@ -45,8 +45,11 @@ class Judge:
         return descriptor_of(self.spec.name)
 
     def on(self, backend: str) -> Judge:
-        """With the same toolchain and fault, on another backend."""
-        return replace(self, spec=replace(self.spec, name=backend, tag=""))
+        """With the same toolchain, target and fault, on another backend."""
+        target = self.spec.target
+        if self.backend.place is Place.GPU and descriptor_of(backend).place is not Place.GPU:
+            target = target or self.runner.toolchain(self.spec).arch
+        return replace(self, spec=replace(self.spec, name=backend, target=target, tag=""))
 
     def run(self, attempts: Sequence[Attempt]) -> list[Ending]:
         return self.runner.run(self.spec, attempts, self.timeout)

@@ -32,6 +32,7 @@ OPTIONS: dict[str, tuple[Any, str, str]] = {
     "ptxas-flag": ("args", "FLAG", "An extra flag for the assembler. Repeatable."),
     "nvrtc-flag": ("args", "FLAG", "An extra flag for NVRTC. Repeatable."),
     "device": ("string", "N", "Which GPU, as `lanediff doctor` numbers them."),
+    "target": ("string", "ARCH", "The GPU to compile for, such as sm_80."),
     "json": ("string", "FILE", "Save the results as JSON."),
     "html": ("string", "FILE", "Write a self-contained HTML report."),
 }

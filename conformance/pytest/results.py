@@ -129,5 +129,5 @@ class SessionDesk:
 
 
 def _with_pytest_options(fix: str) -> str:
-    fix = re.sub(r"`--(backend|ptxas|nvrtc|device)\b", r"`--lanediff-\1", fix)
+    fix = re.sub(r"`--(backend|ptxas|nvrtc|compiler|front-end|target|device)\b", r"`--lanediff-\1", fix)
     return re.sub(r"(`--lanediff-\w+) ", r"\1=", fix)  # pytest may take a separate value for a test path

@@ -59,6 +59,7 @@ def read_choices(config: pytest.Config) -> Choices:
         nvrtc_flags=option(config, "nvrtc_flag"),
         device=_number(config, "device", 0, 0, 1024),
         fault=option(config, "fault"),
+        target=option(config, "target"),
     )
     strict = option(config, "strict") or request.alters_toolchains
     settings = Settings(

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from lanediff.backends.descriptor import Assembly, FrontEnd, Place
+from lanediff.backends.emit.targets import gpu_named, target_for
 from lanediff.backends.registry import DRIVER_ALONE, INTERPRETER, NVRTC_ALONE, SINGLE_GPU_BACKEND, descriptor_of, listed
 from lanediff.backends.spec import BackendSpec
 from lanediff.isolation.runner import Runner, shared_runner
@@ -26,6 +27,7 @@ class Request:
     device: int = 0
     fault: str = ""
     single: bool = False  # `cuda` then stands for one backend, and not for all that use the GPU
+    target: str = ""
 
     @property
     def alters_toolchains(self) -> bool:
@@ -68,7 +70,8 @@ def resolve_backends(request: Request, runner: Runner | None = None) -> Resolved
             raise InputError("no backend of this run compares several NVRTCs", "add `--backend nvrtc` or `nvrtc-cpu`.")
         nvrtc = runner.toolchain(_variants(NVRTC_ALONE, request)[0])
         notes.append(f"only own kernels go through {nvrtc.compiler} {nvrtc.version} {nvrtc.flags}".rstrip())
-    specs = dict.fromkeys(spec for name in names for spec in _variants(name, request))
+    specs = [spec for name in names for spec in _variants(name, request)]
+    specs = _for_one_gpu(specs, runner)
     return ResolvedBackends(_tagged({spec: runner.toolchain(spec) for spec in specs}), notes)
 
 
@@ -86,6 +89,15 @@ def _without_aliases(request: Request, runner: Runner) -> tuple[list[str], list[
             notes.append(f"`auto` chose `{INTERPRETER}`: {absence.message}")
     names = dict.fromkeys(name for asked in request.backends for name in aliases.get(asked, [asked]))
     return list(names), notes
+
+
+def _for_one_gpu(specs: list[BackendSpec], runner: Runner) -> list[BackendSpec]:
+    """In a run that has a GPU, the interpreter gets the code that the GPU gets."""
+    on_gpu = [spec for spec in specs if descriptor_of(spec.name).place is Place.GPU]
+    if not on_gpu:
+        return specs
+    target = on_gpu[0].target or target_for(runner.toolchain(on_gpu[0]).arch)
+    return [spec if spec in on_gpu else replace(spec, target=target) for spec in specs]
 
 
 def own_kernel_compiler(backends: ResolvedBackends, runner: Runner) -> list[str]:
@@ -107,6 +119,8 @@ def _variants(name: str, request: Request) -> list[BackendSpec]:
     # Every backend keeps the NVRTC, which compiles own kernels for it.
     nvrtc_flags = tuple(request.nvrtc_flags)
     base = BackendSpec(name, nvrtc=libraries[0], nvrtc_flags=nvrtc_flags, device=request.device, fault=request.fault)
+    if request.target:
+        base = replace(base, target=gpu_named(request.target))
     backend = descriptor_of(name)
     if backend.assembly is Assembly.PTXAS:
         return [replace(base, ptxas=path, ptxas_flags=tuple(request.ptxas_flags)) for path in assemblers]
