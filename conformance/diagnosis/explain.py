@@ -98,7 +98,8 @@ def _one_for_each_buffer(mismatches: list[Mismatch]) -> list[Mismatch]:
 
 
 def _advice(oracle: Oracle, blame: Blame, hints: list[str]) -> list[str]:
-    advice = [ADVICE[blame.stage].format(tool=blame.tool)]
+    # A backend may name a stage of its own.
+    advice = [ADVICE.get(blame.stage, ADVICE["backend"]).format(tool=blame.tool)]
     if blame.stage in ("optimiser", "driver"):  # nobody can act on a pattern inside NVIDIA's compiler
         if DISPUTED in oracle.edges:
             advice.append(DISPUTED_NOTE)

@@ -24,10 +24,12 @@ from lanediff.isolation.worker import Died
 from lanediff.oracle.build import build_oracle
 from lanediff.oracle.judge import Judge
 from lanediff.oracle.oracle import Oracle
-from lanediff.oracle.verdict import INCONCLUSIVE
-from lanediff.reference.errors import HostFailure, LanediffError, Unavailable
+from lanediff.oracle.verdict import INCONCLUSIVE, Verdict
+from lanediff.reference.errors import FailureKind, HostFailure, LanediffError, Unavailable
 from lanediff.reference.language.nodes import Kernel
 from lanediff.reports.records import Fate, Result, Trial
+
+from .endless import verdict_by_trips
 
 Change = Mutant | str  # a string names a fault
 EQUIVALENT_TRIES = 4  # a mutant said to be equivalent still runs on a few cases, in case that is wrong
@@ -113,8 +115,7 @@ class Hunt(_MutationJob):
         inconclusive = []
         for ref, seconds in cases:
             trial.tried += 1
-            judge = Judge(shared_runner(), changed, PATIENCE + SLOWDOWN * seconds)
-            verdict = judge.verdict(_oracle(ref, self.spec))
+            verdict = self._verdict(changed, ref, seconds)
             if verdict.kind in INCONCLUSIVE:
                 inconclusive.append(f"{ref.id}: {verdict.errors[0].message}")
             elif verdict.fails and (trial.tried == 1 or not self._assembly_error(ref)):
@@ -126,6 +127,14 @@ class Hunt(_MutationJob):
         if inconclusive:
             return replace(trial, fate=Fate.UNDECIDED, reason=inconclusive[0])
         return trial
+
+    def _verdict(self, changed: BackendSpec, ref: CaseRef, seconds: float) -> Verdict:
+        oracle = _oracle(ref, self.spec)
+        judge = Judge(shared_runner(), changed, PATIENCE + SLOWDOWN * seconds)
+        verdict = judge.verdict(oracle)
+        if verdict.kind is FailureKind.TIMEOUT and judge.backend.front_end is FrontEnd.EMITTER:
+            return verdict_by_trips(oracle, self.spec, changed) or verdict
+        return verdict
 
     def _assembly_error(self, ref: CaseRef) -> str:
         """With no assembler, the interpreter's refusals are the only check."""

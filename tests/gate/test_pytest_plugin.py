@@ -142,6 +142,17 @@ def test_verdicts_and_words_are_those_of_the_command_line(project, run, pytester
     assert set(explained) <= set(done.outlines)
 
 
+@pytest.mark.toolchain
+def test_the_record_names_the_selection_and_the_compiler_of_cu_files(project, run, pytester, cli, examples):
+    case = examples / "own-kernel.yaml"
+    run(case, CPU, "--lanediff-json=run.json").assert_outcomes(passed=1)
+    cli("run", case, "--backend", "cpu", "--json", pytester.path / "cli.json")
+    ours, theirs = (saved(pytester.path / name) for name in ("run.json", "cli.json"))
+    assert ours["selection"] == theirs["selection"] != ""
+    assert ours["notes"] == theirs["notes"]
+    assert ours["notes"][0].startswith(".cu files go through NVRTC 13.")
+
+
 def test_keywords_and_last_failed_run_only_what_they_select(project, run, pytester):
     project({"n.lanediff.yaml": counting(["first", "wrong", "left_out"])})
     run(MOCK, CPU, "-k", "not left_out").assert_outcomes(passed=3, failed=1, deselected=2)
