@@ -9,13 +9,18 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / ".package" / "lanediff"
 
-ROW = """
-
-@instruction("halve", "u32")
-def _halve(form: Form) -> Computation:
-    return uniform(form.type, 1, lambda a: a >> 1)
+# An assembler would refuse an invented instruction, so a real one is taken out of the table and then added.
+REMOVAL = """
+ROWS[:] = [row for row in ROWS if "popc" not in row.opcodes]
 """
-HALVING = """
+ROW = """
+from .meanings import instruction, uniform
+
+@instruction("popc", "b32")
+def _count_ones(form):
+    return uniform(form.type, 1, lambda a: sum(a >> bit & 1 for bit in range(32)))
+"""
+COUNTING = """
     .version 8.0
     .target sm_75
     .address_size 64
@@ -29,12 +34,12 @@ HALVING = """
         ld.global.u32 value, [cell];
         and.b32 lane, lane, 1;
         setp.eq.u32 odd, lane, 1;
-        @odd halve.u32 value, SOURCE;
+        @odd popc.b32 value, SOURCE;
         st.global.u32 [cell], value;
         ret;
     }
 """
-HALVING_CASES = """
+COUNTING_CASES = """
     matrix:
       source: [value, never_set]
     cuda: {file: "{{ source }}.ptx", entry: k, workgroup: 4}
@@ -42,7 +47,7 @@ HALVING_CASES = """
     args:
       cells: {type: u32, value: [10, 10, 7, 7]}
     expect:
-      cells: [10, 5, 7, 3]
+      cells: [10, 2, 7, 3]
 """
 
 BACKEND = """
@@ -96,15 +101,16 @@ def results(tmp_path):
     return json.loads((tmp_path / "run.json").read_text())["results"]
 
 
-def test_one_row_gives_an_instruction_with_its_guards_and_checks(cli, copy, run_copy, write, tmp_path):
+def test_one_row_gives_an_instruction_with_its_guards_and_checks(copy, run_copy, write, tmp_path):
     for source in ("value", "never_set"):
-        write(HALVING.replace("SOURCE", source), f"{source}.ptx")
-    command = ("run", write(HALVING_CASES), "--backend", "cpu", "--json", "run.json")
-    cli(*command)
+        write(COUNTING.replace("SOURCE", source), f"{source}.ptx")
+    command = ("run", write(COUNTING_CASES), "--backend", "cpu", "--json", "run.json")
+    table = copy / "reference/ptx/isa/table.py"
+    table.write_text(table.read_text() + REMOVAL)
+    run_copy(*command)
     assert [result["status"] for result in results(tmp_path)] == ["unsupported", "unsupported"]
 
-    with open(copy / "reference/ptx/isa/bits.py", "a") as family:
-        family.write(ROW)
+    table.write_text(table.read_text() + ROW)
     run_copy(*command)
     right, undefined = results(tmp_path)
     assert (right["status"], right["words_compared"]) == ("pass", 4)

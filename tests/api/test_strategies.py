@@ -14,6 +14,7 @@ def test_drawn_programs_conform_on_the_cpu(case):
     lanediff.assert_conforms(case, "cpu")
 
 
+@pytest.mark.full
 def test_hypothesis_finds_and_shrinks_a_fault(write):
     seen, plain = [], ["floats", "for", "while", "if", "shared", "warps", "atomics", "helpers", "memory"]
     plain += ["scalars", "ids", "grids", "short_circuit"]

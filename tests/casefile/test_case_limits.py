@@ -119,24 +119,32 @@ LIMITS = {
 }
 
 
-@pytest.fixture(scope="module")
-def refusals(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("limits")
+# These do a second's work or so before they reach their limit.
+SLOW = ["cases by template", "inlining", "inlining in many kernels", "float literals"]
+
+
+def refusals_of(names, folder):
     (folder / "large.j2").write_text("{# " + "x" * (4 << 20) + " #}")
     (folder / "forks.j2").write_text(
         "{% if n %}{% with n = n - 1 %}" + "{% include 'forks.j2' %}" * 2 + "{% endwith %}{% endif %}"
     )
     os.mkfifo(folder / "pipe")
-    for name, (text, _) in LIMITS.items():
-        (folder / name).write_text(text)
-    command, environment = [sys.executable, "-c", CAPPED, *LIMITS], os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=True, timeout=600)
+    for name in names:
+        (folder / name).write_text(LIMITS[name][0])
+    command = [sys.executable, "-c", CAPPED, *names]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True, timeout=600)
     return dict(map(json.loads, done.stdout.splitlines()))
 
 
-@pytest.mark.parametrize("name", LIMITS)
-def test_a_limit_refuses_within_the_caps(refusals, name):
-    assert LIMITS[name][1] in refusals.get(name, "it was accepted, crashed, or met a cap")
+@pytest.mark.parametrize(
+    "names",
+    [[name for name in LIMITS if name not in SLOW], pytest.param(SLOW, marks=pytest.mark.full)],
+    ids=["quick", "slow"],
+)
+def test_each_limit_refuses_within_the_caps(names, tmp_path):
+    refusals = refusals_of(names, tmp_path)
+    said = {name: refusals.get(name, "it was accepted, crashed, or met a cap") for name in names}
+    assert {name: text for name, text in said.items() if LIMITS[name][1] not in text} == {}
 
 
 @pytest.mark.parametrize(

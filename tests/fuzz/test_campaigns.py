@@ -51,6 +51,7 @@ def test_it_finds_and_shrinks_an_injected_fault(cli, tmp_path, fault, programs, 
     assert_shows_only(fault, tmp_path / finding["case_file"])
 
 
+@pytest.mark.full
 def test_a_seed_gives_the_same_findings_at_any_number_of_jobs(cli, tmp_path):
     saved = []
     for jobs in (1, 2):
@@ -106,9 +107,12 @@ CRASHING = """
 
 
 @pytest.mark.parametrize(
-    ("accident", "status"), [("os.kill(os.getpid(), signal.SIGSEGV)", "crashed"), ("time.sleep(30)", "timeout")]
+    ("accident", "status"),
+    [
+        ("os.kill(os.getpid(), signal.SIGSEGV)", "crashed"),
+        pytest.param("time.sleep(30)", "timeout", marks=[pytest.mark.provokes("timeout"), pytest.mark.full]),
+    ],
 )
-@pytest.mark.provokes("timeout")
 def test_a_compiler_crash_or_hang_is_a_finding(cli, write, tmp_path, accident, status):
     def uses_ctz(seed):
         kernel = generate(Seeded(seed, 0), Vocabulary().without(["atomics"])).kernel

@@ -26,6 +26,7 @@ def perform_one(remote):
     return list(remote.stream([Check(Recipe(1, Vocabulary(), "unused"), range(1), remote.backends.specs)]))
 
 
+@pytest.mark.full
 def test_a_cluster_finds_what_one_machine_does(cli, tmp_path):
     def campaign(out, *options):
         args = ("--backend", "cpu", "--fault", "remainder-unsigned", "--seed", 1, "--programs", 34)

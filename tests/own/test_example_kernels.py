@@ -115,15 +115,21 @@ def test_every_kernel_has_its_variants():
     assert with_barriers == {name for name, *_ in BARRIERS}
 
 
+def tiered(name, *rest, **options):
+    """Of those that take seconds to compile, the quick tier has one."""
+    is_slow = name in BOUND_RAISED and name != "cub-reduce"
+    return pytest.param(name, *rest, marks=[pytest.mark.full] if is_slow else [], **options)
+
+
 @pytest.mark.toolchain
 @pytest.mark.parametrize("backend", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-@pytest.mark.parametrize(("name", "kind"), [*((name, "f32") for name in DOCUMENTS), ("math-library", "f64")])
+@pytest.mark.parametrize(("name", "kind"), [*(tiered(name, "f32") for name in DOCUMENTS), ("math-library", "f64")])
 def test_kernel_agrees_with_its_model(folder, name, kind, backend):
     judge(folder, name, backend=backend, kind=kind)
 
 
 @pytest.mark.toolchain
-@pytest.mark.parametrize("name", DOCUMENTS)
+@pytest.mark.parametrize("name", [tiered(name) for name in DOCUMENTS])
 def test_bound_off_by_one_is_reported_at_its_line(folder, name):
     old, new, culprit = (OFF_BY_ONE | BOUND_RAISED)[name]
     if name in BOUND_RAISED:
@@ -135,7 +141,7 @@ def test_bound_off_by_one_is_reported_at_its_line(folder, name):
 
 
 @pytest.mark.toolchain
-@pytest.mark.parametrize(("name", "which", "first", "second"), BARRIERS, ids=[f"{x[0]}-{x[1]}" for x in BARRIERS])
+@pytest.mark.parametrize(("name", "which", "first", "second"), [tiered(*x, id=f"{x[0]}-{x[1]}") for x in BARRIERS])
 def test_missing_barrier_is_reported_at_both_lines(folder, name, which, first, second):
     source = (EXAMPLES / file_of(name)).read_text()
     start, stop = list(BARRIER.finditer(source))[which].span()

@@ -17,16 +17,26 @@ def assert_green(run):
     assert all(result.words_compared for result in run.results if not result.known)
 
 
+def small_cases(*selectors):
+    return [ref.id for ref in select(selectors, suites_folder()) if not ref.id.startswith("closure/drawn")]
+
+
+@pytest.mark.full
 @pytest.mark.parametrize("suite", SUITES)
 def test_each_suite_passes_on_the_cpu(suite):
     assert_green(lanediff.run(suite, backend="cpu"))
 
 
+def test_a_sample_of_each_suite_passes_on_the_cpu():
+    sample = [case_id for suite in SUITES for case_id in small_cases(suite)[::13]]
+    assert_green(lanediff.run(*sample, backend="cpu", jobs=1))
+
+
 @pytest.mark.toolchain
 def test_a_sample_passes_through_nvrtc():
-    ids = [ref.id for ref in select([], suites_folder()) if not ref.id.startswith("closure/drawn")]
+    ids = small_cases()
     assert len(ids) >= 3000
-    assert_green(lanediff.run(*ids[::61], backend="nvrtc-cpu"))
+    assert_green(lanediff.run(*ids[::61], backend="nvrtc-cpu", jobs=1))
 
 
 @pytest.mark.gpu

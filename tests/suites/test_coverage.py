@@ -4,6 +4,7 @@ import itertools
 from collections import defaultdict
 
 import numpy as np
+import pytest
 
 from lanediff import SIGNATURES, Op, Type, boundary_values
 from lanediff import nodes as n
@@ -47,10 +48,10 @@ def uses(case):
             yield form, tuple(source for source, _ in operands), rows
 
 
-def covered():
+def covered(*selectors):
     """The forms and sources that meet the whole cross product of their boundary values within one case."""
     found = set()
-    for ref in select(["ops/boundaries", "ops/conversions", "ops/atomic", "ops/shifts/count_types"], suites_folder()):
+    for ref in select(selectors, suites_folder()):
         met = defaultdict(set)
         for form, sources, rows in uses(ref.build()):
             met[form, sources].update(rows)
@@ -78,14 +79,25 @@ def source_choices(count):
         yield tuple(source if at == place else "memory" for at in range(count))
 
 
+def forms_and_sources(ops):
+    return {(form, sources) for op in ops for form in forms(op) for sources in source_choices(len(form[1]))}
+
+
+def test_a_sample_of_signatures_meets_every_boundary_value():
+    wanted = forms_and_sources([Op.DIV, Op.CLZ])
+    assert len(wanted) > 50
+    assert wanted - covered("ops/boundaries[op=div,", "ops/boundaries[op=clz,") == set()
+
+
+@pytest.mark.full
 def test_every_signature_source_and_count_type_meets_every_boundary_value():
     """One test, since each pytest-xdist worker would otherwise read the suites again."""
-    wanted = {(form, sources) for op in SIGNATURES for form in forms(op) for sources in source_choices(len(form[1]))}
+    wanted = forms_and_sources(SIGNATURES)
     assert {form[0] for form, _ in wanted} == set(SIGNATURES)
     shifts = [op for op, row in SIGNATURES.items() if "N" in row.operands]
     counts = itertools.product(shifts, INTEGERS, INTEGERS)
     wanted |= {((op, (kind, count), kind), ("memory", "memory")) for op, kind, count in counts}
-    assert wanted - covered() == set()
+    assert wanted - covered("ops/boundaries", "ops/conversions", "ops/atomic", "ops/shifts/count_types") == set()
 
 
 def test_the_language_suites_hold_3000_cases():
