@@ -65,6 +65,7 @@ class _InterpreterDevice(HostDevice):
 
     def finish(self, observation: Observation) -> None:
         observation.hazards += self.interpreter.hazards
+        observation.halted = self.interpreter.halted
         # The language rounds every operation, and its reference knows which elements are written.
         is_lowered = CodeKind.LANGUAGE in self.kinds
         for slot, region in self.regions.items():

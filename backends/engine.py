@@ -79,6 +79,7 @@ class Observation:
     telemetry: dict[str, int] = field(default_factory=dict)
     # Only an interpreter knows these.
     hazards: list[LanediffError] = field(default_factory=list)
+    halted: bool = False  # a hazard stopped the launch, so the buffers mean nothing
     inexact: set[str] = field(default_factory=set)
     ordered: set[str] = field(default_factory=set)
     written: dict[str, Array] = field(default_factory=dict)

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from lanediff.reference.errors import InvalidProgram as InvalidProgram
     from lanediff.reference.errors import LanediffError as LanediffError
     from lanediff.reference.errors import Unavailable as Unavailable
+    from lanediff.reference.errors import Unsafe as Unsafe
     from lanediff.reference.errors import Unsupported as Unsupported
     from lanediff.reference.language import nodes as nodes
     from lanediff.reference.language.ops import SIGNATURES as SIGNATURES
@@ -49,7 +50,7 @@ _EXPORTS = {
     "generators.boundaries": "boundary_values",
     "generators.noise": "random_values",
     "reference.language": "nodes",
-    "reference.errors": "Crash InputError InvalidProgram LanediffError Unavailable Unsupported",
+    "reference.errors": "Crash InputError InvalidProgram LanediffError Unavailable Unsafe Unsupported",
     "reference.language.ops": "SIGNATURES Op",
     "reference.language.support": "Edge Support",
     "reference.types": "Type",

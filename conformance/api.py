@@ -23,7 +23,7 @@ from lanediff.isolation.runner import DEFAULT_TIMEOUT, shared_runner
 from lanediff.oracle.compare import Check, compare, poison
 from lanediff.oracle.judge import Judge
 from lanediff.oracle.verdict import accidents
-from lanediff.reference.errors import Crash, InputError, InvalidProgram, LanediffError, Unsupported, suggest
+from lanediff.reference.errors import Crash, InputError, InvalidProgram, LanediffError, Unsafe, Unsupported, suggest
 from lanediff.reference.interpreter.oracle import predict
 from lanediff.reference.language.parser import WORKGROUP_FIX, dim3, is_workgroup, parse_kernel
 from lanediff.reference.launch import plan as p
@@ -90,6 +90,8 @@ def _assert_on(case: Case, backends: ResolvedBackends) -> None:
         result = event.result
         if not result.failure:
             continue
+        if result.hazards:
+            raise Unsafe.of([Unsafe(x.message, x.fix, x.where, tuple(x.lines)) for x in result.hazards])
         if result.status in REFUSALS:
             raise REFUSALS[result.status](result.failure.message, result.failure.fix)
         error = Divergence(describe_result(result))
@@ -133,7 +135,7 @@ class Runnable:
         self._backends = backends
 
     def run(self, grid: Grid, /, **args: Any) -> dict[str, Array]:
-        """The final contents of each writable buffer, flat. On `cpu`, a race or a bad access raises InvalidProgram."""
+        """The final contents of each writable buffer, flat. On `cpu`, a race or a bad access raises Unsafe."""
         __tracebackhide__ = True
         plan = self._plan(grid, args)
         changed = self._changed(plan)
@@ -156,7 +158,7 @@ class Runnable:
         if isinstance(ending, LanediffError):
             raise ending
         if errors := accidents(plan, ending):
-            raise errors[0] if isinstance(errors[0], InvalidProgram) else errors[0].recast(Crash)
+            raise Unsafe.of(errors) if plan.is_own else errors[0].recast(Crash)
         return ending.changed
 
     def check(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import ClassVar, TypeVar
 
@@ -17,6 +17,7 @@ class FailureKind(StrEnum):
 
     WRONG_RESULT = "wrong-result"
     HAZARD = "hazard"
+    UNSAFE = "unsafe"
     BUDGET = "budget"
     CONTRACT = "contract"
     INPUT = "input"
@@ -75,6 +76,22 @@ class Hazard(LanediffError):
     """A race, a bad address, a broken barrier or the use of an undefined value, in PTX that ran."""
 
     kind = FailureKind.HAZARD
+
+
+class Unsafe(InvalidProgram, AssertionError):
+    """A hazard in a user's own kernel. The first of several speaks for all, and has the rest in `others`."""
+
+    kind = FailureKind.UNSAFE
+    others: Sequence[LanediffError] = ()
+
+    @staticmethod
+    def of(hazards: Sequence[LanediffError]) -> Unsafe:
+        error = hazards[0].recast(Unsafe)
+        error.others = hazards[1:]
+        return error
+
+    def __str__(self) -> str:
+        return "\n".join([super().__str__(), *map(str, self.others)])
 
 
 class Unsupported(LanediffError):

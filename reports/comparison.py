@@ -34,6 +34,16 @@ class Change:
         digests = {failure.digest for failure in failures if failure and failure.digest}
         return len(digests) > 1
 
+    @property
+    def adds_a_failure(self) -> bool:
+        """Each hazard is a failure of its own, and so is whatever goes wrong besides."""
+        had = {hazard.digest for hazard in self.before.hazards}
+        if any(hazard.digest not in had for hazard in self.after.hazards):
+            return True
+        before = self.before.besides or self.before
+        after = self.after.besides or self.after
+        return before.status not in FAILING and after.status in FAILING
+
 
 @dataclass
 class Comparison:
@@ -62,7 +72,7 @@ class Comparison:
             self._add_other_change(Change(before, after))
 
     def _add_failure(self, change: Change) -> None:
-        if change.before.status not in FAILING:
+        if change.adds_a_failure:
             self.newly_failing.append(change)
         elif change.fails_differently:
             self.failing_differently.append(change)

@@ -172,9 +172,11 @@ def _summary(result: Result, table: _Table) -> list[int]:
 
 
 def _details(result: Result, program: Finding | None, table: _Table) -> object:
-    failure = result.failure or Failure("", "")
+    whole = result.failure or Failure("", "")
+    failure = _apart_from_hazards(whole)
     marked = _marked_lines(failure)
     details = {
+        "hazards": [{"message": x.located, "fix": x.fix, "known": x.known} for x in whole.hazards],
         "message": failure.message,
         "fix": failure.fix,
         "command": failure.command,
@@ -189,6 +191,18 @@ def _details(result: Result, program: Finding | None, table: _Table) -> object:
         "facts": list(_facts(result, program).items()),
     }
     return _clipped(details)
+
+
+def _apart_from_hazards(failure: Failure) -> Failure:
+    """The page lists the hazards first, and then this, in which their lines stay marked."""
+    if not failure.hazards:
+        return failure
+    besides = failure.besides and failure.besides.failure
+    if not besides:
+        return replace(failure, message="", fix="")
+    if besides.source != failure.source:
+        return replace(besides, command=failure.command)  # it shows the specification, whose lines are others
+    return replace(besides, command=failure.command, lines=failure.lines + besides.lines)
 
 
 def _marked_lines(failure: Failure) -> list[int]:

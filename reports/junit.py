@@ -79,6 +79,24 @@ def _add_case(suite: Element, result: Result) -> None:
 
 
 def _failure_lines(failure: Failure) -> Iterator[str]:
+    if failure.hazards:
+        yield from _unsafe_lines(failure)
+    else:
+        yield from _ending_lines(failure)
+    if failure.command:
+        yield f"Repeat: {failure.command}"
+
+
+def _unsafe_lines(failure: Failure) -> Iterator[str]:
+    for hazard in failure.hazards:
+        yield hazard.located
+        yield f"Known: {hazard.known}" if hazard.known else f"Fix: {hazard.fix}"
+    if failure.besides and failure.besides.failure:
+        yield f"Besides: {failure.besides.status}"
+        yield from _ending_lines(failure.besides.failure)
+
+
+def _ending_lines(failure: Failure) -> Iterator[str]:
     yield failure.message
     for diff in failure.diffs:
         yield f"{diff.buffer}: {diff.differing:,} of {diff.compared:,} differ. {diff.pattern}".strip()
@@ -88,8 +106,6 @@ def _failure_lines(failure: Failure) -> Iterator[str]:
         yield from _blame_lines(failure.blame)
     if failure.fix:
         yield f"Fix: {failure.fix}"
-    if failure.command:
-        yield f"Repeat: {failure.command}"
 
 
 def _word_line(buffer: str, word: Word) -> str:

@@ -30,5 +30,8 @@ def outcome_of(result: Result) -> Outcome:
 
 def headline(result: Result) -> str:
     """One line on why a result is not a plain pass."""
-    why = result.surprise or result.message
+    new = [hazard.located for hazard in result.hazards if not hazard.known]
+    if result.besides and result.besides.red:
+        new.append(result.besides.message)
+    why = result.surprise or next(iter(new), result.message)
     return first_line(why.strip())

@@ -16,6 +16,7 @@ Item = TypeVar("Item")
 class Status(StrEnum):
     PASS = "pass"
     DIVERGED = "diverged"
+    UNSAFE = "unsafe"
     CRASHED = "crashed"
     TIMEOUT = "timeout"
     FLAKY = "flaky"
@@ -23,7 +24,7 @@ class Status(StrEnum):
     UNSUPPORTED = "unsupported"
 
 
-FAILING = frozenset({Status.DIVERGED, Status.CRASHED, Status.TIMEOUT, Status.FLAKY})
+FAILING = frozenset({Status.DIVERGED, Status.UNSAFE, Status.CRASHED, Status.TIMEOUT, Status.FLAKY})
 UNJUDGED = frozenset({Status.INVALID, Status.UNSUPPORTED})
 
 
@@ -85,13 +86,29 @@ class Blame:
 
 
 @dataclass
+class Hazard:
+    """A race, a stray access, an undefined value or a broken barrier in an own kernel."""
+
+    message: str
+    fix: str
+    digest: str  # identifies it, wherever its lines move to
+    where: str = ""  # as file:line
+    lines: list[int] = field(default_factory=list)  # of `Failure.source`
+    known: str = ""  # the reason that an expectation file gives for it
+
+    @property
+    def located(self) -> str:
+        return joined(": ", [self.where, self.message])
+
+
+@dataclass
 class Failure:
     """Why a result is not a pass."""
 
     message: str
     fix: str
     cause: str = ""  # failures with the same cause are shown as one finding
-    digest: str = ""  # identifies the wrong values, where they are the same on every run
+    digest: str = ""  # tells this failure from the others that the case could have
     command: str = ""
     diffs: list[Diff] = field(default_factory=list)
     blame: Blame | None = None
@@ -99,6 +116,9 @@ class Failure:
     lines: list[int] = field(default_factory=list)  # of `source`, to highlight
     code: str = ""  # what the backend compiled: PTX, CUDA C++ or a plug-in's own
     kind: str = ""  # a value of the reference's `FailureKind`; files from before it was saved have none
+    outline: str = ""  # a looser digest, which is all that the runs of a flake have in common
+    hazards: list[Hazard] = field(default_factory=list)  # if the status is `unsafe`
+    besides: Result | None = None  # how an unsafe kernel ends apart from its hazards, if it ran to its end
 
 
 @dataclass
@@ -127,6 +147,14 @@ class Result:
     @property
     def cause(self) -> str:
         return self.failure.cause if self.failure else ""
+
+    @property
+    def hazards(self) -> list[Hazard]:
+        return self.failure.hazards if self.failure else []
+
+    @property
+    def besides(self) -> Result | None:
+        return self.failure.besides if self.failure else None
 
     @property
     def red(self) -> bool:

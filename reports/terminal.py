@@ -94,12 +94,38 @@ def result_lines(result: Result) -> Iterator[Text]:
     yield line((status, STYLES[outcome_of(result)]), " ", (result.id, "bold"), f" on {result.backend}")
     if result.surprise:
         yield line(result.surprise, indent=2)
-    if result.failure:
-        yield from _failure_lines(result.failure)
-    yield fix_line(_fix_for(result), indent=2)
+    if result.hazards:
+        yield from _unsafe_lines(result)
+    else:
+        yield from _ending_lines(result)
     if result.failure and result.failure.command:
         command = "".join(map(_as_typed, result.failure.command))
         yield line(("Repeat: ", "bold"), command, indent=2)
+
+
+def _ending_lines(result: Result) -> Iterator[Text]:
+    if result.failure:
+        yield from _failure_lines(result.failure)
+    yield fix_line(_fix_for(result), indent=2)
+
+
+def _unsafe_lines(result: Result) -> Iterator[Text]:
+    if result.surprise:
+        yield fix_line("correct or remove the entry; `--write-expectations` does that.", indent=2)
+    for hazard in result.hazards:
+        if hazard.known:
+            yield line(("Known: ", "cyan"), f"{first_line(hazard.located)} ({hazard.known})", indent=2)
+        else:
+            yield line(hazard.located, indent=2)
+            yield fix_line(hazard.fix, indent=2)
+    besides = result.besides
+    if not besides or not besides.failure:
+        return
+    if besides.known:
+        yield line(("Known: ", "cyan"), f"{first_line(besides.message)} ({besides.known})", indent=2)
+    else:
+        yield line(("Besides: ", "bold"), besides.status, indent=2)
+        yield from _ending_lines(besides)
 
 
 def _fix_for(result: Result) -> str:

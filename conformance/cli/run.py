@@ -13,8 +13,9 @@ from lanediff.reports.records import Run
 from lanediff.reports.terminal import line, run_lines
 from lanediff.session.backends import resolve_backends
 from lanediff.session.events import Finished, Judged, Started
-from lanediff.session.expectations import load_expectations, to_expectations
+from lanediff.session.expectations import load_expectations
 from lanediff.session.outputs import check_writable, reports_of
+from lanediff.session.recording import entries_in, to_expectations
 from lanediff.session.session import CaseRun, Session, Settings
 from lanediff.session.suites import select_cases
 
@@ -50,9 +51,7 @@ def run(
     refs = select_cases(selectors)
     request = o.request(backend or ["cuda"], ptxas, nvrtc, ptxas_flags, nvrtc_flags, device, fault, target)
     known = load_expectations(expectations or [], strict or request.alters_toolchains)
-    earlier = []
-    if write_expectations and write_expectations.exists():
-        earlier = load_expectations([write_expectations], strict=True)
+    earlier = entries_in(write_expectations) if write_expectations else []
     settings = Settings(repeat, timeout, o.read_shard(shard), known, strict, jobs)
     backends = resolve_backends(request)
     announce(backends)

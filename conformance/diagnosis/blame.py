@@ -36,7 +36,7 @@ def simpler_judges(judge: Judge) -> list[Judge]:
 def status_on(judge: Judge, oracle: Oracle) -> Status | None:
     """None if that backend cannot start."""
     try:
-        return judge.verdict(oracle).status
+        return judge.verdict(oracle).without_hazards().status
     except LanediffError:
         return None
 
@@ -52,7 +52,8 @@ def assign_blame(judge: Judge, oracle: Oracle) -> Blame:
     if stage == "emitter" and oracle.case.subject.is_own:
         stage = "kernel"
 
-    reruns = [verdict.status for verdict in next(judge.verdicts([oracle], range(1, STEADY_RERUNS + 1)))]
+    verdicts = next(judge.verdicts([oracle], range(1, STEADY_RERUNS + 1)))
+    reruns = [verdict.without_hazards().status for verdict in verdicts]
     steady = Status.PASS not in reruns
     evidence[spec.label] = str(reruns[0] if steady else Status.FLAKY)
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import hashlib
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 
+from lanediff.backends.descriptor import Place
 from lanediff.backends.spec import BackendSpec
+from lanediff.generators.casefile.case import Case
 from lanediff.oracle.compare import Mismatch
 from lanediff.oracle.judge import Judge
 from lanediff.oracle.oracle import Oracle
@@ -18,11 +19,13 @@ from lanediff.reports.records import Blame, Diff, Failure, Status
 
 from .blame import ADVICE, DISPUTED, DISPUTED_NOTE, assign_blame
 from .diffs import describe_mismatch
+from .digests import outline_digest, verdict_digest
 from .first_step import first_wrong_step
 
 BUFFERS_SHOWN = 4
 MAX_CODE = 1 << 17  # characters of PTX kept with a failure
 NOT_ABOUT_VALUES = (FailureKind.BUDGET, FailureKind.CONTRACT)
+SOLE_REQUIREMENT = "a budget or contract of "  # as the reason of an expectation, this can mean only one failure
 
 
 def command_for(selector: Sequence[str], spec: BackendSpec, settings: Sequence[str] = ()) -> str:
@@ -54,7 +57,7 @@ def explain(judge: Judge, oracle: Oracle, verdict: Verdict) -> Failure:
     if not verdict.fails:
         failure.cause = verdict.errors[0].message
     elif not failure.diffs and all(error.kind in NOT_ABOUT_VALUES for error in verdict.errors):
-        failure.cause = f"a budget or contract of {case.id.split('[')[0]}"
+        failure.cause = requirement_cause(case, verdict.errors)
     elif verdict.status is not Status.TIMEOUT:  # each rerun of a hang would cost the whole timeout
         failure.blame = assign_blame(judge, oracle)
     if failure.blame and verdict.status is Status.DIVERGED:
@@ -62,7 +65,8 @@ def explain(judge: Judge, oracle: Oracle, verdict: Verdict) -> Failure:
         if step := first_wrong_step(judge, case):
             lines.append(step)
     if verdict.fails:
-        failure.digest = _digest(oracle, verdict)
+        failure.digest = verdict_digest(oracle, verdict, is_repeatable=judge.backend.place is Place.INTERPRETER)
+        failure.outline = outline_digest(verdict)
         with suppress(LanediffError):
             failure.code = judge.runner.code(judge.spec, case.subject)[:MAX_CODE]
 
@@ -70,6 +74,16 @@ def explain(judge: Judge, oracle: Oracle, verdict: Verdict) -> Failure:
     failure.fix = " ".join([first, *(fix[:1].upper() + fix[1:] for fix in rest)])
     failure.message = "\n".join([*lines, *(error.located for error in verdict.errors)])
     return failure
+
+
+def requirement_cause(case: Case, breaches: Sequence[LanediffError]) -> str:
+    requirements = len(case.budget)
+    for contract in case.contracts:
+        requirements += max(1, sum(map(len, contract.facts.values())))
+    matrix = case.id.split("[")[0]
+    if requirements == 1 and len(breaches) == 1:
+        return SOLE_REQUIREMENT + matrix
+    return f"the budgets and contracts of {matrix}"
 
 
 def _summary(diff: Diff, mismatch: Mismatch) -> str:
@@ -106,15 +120,3 @@ def _advice(oracle: Oracle, blame: Blame, hints: list[str]) -> list[str]:
     elif any(hints):
         advice.append(f"{next(filter(None, hints))}.")
     return advice
-
-
-def _digest(oracle: Oracle, verdict: Verdict) -> str:
-    """Empty where the wrong values could differ from run to run."""
-    if not verdict.mismatches or oracle.logged or verdict.errors:
-        return ""
-    digest = hashlib.sha256()
-    for mismatch in verdict.mismatches:
-        digest.update(mismatch.check.buffer.encode())
-        digest.update(mismatch.wrong.astype("<i8").tobytes())
-        digest.update(mismatch.actual[mismatch.wrong].tobytes())
-    return digest.hexdigest()[:12]

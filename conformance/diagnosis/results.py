@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from lanediff.backends.descriptor import Place
+from lanediff.backends.registry import INTERPRETER
 from lanediff.backends.spec import BackendSpec
 from lanediff.generators.casefile.case import COUNTERS, Case
 from lanediff.oracle.contracts import broken_contracts
@@ -13,9 +15,11 @@ from lanediff.oracle.judge import Judge
 from lanediff.oracle.oracle import Oracle
 from lanediff.oracle.verdict import STATUSES, Verdict
 from lanediff.reference.errors import LanediffError
-from lanediff.reports.records import Failure, Result, Status
+from lanediff.reports.records import FAILING, UNJUDGED, Failure, Result, Status
 
+from .digests import errors_digest
 from .explain import command_for, explain, source_of
+from .hazards import distinct_hazards, unsafe_result
 
 SEEDS_AT_ONCE = 25
 FLAKE_ADVICE = " It passes on some runs, so look for a missing barrier or atomic, or a bad GPU."
@@ -25,6 +29,8 @@ def refusal(case_id: str, spec: BackendSpec, error: LanediffError, case: Case | 
     """The result of a case that this backend did not get to run."""
     failure = Failure(error.located, error.fix, cause=f"{error.where} {error.message}", kind=str(error.kind))
     result = Result(case_id, spec.label, STATUSES[error.kind], failure=failure)
+    if result.status in FAILING:
+        failure.digest = errors_digest([error])
     if case:
         failure.command = command_for(case.selector, spec)
         failure.source = source_of(case.subject)
@@ -33,14 +39,22 @@ def refusal(case_id: str, spec: BackendSpec, error: LanediffError, case: Case | 
     return result
 
 
-def results_for(judge: Judge, oracles: Sequence[Oracle], repeat: int = 1) -> Iterator[Result]:
-    """One for each case, though not in their order."""
+def results_for(
+    judge: Judge, oracles: Sequence[Oracle], repeat: int = 1, expected: Mapping[str, Collection[str]] | None = None
+) -> Iterator[Result]:
+    """One for each case, though not in their order. `expected` has the digests of each case's known hazards."""
     if judge.backend.place is Place.NOWHERE:
-        yield from (_validated(oracle, judge.spec) for oracle in oracles)
+        yield from (_validated(oracle, judge.spec) for oracle in oracles if not oracle.case.subject.is_own)
+        # Only the PTX interpreter can hold an own kernel to its answers.
+        own = [oracle for oracle in oracles if oracle.case.subject.is_own]
+        for result in results_for(judge.on(INTERPRETER), own, repeat, expected):
+            yield replace(result, backend=judge.spec.label)
         return
     runnable = []
     for oracle in oracles:
-        if error := judge.obstacle(oracle):
+        if oracle.hazards:
+            yield _despite_hazards(judge, oracle, repeat, (expected or {}).get(oracle.case.id, ()))
+        elif error := judge.obstacle(oracle):
             yield refusal(oracle.case.id, judge.spec, error, oracle.case)
         else:
             runnable.append(oracle)
@@ -55,6 +69,28 @@ def results_for(judge: Judge, oracles: Sequence[Oracle], repeat: int = 1) -> Ite
         yield result
 
 
+def _despite_hazards(judge: Judge, oracle: Oracle, repeat: int, expected: Collection[str]) -> Result:
+    """The interpreter can run any kernel, but a device gets one only if all its hazards are expected."""
+    case = oracle.case
+    hazards = distinct_hazards(oracle.hazards)
+    all_expected = all(hazard.digest in expected for hazard in hazards)
+    if not all_expected and judge.backend.place is not Place.INTERPRETER:
+        return unsafe_result(case, judge.spec, hazards)
+    try:
+        if error := judge.obstacle(replace(oracle, hazards=())):
+            raise error
+        result = result_of(judge, oracle, _repeated(judge, [oracle], repeat)[0])
+    except LanediffError as error:
+        besides = refusal(case.id, judge.spec, error, case)
+        result = unsafe_result(case, judge.spec, hazards, besides)
+    if not result.besides or result.besides.status not in UNJUDGED:
+        return result
+    # The values could not be judged. That is the finding once no hazard is new, and until then it may be their effect.
+    if all(hazard.digest in expected for hazard in result.hazards):
+        return result.besides
+    return unsafe_result(case, judge.spec, result.hazards)
+
+
 def _repeated(judge: Judge, oracles: Sequence[Oracle], repeat: int) -> list[list[Verdict]]:
     all_verdicts: list[list[Verdict]] = [[] for _ in oracles]
     for first in range(0, repeat, SEEDS_AT_ONCE):
@@ -67,11 +103,24 @@ def _repeated(judge: Judge, oracles: Sequence[Oracle], repeat: int) -> list[list
 def _validated(oracle: Oracle, spec: BackendSpec) -> Result:
     case = oracle.case
     if broken := broken_contracts(case):
-        return refusal(case.id, spec, broken[0], case)
+        result = refusal(case.id, spec, broken[0], case)
+        assert result.failure
+        result.failure.message = "\n".join(error.located for error in broken)
+        result.failure.digest = errors_digest(broken)
+        return result
     return Result(case.id, spec.label, Status.PASS, oracle.coverage(independent_only=True).compared)
 
 
 def result_of(judge: Judge, oracle: Oracle, verdicts: list[Verdict]) -> Result:
+    hazards = distinct_hazards([*oracle.hazards, *(hazard for verdict in verdicts for hazard in verdict.hazards)])
+    if not hazards:
+        return _ending(judge, oracle, verdicts)
+    finished = [verdict.without_hazards() for verdict in verdicts if not verdict.halted]
+    besides = _ending(judge, oracle, finished) if finished else None
+    return unsafe_result(oracle.case, judge.spec, hazards, besides)
+
+
+def _ending(judge: Judge, oracle: Oracle, verdicts: list[Verdict]) -> Result:
     case = oracle.case
     verdicts[0].errors += broken_contracts(case)
     coverage = judge.coverage(oracle)
@@ -97,8 +146,8 @@ def result_of(judge: Judge, oracle: Oracle, verdicts: list[Verdict]) -> Result:
         result.words_compared = 0
     if failure.blame and (len(failed) < len(verdicts) or not failure.blame.steady):
         failure.blame.steady = False
-        failure.digest = ""
         if result.status is Status.DIVERGED:
             result.status = Status.FLAKY
+            failure.digest = failure.outline
             failure.fix += FLAKE_ADVICE
     return result

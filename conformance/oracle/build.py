@@ -17,7 +17,7 @@ from lanediff.backends.registry import INTERPRETER
 from lanediff.generators.casefile.case import Case
 from lanediff.isolation.runner import Ending
 from lanediff.isolation.worker import as_error
-from lanediff.reference.errors import InvalidProgram, LanediffError, Unsupported
+from lanediff.reference.errors import InvalidProgram, LanediffError, Unsafe, Unsupported
 from lanediff.reference.interpreter.oracle import Prediction, predict
 from lanediff.reference.launch.code import OwnKernel
 from lanediff.reference.launch.plan import Plan
@@ -78,6 +78,17 @@ def _interpret(cases: Sequence[Case], judge: Judge) -> list[Ending | None]:
 
 
 def _build(case: Case, judge: Judge, interpreted: Ending | None) -> Oracle:
+    """The hazards of an own kernel come before any fault of its case, since they may be its cause."""
+    if not isinstance(interpreted, Observation) or not interpreted.hazards:
+        return _build_for_values(case, judge, interpreted)
+    hazards = [hazard.recast(Unsafe) for hazard in interpreted.hazards]
+    try:
+        return replace(_build_for_values(case, judge, interpreted), hazards=hazards)
+    except LanediffError as fault:
+        return Oracle(case, None, hazards=hazards, fault=fault)
+
+
+def _build_for_values(case: Case, judge: Judge, interpreted: Ending | None) -> Oracle:
     oracle = _predicted(case, interpreted)
     if flipped := _unmistakable_poison(oracle):
         case = _with_data(case, flipped)
@@ -124,15 +135,13 @@ def _predicted(case: Case, interpreted: Ending | None) -> Oracle:
 
 
 def _checked(case: Case, interpreted: Ending | None) -> Observation | None:
-    """None if the checks could not run, and something else can judge the case."""
+    """None if a hazard stopped the kernel, or the checks could not run and something else can judge the case."""
     has_other_judge = case.specification or case.answers or any(rule.check for rule in case.rules.values())
     if interpreted is None or (isinstance(interpreted, Unsupported) and has_other_judge):
         return None
     if isinstance(interpreted, LanediffError):
         raise interpreted
-    if interpreted.hazards:
-        raise interpreted.hazards[0].recast(InvalidProgram)
-    return interpreted
+    return None if interpreted.halted else interpreted
 
 
 def _require_tolerance(case: Case, name: str, is_inexact: bool, prediction: Prediction | None) -> None:

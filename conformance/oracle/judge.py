@@ -14,7 +14,7 @@ from lanediff.backends.execute import Attempt
 from lanediff.backends.registry import descriptor_of
 from lanediff.backends.spec import BackendSpec
 from lanediff.isolation.runner import Ending, Runner
-from lanediff.reference.errors import InputError, InvalidProgram, LanediffError, Unsupported
+from lanediff.reference.errors import InputError, InvalidProgram, LanediffError, Unsafe, Unsupported
 from lanediff.reference.interpreter.execute import Snapshot, unconverged
 from lanediff.reference.interpreter.oracle import replay
 from lanediff.reference.interpreter.replay import ImpossibleLog
@@ -62,6 +62,10 @@ class Judge:
         """Why this backend cannot judge this case, if it cannot."""
         case = oracle.case
         name = self.spec.name
+        if oracle.hazards:
+            return Unsafe.of(oracle.hazards)
+        if oracle.fault:
+            return oracle.fault
         if not case.subject.kinds <= self.backend.accepts:
             return Unsupported(f"`{name}` cannot run CUDA kernels", "use a CUDA backend, or `cpu`.")
         compares_with_itself = oracle.self_referential and self.backend.place is Place.INTERPRETER
@@ -122,18 +126,21 @@ def _plain_verdict(oracle: Oracle, ending: Ending) -> Verdict:
     if isinstance(ending, LanediffError):
         return Verdict([ending])
     plan = oracle.case.subject
+    if plan.is_own and ending.halted:
+        return Verdict(accidents(plan, ending), halted=True)
     actual = observed(plan, ending)
     verdict = Verdict(
-        errors=accidents(plan, ending),
+        errors=accidents(plan, ending, checked=not oracle.unchecked),
         mismatches=oracle.mismatches(oracle.checks, actual),
         prediction=oracle.prediction,
         telemetry=ending.telemetry,
         overruns=ending.overruns,
     )
-    if verdict.status is Status.PASS:
+    if verdict.without_hazards().status is Status.PASS:
         verdict.errors += _unconverged(plan, ending)
-    if verdict.status is not Status.INVALID:
-        verdict.errors += _objections(oracle, actual)
+    if verdict.without_hazards().status is not Status.INVALID and (objections := _objections(oracle, actual)):
+        verdict.errors += objections
+        verdict.rejected = hashlib.sha256(b"".join(data.tobytes() for data in actual.buffers.values())).digest()
     verdict.errors += overspending(oracle, ending.telemetry)
     return verdict
 

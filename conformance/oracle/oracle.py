@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -12,6 +12,7 @@ import numpy as np
 from lanediff.backends.engine import Observation
 from lanediff.generators.casefile.case import Answer, Case
 from lanediff.generators.casefile.criteria import objections
+from lanediff.reference.errors import LanediffError
 from lanediff.reference.interpreter.execute import Snapshot
 from lanediff.reference.interpreter.oracle import Prediction, edges_met
 from lanediff.reference.language.support import Edge
@@ -54,6 +55,8 @@ class Oracle:
     prediction: Prediction | None  # None if only known answers can judge the case
     unchecked: bool = False  # no interpreter could run the subject
     logged: LoggedPlan | None = field(default=None, repr=False)
+    hazards: Sequence[LanediffError] = ()  # of an own kernel
+    fault: LanediffError | None = None  # of the case, which matters only once its hazards are accepted
 
     @property
     def self_referential(self) -> bool:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from lanediff.backends.engine import Observation
-from lanediff.reference.errors import FailureKind, Hazard, InvalidProgram, LanediffError
+from lanediff.reference.errors import FailureKind, Hazard, LanediffError, Unsafe
 from lanediff.reference.interpreter.oracle import Prediction
 from lanediff.reference.launch.plan import Plan
 from lanediff.reports.records import FAILING, Status
@@ -17,6 +17,7 @@ from .compare import Mismatch
 STATUSES = {
     FailureKind.WRONG_RESULT: Status.DIVERGED,
     FailureKind.HAZARD: Status.DIVERGED,
+    FailureKind.UNSAFE: Status.UNSAFE,
     FailureKind.BUDGET: Status.DIVERGED,
     FailureKind.CONTRACT: Status.DIVERGED,
     FailureKind.INPUT: Status.INVALID,
@@ -47,6 +48,16 @@ class Verdict:
     order: bytes = b""  # identifies the order that the atomics took
     overruns: Sequence[tuple[str, int]] = ()
     unexplained: tuple[LoggedPlan, Observation] | None = None  # a logged pass that no replay gives
+    rejected: bytes = b""  # identifies the buffers that a `compare` function rejected
+    halted: bool = False  # a hazard stopped an own kernel, so nothing else could be judged
+
+    @property
+    def hazards(self) -> list[LanediffError]:
+        """Those of an own kernel."""
+        return [error for error in self.errors if error.kind is FailureKind.UNSAFE]
+
+    def without_hazards(self) -> Verdict:
+        return replace(self, errors=[error for error in self.errors if error.kind is not FailureKind.UNSAFE])
 
     @property
     def kind(self) -> FailureKind | None:
@@ -63,12 +74,17 @@ class Verdict:
         return self.status in FAILING
 
 
-def accidents(plan: Plan, observation: Observation) -> list[LanediffError]:
-    """In an own kernel a hazard is the case's fault. In a program that the reference passed, it is the lowering's."""
+def accidents(plan: Plan, observation: Observation, checked: bool = False) -> list[LanediffError]:
+    """A hazard is an own kernel's fault. In a program that the reference passed, it is the lowering's.
+
+    So is a stray store on a device, if the interpreter has `checked` the kernel.
+    """
     errors: list[LanediffError] = []
     for hazard in observation.hazards:
-        errors.append(hazard.recast(InvalidProgram) if plan.is_own else Hazard(hazard.message, LOWERING_FIX))
+        errors.append(hazard.recast(Unsafe) if plan.is_own else Hazard(hazard.message, LOWERING_FIX))
+    stray = Unsafe if plan.is_own and not checked else Hazard
     for name, index in observation.overruns:
+        message = f"a store to {name}[{index}] landed in the guard words outside the buffer"
         fix = "a lane that a guard should turn away is storing: check the branch around the store."
-        errors.append(Hazard(f"a store to {name}[{index}] landed in the guard words outside the buffer", fix))
+        errors.append(stray(message, fix))
     return errors

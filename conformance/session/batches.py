@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from lanediff.backends.spec import BackendSpec
 from lanediff.diagnosis.explain import command_for
@@ -33,6 +33,7 @@ class Batch(Job):
     repeat: int = 1
     timeout: float = DEFAULT_TIMEOUT
     strict: bool = False
+    expected_hazards: Mapping[str, Mapping[str, set[str]]] = field(default_factory=dict)  # by backend, then by case
 
     def perform(self) -> Iterator[Judged]:
         for judged in self._build_and_judge():
@@ -95,7 +96,7 @@ class Batch(Job):
         """An exception, such as one from a `compare` function, costs its own case alone."""
         pending = {oracle.case.id: oracle for oracle in oracles}
         try:
-            for result in results_for(judge, oracles, self.repeat):
+            for result in results_for(judge, oracles, self.repeat, self.expected_hazards.get(judge.spec.label)):
                 del pending[result.id]
                 yield result
         except Exception as problem:

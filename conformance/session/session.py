@@ -23,12 +23,13 @@ from lanediff.isolation.runner import DEFAULT_TIMEOUT, shared_runner
 from lanediff.isolation.worker import usable_cores
 from lanediff.oracle.build import build_oracle
 from lanediff.oracle.judge import Judge
-from lanediff.reports.records import Run
+from lanediff.reports.records import Run, Status
 
 from .backends import ResolvedBackends, own_kernel_compiler
 from .batches import BATCH_CASES, Batch
 from .events import Finished, Judged, Started
-from .expectations import Expectation, apply_expectations, unmatched
+from .expectation_files import Expectation
+from .expectations import apply_expectations, deciding, facts_of, unmatched
 from .suites import Shard
 
 FEW_RUNS = 4  # so few are over before a worker could start
@@ -84,7 +85,8 @@ class Session:
         settings = self.settings
 
         def batch(chosen: Sequence[CaseRef]) -> Batch:
-            return Batch(tuple(chosen), specs, settings.repeat, settings.timeout, settings.strict)
+            hazards = {spec.label: self._expected_hazards(chosen, spec) for spec in specs}
+            return Batch(tuple(chosen), specs, settings.repeat, settings.timeout, settings.strict, hazards)
 
         runs = len(refs) * settings.repeat
         if runs <= FEW_RUNS:
@@ -93,6 +95,13 @@ class Session:
         count = max(math.ceil(len(refs) / BATCH_CASES), workers_worth_starting)
         # Dealing cases out in turn spreads the slow ones, which tend to be neighbours.
         return self.stream([batch(refs[first::count]) for first in range(count)])
+
+    def _expected_hazards(self, refs: Sequence[CaseRef], spec: BackendSpec) -> dict[str, set[str]]:
+        entries = self.settings.expectations
+        if not any(entry.status is Status.UNSAFE for entry in entries):
+            return {}
+        facts = facts_of(spec.label, self.backends.toolchains[spec])
+        return {ref.id: deciding(ref.id, facts, entries).hazard_digests for ref in refs}
 
     def judge_in_rounds(self, refs: Sequence[CaseRef], only: Collection[Key]) -> Iterator[Event]:
         """The rounds double, so that a consumer can stop early and a long run seldom waits for a straggler."""

@@ -6,6 +6,7 @@ const LEFT_OUT = "This page holds no details for this result. Use `--json`, or r
 const OUTCOME_OF_STATUS = new Map([
   ["pass", "passed"],
   ["diverged", "failed"],
+  ["unsafe", "failed"],
   ["crashed", "failed"],
   ["timeout", "failed"],
   ["flaky", "failed"],
@@ -32,6 +33,7 @@ function detailsOf(result) {
   return element(
     "div.details",
     messageBelow(result.headline, details.surprise),
+    details.hazards.map((hazard) => hazardLines(result.headline, hazard)),
     messageBelow(result.headline, details.message),
     details.known && element("p.message", element("b", "Known: "), prose(details.known)),
     details.fix && element("p.fix", element("b", "Fix: "), prose(details.fix)),
@@ -53,6 +55,13 @@ function messageBelow(headline, message) {
   const lines = message.trim().split("\n");
   if (lines[0] === headline) lines.shift();
   return lines.some(Boolean) && element("p.message", prose(lines.join("\n")));
+}
+
+function hazardLines(headline, { message, fix, known }) {
+  const remark = known
+    ? element("p.message", element("b", "Known: "), prose(known))
+    : element("p.fix", element("b", "Fix: "), prose(fix));
+  return element("div.hazard", messageBelow(headline, message), remark);
 }
 
 function diffPanels(diff) {

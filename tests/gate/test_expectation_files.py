@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 from lanediff.cli import app
 from lanediff.reference.errors import InputError
 from lanediff.session import expectations
-from lanediff.session.expectations import read_expectations
+from lanediff.session.expectation_files import read_expectations
 
 FAULT = ("--fault", "remainder-unsigned")
 U32, I32, I64 = (f"rem[type={kind}]" for kind in ("u32", "i32", "i64"))

@@ -84,7 +84,10 @@ def test_a_saved_shard_merges_with_a_new_one(cli, tmp_path):
     cli(*FAULTY_RUN, "--shard", "2/2", "--json", "new-2.json")
     done = cli("report", "shard-1.json", "new-2.json", "--json", "merged.json")
     assert done.returncode == 1, done.stdout
-    assert verdicts(read(tmp_path / "merged.json")) == verdicts(read(SAVED / "faulty.json"))
+    merged = verdicts(read(tmp_path / "merged.json"))
+    saved = verdicts(read(SAVED / "faulty.json"))
+    assert merged.pop("cases/stray")[0] == saved.pop("cases/stray")[0]  # it was saved with no digest
+    assert merged == saved
 
 
 def test_saved_runs_compare(cli):
@@ -102,6 +105,10 @@ def test_a_new_run_fails_just_as_the_saved_one_did(cli):
 
 
 def test_written_expectations_still_make_their_failures_known(cli):
+    # One entry was saved with no digest, and would accept any failure. Rewriting the file gives it one.
+    done = cli(*FAULTY_RUN, "--expectations", "expectations.yaml", "--write-expectations", "expectations.yaml")
+    assert "UNEXPECTED cases/stray on cpu\n  expectations.yaml:18 has no `digest`" in done.stdout
+    assert "1 failed, 4 known, 2 passed" in done.stdout
     done = cli(*FAULTY_RUN, "--expectations", "expectations.yaml")
     assert done.returncode == 0, done.stdout
     assert "5 known, 2 passed" in done.stdout

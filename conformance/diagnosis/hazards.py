@@ -1,0 +1,49 @@
+"""The result of an own kernel that has hazards: each of them, and what the kernel does apart from them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from lanediff.backends.spec import BackendSpec
+from lanediff.generators.casefile.case import Case
+from lanediff.reference.errors import FailureKind, LanediffError
+from lanediff.reports.records import Failure, Hazard, Result, Status
+from lanediff.reports.text import first_line
+
+from .digests import digest_of, errors_digest
+from .explain import command_for, source_of
+
+
+def distinct_hazards(errors: Iterable[LanediffError]) -> list[Hazard]:
+    hazards: dict[str, Hazard] = {}
+    for error in errors:
+        digest = errors_digest([error])
+        hazards.setdefault(digest, Hazard(error.message, error.fix, digest, error.where, list(error.lines)))
+    return list(hazards.values())
+
+
+def unsafe_result(case: Case, spec: BackendSpec, hazards: list[Hazard], besides: Result | None = None) -> Result:
+    """`besides` is the result with the hazards left aside, if the backend got to run the kernel to its end."""
+    messages = [hazard.located for hazard in hazards]
+    digests = sorted(hazard.digest for hazard in hazards)
+    if besides and besides.failure:
+        messages.append(besides.failure.message)
+        digests.append(besides.failure.digest)
+    failure = Failure(
+        message="\n".join(messages),
+        fix="\n".join(dict.fromkeys(hazard.fix for hazard in hazards)),
+        cause="; ".join(map(first_line, messages)),
+        digest=digest_of(digests),
+        command=command_for(case.selector, spec),
+        source=source_of(case.subject),
+        lines=sorted({line for hazard in hazards for line in hazard.lines}),
+        kind=str(FailureKind.UNSAFE),
+        hazards=hazards,
+        besides=besides,
+    )
+    result = Result(case.id, spec.label, Status.UNSAFE, failure=failure, required=True)
+    if besides:
+        result.words_compared = besides.words_compared
+        result.words_skipped = besides.words_skipped
+        result.seconds = besides.seconds
+    return result
