@@ -4,13 +4,22 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
 
 from lanediff.reference.errors import Hazard
 from lanediff.reference.launch.code import Code, CodeKind, OwnKernel
+from lanediff.reference.launch.sparse import Part
+from lanediff.reference.launch.tensor_map import TensorLayout, encode_tensor_map
 from lanediff.reference.ptx.interpreter import Interpreter, load
 from lanediff.reference.ptx.machine import taint
+from lanediff.reference.ptx.machine.large import LargeRegion
+from lanediff.reference.ptx.machine.memory import Region
 from lanediff.reference.ptx.machine.scheduler import Executable
 from lanediff.reference.ptx.machine.tile import Shape
+from lanediff.reference.ptx.syntax.nodes import Module
+from lanediff.reference.ptx.syntax.signature import find_variable, synchronises_its_grid
 from lanediff.reference.types import Array
 
 from .descriptor import Descriptor, FrontEnd
@@ -18,6 +27,18 @@ from .engine import Device, Dispatch, Engine, Needs, Observation, Slot
 from .host import HostDevice
 from .lowering import Lowerer
 from .spec import BackendSpec
+
+
+class Loaded(NamedTuple):
+    executable: Executable
+    module: Module
+    cooperative: bool = False  # whether its code needs such a launch
+
+
+def _load(module: Module, entry: str, kernel: Code) -> Loaded:
+    if not isinstance(kernel, OwnKernel):
+        return Loaded(load(module, entry), module)
+    return Loaded(load(module, entry, kernel), module, synchronises_its_grid(module, entry))
 
 
 class CpuEngine(Engine):
@@ -32,39 +53,70 @@ class CpuEngine(Engine):
     def code(self, kernel: Code) -> str:
         return self.lowerer.code(kernel)
 
-    def compile(self, kernels: Sequence[Code]) -> Sequence[Executable]:
+    def compile(self, kernels: Sequence[Code]) -> Sequence[Loaded]:
         executables = {}
         for unit in self.lowerer.units(kernels):
             for position, entry in unit.entries.items():
-                kernel = kernels[position]
-                executables[position] = load(unit.module, entry, kernel if isinstance(kernel, OwnKernel) else None)
+                executables[position] = _load(unit.module, entry, kernels[position])
         return [executables[position] for position in range(len(kernels))]
 
     def device(self, needs: Needs) -> Device:
-        return _InterpreterDevice(Interpreter(needs.seed, time.monotonic() + needs.timeout))
+        return _InterpreterDevice(Interpreter(needs.seed, time.monotonic() + needs.timeout), needs.handles)
 
 
 class _InterpreterDevice(HostDevice):
-    def __init__(self, interpreter: Interpreter) -> None:
+    def __init__(self, interpreter: Interpreter, loaded: Sequence[Loaded]) -> None:
+        self.loaded = loaded
         self.interpreter = interpreter
         self.kinds: set[CodeKind] = set()
 
     def begin(self, image: Array, slots: Sequence[Slot]) -> None:
         super().begin(image, slots)
-        add = self.interpreter.memory.add_buffer
-        self.regions = {x: add(x.name, image[x.offset : x.end], x.buffer.type.size, x.buffer.blank) for x in slots}
+        self.regions = {slot: self._region(slot) for slot in slots}
         self.addresses = {slot: region.address for slot, region in self.regions.items()}
+
+    def _region(self, slot: Slot) -> Region:
+        memory = self.interpreter.memory
+        buffer = slot.buffer
+        element = buffer.type.size
+        data = self.image[slot.offset : slot.end]
+        if buffer.sparse:
+            data = buffer.copy_of_data().view(np.uint8)
+            large = LargeRegion(slot.name, len(data), space="global", data=data, element=element)
+            region = memory.spaces["global"].add(large)
+        elif buffer.variable:  # the kernels of a plan are all of one module
+            variable = find_variable(self.loaded[0].module, buffer.variable, len(data))
+            region = memory.add_variable(variable.name, variable.space, slot.name, data, element)
+        else:
+            region = memory.add_buffer(slot.name, data, element)
+        if buffer.blank:
+            region.make_unwritten()
+        return region
+
+    def tensor_map(self, address: int, layout: TensorLayout) -> bytes:
+        return encode_tensor_map(address, layout)
+
+    def contents(self, slot: Slot) -> Array:
+        return self.regions[slot].data
 
     def write(self, slot: Slot, offset: int, data: Array) -> None:
         self.regions[slot].overwrite(offset, data)
 
     def run(self, dispatch: Dispatch) -> None:
-        self.kinds.add(dispatch.kernel.kind)
-        shape = Shape(dispatch.groups, dispatch.kernel.workgroup, dispatch.kernel.shared_bytes)
-        self.interpreter.launch(dispatch.handle, shape, dispatch.packed(self.addresses))
+        kernel = dispatch.kernel
+        loaded: Loaded = dispatch.handle
+        self.kinds.add(kernel.kind)
+        cooperative = dispatch.cooperative or loaded.cooperative
+        shape = Shape(dispatch.groups, kernel.workgroup, kernel.shared_bytes, dispatch.cluster, cooperative)
+        self.interpreter.launch(loaded.executable, shape, dispatch.packed(self.addresses))
 
     def finish(self, observation: Observation) -> None:
         observation.hazards += self.interpreter.hazards
+        self.touched = {
+            slot: [Part(touched.start, region.data[touched].copy()) for touched in region.touched]
+            for slot, region in self.regions.items()
+            if isinstance(region, LargeRegion)
+        }
         observation.halted = self.interpreter.halted
         # The language rounds every operation, and its reference knows which elements are written.
         is_lowered = CodeKind.LANGUAGE in self.kinds
@@ -78,5 +130,5 @@ class _InterpreterDevice(HostDevice):
                 observation.inexact.add(slot.name)
             if flags & taint.ORDERED:
                 observation.ordered.add(slot.name)
-            if slot.buffer.blank and not is_lowered:
+            if slot.buffer.blank and not is_lowered and not slot.buffer.sparse:
                 observation.written[slot.name] = region.written_elements()

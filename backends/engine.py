@@ -10,10 +10,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from lanediff.reference.errors import LanediffError
+from lanediff.reference.errors import LanediffError, Unsupported
 from lanediff.reference.language.support import EVERYTHING
 from lanediff.reference.launch.code import POINTER_BYTES, Code, Dim3
 from lanediff.reference.launch.plan import Buffer
+from lanediff.reference.launch.sparse import Part
+from lanediff.reference.launch.tensor_map import TensorLayout
 from lanediff.reference.types import Array
 
 GUARD_BYTES = 256  # at least, on each side of every buffer; also the alignment of each
@@ -24,7 +26,10 @@ Handle: TypeAlias = Any  # what an engine makes of a kernel; only its own device
 
 @dataclass(frozen=True, eq=False)
 class Slot:
-    """Where a buffer lies in the one block of memory that holds a plan's buffers and their guards."""
+    """Where a buffer lies in the one block of memory that holds a plan's buffers and their guards.
+
+    A large buffer lies elsewhere, and has only its guards here.
+    """
 
     name: str
     offset: int
@@ -32,6 +37,8 @@ class Slot:
 
     @property
     def end(self) -> int:
+        if self.buffer.sparse:
+            return self.offset
         return self.offset + self.buffer.data.nbytes
 
 
@@ -48,6 +55,8 @@ class Dispatch:
     kernel: Code
     groups: Dim3
     args: Sequence[SlotPointer | np.generic | bytes]
+    cluster: Dim3 | None = None
+    cooperative: bool = False
 
     @property
     def value_bytes(self) -> int:
@@ -74,6 +83,7 @@ class Observation:
     """What happened when a plan ran."""
 
     changed: dict[str, Array] = field(default_factory=dict)  # the final contents of the buffers that changed
+    parts: dict[str, list[Part]] = field(default_factory=dict)  # for large buffers, only the pages that changed
     reads: list[Array] = field(default_factory=list)
     overruns: list[tuple[str, int]] = field(default_factory=list)  # a buffer, and an index outside it that was written
     telemetry: dict[str, int] = field(default_factory=dict)
@@ -99,9 +109,19 @@ class Device(ABC):
     """Counts what it is asked to do in `telemetry`. Operations may be queued until `finish`."""
 
     telemetry: Counter[str]
+    # Only a device for own kernels needs these two.
+    addresses: Mapping[Slot, int]  # from `begin` on
+    touched: Mapping[Slot, Sequence[Part]]  # after `finish`, the bytes of each large buffer that may have changed
 
     @abstractmethod
-    def begin(self, image: Array, slots: Sequence[Slot]) -> None: ...
+    def begin(self, image: Array, slots: Sequence[Slot]) -> None:
+        """Places the buffers. Their addresses may then be written into the image, until `start`."""
+
+    @abstractmethod
+    def start(self) -> None: ...
+
+    def tensor_map(self, address: int, layout: TensorLayout) -> bytes:
+        raise Unsupported("this backend has no tensor maps", "use a CUDA backend, or `cpu`.")
 
     @abstractmethod
     def upload(self, slot: Slot, offset: int, data: Array) -> None: ...

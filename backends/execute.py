@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lanediff.reference.launch.plan import Clear, Launch, Plan, Pointer, Read, Upload
+from lanediff.reference.launch.plan import Argument, Clear, Launch, Link, Plan, Pointer, Read, Record, TensorMap, Upload
+from lanediff.reference.launch.sparse import Part
 from lanediff.reference.types import Array
 
 from .engine import (
@@ -58,6 +59,8 @@ def _run_pooled(
 
 
 def _can_pool(engine: Engine, attempt: Attempt, handles: Handles) -> bool:
+    if any(buffer.variable for buffer in attempt.plan.buffers.values()):
+        return False
     match attempt.plan.steps:
         case [Launch(kernel=kernel)] if not attempt.unchecked:
             return attempt.plan.nbytes <= SMALL_PLAN_BYTES and engine.can_share_a_device(handles[id(kernel)])
@@ -71,6 +74,10 @@ def _run(engine: Engine, plans: Sequence[Plan], handles: Handles, seed: int, tim
     used = [handles[id(kernel)] for plan in plans for kernel in plan.kernels]
     device = engine.device(Needs(seed, timeout, sum(map(_staging, plans)), used))
     device.begin(image, slots)
+    placed = [link for layout in layouts for link in _placed_links(device, layout)]
+    for link in placed:
+        image[link.place] = link.data
+    device.start()
 
     observations = []
     by_the_plans: Counter[str] = Counter()
@@ -80,6 +87,10 @@ def _run(engine: Engine, plans: Sequence[Plan], handles: Handles, seed: int, tim
         observations.append(Observation(reads=reads, telemetry=device.telemetry - before))
         by_the_plans.update(observations[-1].telemetry)
     device.finish(observations[0])
+    for link in placed:
+        # Addresses differ from device to device, and are no part of a result.
+        if np.array_equal(image[link.place], link.data):
+            image[link.place] = link.stand_in
 
     shared = device.telemetry.copy()
     shared.subtract(by_the_plans)
@@ -87,8 +98,37 @@ def _run(engine: Engine, plans: Sequence[Plan], handles: Handles, seed: int, tim
         observation.reads = [read.copy() for read in observation.reads]
         observation.telemetry = {name: observation.telemetry.get(name, 0) + count for name, count in shared.items()}
         for slot in layout.values():
-            _collect(slot, image, observation)
+            if slot.buffer.sparse:
+                _collect_parts(slot, device.touched[slot], observation)
+            else:
+                _collect(slot, image, observation)
+            _check_guards(slot, image, observation)
     return observations
+
+
+class _PlacedLink(NamedTuple):
+    place: slice  # in the image
+    data: Array
+    stand_in: Array  # what the plan has there
+
+
+def _placed_links(device: Device, layout: Layout) -> Iterator[_PlacedLink]:
+    for slot in layout.values():
+        for offset, link in slot.buffer.links.items():
+            start = slot.offset + offset
+            data = np.frombuffer(_link_bytes(device, layout, link), np.uint8)
+            stand_in = slot.buffer.data.view(np.uint8)[offset : offset + link.size]
+            yield _PlacedLink(slice(start, start + link.size), data, stand_in)
+
+
+def _link_bytes(device: Device, layout: Layout, link: Link) -> bytes:
+    if isinstance(link, TensorMap):
+        return device.tensor_map(_address(device, layout, link.base), link.layout)
+    return _address(device, layout, link).to_bytes(link.size, "little")
+
+
+def _address(device: Device, layout: Layout, pointer: Pointer) -> int:
+    return device.addresses[layout[pointer.buffer]] + pointer.offset
 
 
 def _enqueue(device: Device, plan: Plan, layout: Layout, handles: Handles) -> list[Array]:
@@ -97,7 +137,7 @@ def _enqueue(device: Device, plan: Plan, layout: Layout, handles: Handles) -> li
     for _, action in plan.actions():
         match action:
             case Launch():
-                device.launch(_dispatch(action, layout, handles))
+                device.launch(_dispatch(device, action, layout, handles))
             case Upload():
                 data = np.ascontiguousarray(action.data).view(np.uint8)
                 device.upload(layout[action.buffer], action.start * action.data.itemsize, data)
@@ -113,14 +153,22 @@ def _enqueue(device: Device, plan: Plan, layout: Layout, handles: Handles) -> li
     return reads
 
 
-def _dispatch(launch: Launch, layout: Layout, handles: Handles) -> Dispatch:
+def _dispatch(device: Device, launch: Launch, layout: Layout, handles: Handles) -> Dispatch:
     kernel = launch.kernel
-    args: list[SlotPointer | np.generic | bytes] = []
-    for param in kernel.params:
-        arg = launch.args[param.name]
-        args.append(SlotPointer(layout[arg.buffer], arg.offset) if isinstance(arg, Pointer) else arg)
+    args = [_placed(device, layout, launch.args[param.name]) for param in kernel.params]
     args += [np.uint32(len(layout[launch.buffers[name]].buffer.data)) for name in kernel.measured]
-    return Dispatch(handles[id(kernel)], kernel, launch.groups, args)
+    return Dispatch(handles[id(kernel)], kernel, launch.groups, args, launch.cluster, launch.cooperative)
+
+
+def _placed(device: Device, layout: Layout, arg: Argument) -> SlotPointer | np.generic | bytes:
+    if isinstance(arg, Pointer):
+        return SlotPointer(layout[arg.buffer], arg.offset)
+    if not isinstance(arg, Record):
+        return arg
+    data = bytearray(arg.data)
+    for offset, link in arg.links.items():
+        data[offset : offset + link.size] = _link_bytes(device, layout, link)
+    return bytes(data)
 
 
 def _staging(plan: Plan) -> int:
@@ -149,7 +197,8 @@ def _lay_out(plans: Sequence[Plan]) -> list[Layout]:
 def _image_of(slots: Sequence[Slot]) -> Array:
     image = np.empty(_guards(slots[-1])[1].stop if slots else 0, np.uint8)
     for slot in slots:
-        image[slot.offset : slot.end].view(slot.buffer.data.dtype)[:] = slot.buffer.data
+        if not slot.buffer.sparse:
+            image[slot.offset : slot.end].view(slot.buffer.data.dtype)[:] = slot.buffer.data
         for guard in _guards(slot):
             image[guard] = GUARD[: guard.stop - guard.start]
     return image
@@ -160,7 +209,18 @@ def _collect(slot: Slot, image: Array, observation: Observation) -> None:
     contents = image[slot.offset : slot.end]
     if np.count_nonzero(contents.view(kind.raw) != slot.buffer.data.view(kind.raw)):
         observation.changed[slot.name] = contents.view(kind.storage)
-    for guard in _guards(slot):
+
+
+def _collect_parts(slot: Slot, touched: Sequence[Part], observation: Observation) -> None:
+    kind = slot.buffer.type
+    for start, data in touched:
+        part = Part(start // kind.size, data.view(kind.storage))
+        if data.tobytes() != slot.buffer.data[part.elements].tobytes():
+            observation.parts.setdefault(slot.name, []).append(part)
+
+
+def _check_guards(slot: Slot, image: Array, observation: Observation) -> None:
+    for guard, start in zip(_guards(slot), (-GUARD_BYTES, slot.buffer.data.nbytes), strict=True):
         [hit] = (image[guard] != GUARD[: guard.stop - guard.start]).nonzero()
         if len(hit):
-            observation.overruns.append((slot.name, (guard.start + int(hit[0]) - slot.offset) // kind.size))
+            observation.overruns.append((slot.name, (start + int(hit[0])) // slot.buffer.type.size))

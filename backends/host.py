@@ -20,18 +20,24 @@ class HostDevice(Device):
         self.image = image
         self.telemetry = Counter(harness_bytes=2 * image.nbytes)
 
+    def start(self) -> None:
+        """The image is its memory."""
+
+    def contents(self, slot: Slot) -> Array:
+        return self.image[slot.offset : slot.end]
+
     @abstractmethod
     def run(self, dispatch: Dispatch) -> None: ...
 
     def write(self, slot: Slot, offset: int, data: Array) -> None:
-        self.image[slot.offset + offset : slot.offset + offset + len(data)] = data
+        self.contents(slot)[offset : offset + len(data)] = data
 
     def upload(self, slot: Slot, offset: int, data: Array) -> None:
         self.telemetry["upload_bytes"] += len(data)
         self.write(slot, offset, data)
 
     def clear(self, slot: Slot) -> None:
-        self.write(slot, 0, np.zeros(slot.end - slot.offset, np.uint8))
+        self.write(slot, 0, np.zeros(slot.buffer.data.nbytes, np.uint8))
 
     def launch(self, dispatch: Dispatch) -> None:
         self.telemetry.update(kernel_launches=1, param_upload_bytes=dispatch.value_bytes)
@@ -39,7 +45,7 @@ class HostDevice(Device):
 
     def read(self, slot: Slot, offset: int, size: int) -> Array:
         self.telemetry["readback_bytes"] += size
-        return self.image[slot.offset + offset : slot.offset + offset + size].copy()
+        return self.contents(slot)[offset : offset + size].copy()
 
     def wait(self) -> None:
         self.telemetry["sync_points"] += 1

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -17,11 +18,13 @@ from lanediff.backends.descriptor import Place
 from lanediff.backends.execute import Attempt
 from lanediff.diagnosis.diffs import first_words
 from lanediff.generators.casefile.case import Answer, Case, Rule
+from lanediff.generators.casefile.criteria import NAMED_RULES
 from lanediff.generators.casefile.data import as_elements
 from lanediff.generators.casefile.tree import read_text
 from lanediff.isolation.runner import DEFAULT_TIMEOUT, shared_runner
 from lanediff.oracle.compare import Check, compare, poison
 from lanediff.oracle.judge import Judge
+from lanediff.oracle.tolerances import require_tight
 from lanediff.oracle.verdict import accidents
 from lanediff.reference.errors import Crash, InputError, InvalidProgram, LanediffError, Unsafe, Unsupported, suggest
 from lanediff.reference.interpreter.oracle import predict
@@ -109,9 +112,17 @@ def assert_equal(
     wanted = _elements("expected", expected, kind)
     if len(got) != len(wanted):
         raise Divergence(f"there are {len(got)} elements, and {len(wanted)} were expected")
-    if mismatch := compare(Check("actual", kind, wanted, rule=Rule(0, ulp, rtol, atol)), got):
+    check = Check("actual", kind, wanted, rule=_rule({"ulp": ulp, "rtol": rtol, "atol": atol}))
+    if not _inputs_are_drawn():
+        require_tight([check])
+    if mismatch := compare(check, got):
         lines = [text.plain for text in diff_lines(first_words(mismatch))]
         raise Divergence("\n".join([f"{len(mismatch.wrong):,} of {len(got):,} words differ", *lines]))
+
+
+def _inputs_are_drawn() -> bool:
+    """Hypothesis is sure to find inputs whose answers are all but zero, which is no fault of a tolerance."""
+    return "hypothesis" in sys.modules and bool(sys.modules["hypothesis"].currently_in_test_context())
 
 
 def _type_of(name: str, dtype: npt.DTypeLike) -> Type:
@@ -165,11 +176,11 @@ class Runnable:
         self,
         grid: Grid,
         expect: Mapping[str, Any] | None = None,
-        compare: Mapping[str, Mapping[str, Any]] | None = None,
+        compare: Mapping[str, Mapping[str, Any] | str] | None = None,
         /,
         **args: Any,
     ) -> None:
-        """Judges one launch as a case file would. `compare` gives buffers `ulp`, `rtol`, `atol` or `unordered`."""
+        """Judges one launch as a case file would. `compare` gives buffers a rule, such as `{"rtol": 1e-5}`."""
         __tracebackhide__ = True
         plan = self._plan(grid, args)
         for name in [*(expect or {}), *(compare or {})]:
@@ -177,8 +188,12 @@ class Runnable:
                 raise InputError(f"`{name}` is not a buffer of this launch", f"use one of: {', '.join(plan.buffers)}.")
         answers = tuple(_answer(name, values, plan.buffers[name]) for name, values in (expect or {}).items())
         rules = {name: _rule(keys) for name, keys in (compare or {}).items()}
+        for name in (name for name, rule in rules.items() if rule.ignored):
+            if not plan.is_own or any(answer.buffer == name for answer in answers):
+                raise InputError(f"`none` would ignore the answers that `{name}` has", "remove it.")
         specification = None if plan.is_own else plan
-        _assert_on(Case(self.kernel.name, plan, specification, answers, rules), self._backends)
+        case = Case(self.kernel.name, plan, specification, answers, rules, drawn=_inputs_are_drawn())
+        _assert_on(case, self._backends)
 
     def _plan(self, grid: Grid, args: Mapping[str, Any]) -> p.Plan:
         kernel = self.kernel
@@ -198,11 +213,19 @@ def _answer(name: str, values: npt.ArrayLike, buffer: p.Buffer) -> Answer:
     return Answer(name, 0, data, "`expect`")
 
 
-def _rule(keys: Mapping[str, Any]) -> Rule:
+def _rule(keys: Mapping[str, Any] | str) -> Rule:
+    if isinstance(keys, str):
+        if keys not in NAMED_RULES:
+            raise InputError(f"`{keys}` is not a way to compare", suggest(keys, NAMED_RULES))
+        return NAMED_RULES[keys]
     for key in keys:
         if key not in RULE_KEYS:
             raise InputError(f"`{key}` is not a way to compare", suggest(key, RULE_KEYS))
-    return Rule(**keys)
+    rule = Rule(**keys)
+    if not (0 <= rule.rtol < 1 and 0 <= rule.atol < math.inf and rule.ulp >= 0):
+        message = "a tolerance is finite and not negative, and with an `rtol` of 1 or more all zeros would pass"
+        raise InputError(message, "pass one such as `rtol=1e-5`.")
+    return rule
 
 
 def _groups(grid: Grid, kernel: Code) -> Dim3:

@@ -11,7 +11,7 @@ from lanediff.generators.casefile.case import Case
 from lanediff.generators.casefile.criteria import objections
 from lanediff.reference.errors import InputError, InvalidProgram
 from lanediff.reference.interpreter.oracle import predict
-from lanediff.reference.launch.plan import Buffer, Launch, Plan
+from lanediff.reference.launch.plan import Launch, Plan
 from lanediff.reference.types import Array, Type
 
 from .step_budget import ends_within
@@ -19,9 +19,10 @@ from .step_budget import ends_within
 
 def input_types(case: Case) -> dict[str, Type]:
     """Of the buffers that start with data, and of the named scalars."""
-    types = {name: buffer.type for name, buffer in case.subject.buffers.items() if not buffer.blank}
+    types = {name: x.type for name, x in case.subject.buffers.items() if not (x.blank or x.links or x.sparse)}
+    numbers = {name for name, value in case.scalars.items() if not isinstance(value, np.void)}
     for kernel in case.subject.kernels:
-        types |= {param.name: param.type for param in kernel.params if param.name in case.scalars}
+        types |= {param.name: param.type for param in kernel.params if param.name in numbers}
     return types
 
 
@@ -35,8 +36,9 @@ def stored_input(case: Case, name: str) -> Array:
 def with_inputs(case: Case, inputs: Mapping[str, Array]) -> Case:
     """Without the answers and the budget, which were for the stored inputs."""
     kinds = input_types(case)
+    stored = case.subject.buffers
     scalars = {name: data.view(kinds[name].dtype)[0] for name, data in inputs.items() if name in case.scalars}
-    buffers = {name: Buffer(kinds[name], data) for name, data in inputs.items() if name not in scalars}
+    buffers = {name: replace(stored[name], data=data) for name, data in inputs.items() if name not in scalars}
 
     def rebound(launch: Launch) -> Launch:
         return replace(launch, args={name: scalars.get(name, value) for name, value in launch.args.items()})
@@ -44,7 +46,8 @@ def with_inputs(case: Case, inputs: Mapping[str, Array]) -> Case:
     def changed(plan: Plan) -> Plan:
         return replace(plan.map_launches(rebound), buffers={**plan.buffers, **buffers})
 
-    return replace(case.map_plans(changed), scalars={**case.scalars, **scalars}, answers=(), budget=(), selector=())
+    variant = case.map_plans(changed)
+    return replace(variant, scalars={**case.scalars, **scalars}, answers=(), budget=(), selector=(), drawn=True)
 
 
 def with_model_answers(case: Case) -> Case:

@@ -9,11 +9,14 @@ from functools import cache
 
 import numpy as np
 
-from lanediff.backends.engine import STAGING_ALIGNMENT, Device, Dispatch, Observation, Slot
+from lanediff.backends.engine import STAGING_ALIGNMENT, Device, Dispatch, Needs, Observation, Slot
+from lanediff.reference.launch.tensor_map import TensorLayout
 from lanediff.reference.types import Array
 
 from .bindings import DriverObject
 from .driver import Driver
+from .large import LargeAllocation
+from .launching import launch, tensor_map_bytes
 from .modules import Entry
 
 
@@ -53,11 +56,12 @@ def current_context(driver: Driver) -> Context:
 class StreamDevice(Device):
     """After an error the worker is replaced, since the context is lost, so nothing here cleans up after one."""
 
-    def __init__(self, context: Context, staging: int) -> None:
+    def __init__(self, context: Context, needs: Needs) -> None:
         self.driver = context.driver
         self.call = context.driver.call
         self.stream = context.stream
-        self._staging = context.pinned(staging)
+        self._staging = context.pinned(needs.staging)
+        self._entries: Sequence[Entry] = needs.handles
         self.telemetry = self.driver.telemetry = Counter()
 
     def _staged(self, size: int) -> Array:
@@ -68,9 +72,27 @@ class StreamDevice(Device):
     def begin(self, image: Array, slots: Sequence[Slot]) -> None:
         self.image = image
         self.base = int(self.call("cuMemAlloc", max(image.nbytes, 1)))
-        self.addresses = {slot: self.base + slot.offset for slot in slots}
+        self._large = {slot: LargeAllocation(self.driver, slot, image) for slot in slots if slot.buffer.sparse}
+        self._variables = [slot for slot in slots if slot.buffer.variable]
+        self.addresses = {slot: self._address(slot) for slot in slots}
+
+    def _address(self, slot: Slot) -> int:
+        if slot in self._large:
+            return self._large[slot].address
+        if slot.buffer.variable:  # the kernels of a plan are all of one module
+            return self._entries[0].module.variable(slot.buffer.variable, slot.buffer.data.nbytes)
+        return self.base + slot.offset
+
+    def start(self) -> None:
         with self.driver.harness():
-            self.call("cuMemcpyHtoD", self.base, image.ctypes.data, image.nbytes)
+            self.driver.copy_in(self.base, self.image)
+            for slot in self._variables:
+                self.driver.copy_in(self.addresses[slot], self.image[slot.offset : slot.end])
+            for allocation in self._large.values():
+                allocation.fill()
+
+    def tensor_map(self, address: int, layout: TensorLayout) -> bytes:
+        return tensor_map_bytes(self.driver, address, layout)
 
     def upload(self, slot: Slot, offset: int, data: Array) -> None:
         staged = self._staged(len(data))
@@ -78,14 +100,10 @@ class StreamDevice(Device):
         self.call("cuMemcpyHtoDAsync", self.addresses[slot] + offset, staged.ctypes.data, len(data), self.stream)
 
     def clear(self, slot: Slot) -> None:
-        self.call("cuMemsetD8Async", self.addresses[slot], 0, slot.end - slot.offset, self.stream)
+        self.call("cuMemsetD8Async", self.addresses[slot], 0, slot.buffer.data.nbytes, self.stream)
 
     def launch(self, dispatch: Dispatch) -> None:
-        entry: Entry = dispatch.handle
-        values = [ctypes.create_string_buffer(value, len(value)) for value in dispatch.packed(self.addresses)]
-        pointers = np.array([ctypes.addressof(value) for value in values], np.uint64)
-        shape = (*dispatch.groups, *dispatch.kernel.workgroup, dispatch.kernel.shared_bytes)
-        self.call("cuLaunchKernel", entry.module.function(entry.name), *shape, self.stream, pointers.ctypes.data, 0)
+        launch(self.driver, self.stream, dispatch, dispatch.packed(self.addresses))
         self.telemetry["param_upload_bytes"] += dispatch.value_bytes
 
     def read(self, slot: Slot, offset: int, size: int) -> Array:
@@ -99,15 +117,18 @@ class StreamDevice(Device):
     def finish(self, observation: Observation) -> None:
         with self.driver.harness():
             self.call("cuStreamSynchronize", self.stream)
-            self.call("cuMemcpyDtoH", self.image.ctypes.data, self.base, self.image.nbytes)
+            self.driver.copy_out(self.image, self.base)
+            for slot in self._variables:
+                self.driver.copy_out(self.image[slot.offset : slot.end], self.addresses[slot])
+            self.touched = {slot: allocation.collect() for slot, allocation in self._large.items()}
         self.call("cuMemFree", self.base)
 
 
 class GraphDevice(StreamDevice):
     """Each wait becomes an event in the graph, and the host waits for them in turn once it is launched."""
 
-    def begin(self, image: Array, slots: Sequence[Slot]) -> None:
-        super().begin(image, slots)
+    def start(self) -> None:
+        super().start()
         self._events: list[DriverObject] = []
         relaxed = self.driver.api.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
         self.call("cuStreamBeginCapture", self.stream, relaxed)

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lanediff.reference.errors import DeviceFault, NoGpu, Unavailable
+from lanediff.reference.types import Array
 
 from .bindings import cuda_module
 
@@ -36,9 +37,14 @@ COSTS = {
     **dict.fromkeys(("cuStreamEndCapture", "cuGraphInstantiate"), Cost("live_allocations")),
     **dict.fromkeys(("cuMemFree", "cuEventDestroy"), Cost("live_allocations", -1)),
     **dict.fromkeys(("cuGraphDestroy", "cuGraphExecDestroy"), Cost("live_allocations", -1)),
-    "cuLaunchKernel": Cost("kernel_launches"),
+    **dict.fromkeys(("cuLaunchKernel", "cuLaunchKernelEx"), Cost("kernel_launches")),
 }
-HARNESS_COUNTERS = {"upload_bytes": "harness_bytes", "readback_bytes": "harness_bytes", "sync_points": "harness_waits"}
+HARNESS_COUNTERS = {
+    "upload_bytes": "harness_bytes",
+    "readback_bytes": "harness_bytes",
+    "sync_points": "harness_waits",
+    "kernel_launches": "harness_launches",
+}
 _LOCATE = "`--backend cpu` names the line. If the case passes there, the toolchain or the GPU is at fault."
 _BAD_ACCESS = f"the kernel used an address outside its memory: {_LOCATE}"
 FIXES = {
@@ -49,6 +55,8 @@ FIXES = {
     "CUDA_ERROR_LAUNCH_FAILED": f"the kernel trapped: {_LOCATE}",
     "CUDA_ERROR_ASSERT": f"an assertion in the kernel failed: {_LOCATE}",
     "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES": "use a smaller workgroup, or fewer registers.",
+    "CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE": "launch fewer workgroups: the GPU must hold them all at once.",
+    "CUDA_ERROR_INVALID_CLUSTER_SIZE": "use a `cluster` that divides the grid, and that agrees with the kernel's own.",
     "CUDA_ERROR_UNSUPPORTED_PTX_VERSION": "upgrade the driver, or lower the `.version` of the PTX.",
 }
 ON_CPU = "or pass `--backend cpu` to run on the PTX interpreter."
@@ -93,6 +101,12 @@ class Driver:
             assert isinstance(amount, int)
             self.telemetry[self._renamed.get(cost.counter, cost.counter)] += amount
         return results[0] if results else None
+
+    def copy_in(self, address: int, data: Array) -> None:
+        self.call("cuMemcpyHtoD", address, data.ctypes.data, data.nbytes)
+
+    def copy_out(self, data: Array, address: int) -> None:
+        self.call("cuMemcpyDtoH", data.ctypes.data, address, data.nbytes)
 
     @contextmanager
     def harness(self) -> Iterator[None]:

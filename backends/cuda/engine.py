@@ -61,9 +61,9 @@ class CudaEngine(Engine):
         return [entries[position] for position in range(len(kernels))]
 
     def _load(self, unit: Unit) -> LoadedModule:
-        has_variables = unit.kind is not CodeKind.LANGUAGE and unit.module.uses_global_variables
+        own = None if unit.kind is CodeKind.LANGUAGE else unit.module
         with self.images.explaining(unit):
-            return LoadedModule(self.driver, self.images.of(unit), has_variables)
+            return LoadedModule(self.driver, self.images.of(unit), own)
 
     def can_share_a_device(self, handle: Entry) -> bool:
         return not handle.module.has_variables
@@ -74,4 +74,4 @@ class CudaEngine(Engine):
             entry.module.reset()
         # Between them, the backends then test both ways of launching.
         kind = GraphDevice if self.assembly is Assembly.PTXAS else StreamDevice
-        return kind(context, needs.staging)
+        return kind(context, needs)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from lanediff.reference.errors import DeviceFault
+from lanediff.reference.ptx.syntax.nodes import Module
+from lanediff.reference.ptx.syntax.signature import find_variable, synchronises_its_grid
 
 from .assemblers import rejection
 from .bindings import DriverObject
@@ -14,13 +16,14 @@ LOG_BYTES = 8192
 
 
 class LoadedModule:
-    def __init__(self, driver: Driver, image: bytes | str, has_variables: bool) -> None:
-        """`image` is a cubin, or PTX for the driver to compile."""
-        self.has_variables = has_variables
+    def __init__(self, driver: Driver, image: bytes | str, own: Module | None = None) -> None:
+        """`image` is a cubin, or PTX for the driver to compile. `own` is its PTX, if a user wrote the code."""
+        self.has_variables = bool(own and own.uses_global_variables)
+        self._own = own
         self._driver = driver
         self._image = image
         self._shared_bytes: dict[str, int] = {}  # by entry, the most that a launch will ask for
-        self._has_run = False
+        self._is_stale = False  # whether a variable may have changed
         self._load()
 
     def _load(self) -> None:
@@ -45,7 +48,7 @@ class LoadedModule:
     def entry(self, name: str, shared_bytes: int) -> Entry:
         self._shared_bytes[name] = max(shared_bytes, self._shared_bytes.get(name, 0))
         self._find(name)
-        return Entry(self, name)
+        return Entry(self, name, cooperative=bool(self._own and synchronises_its_grid(self._own, name)))
 
     def _find(self, name: str) -> None:
         self._functions[name] = self._driver.call("cuModuleGetFunction", self._module, name.encode())
@@ -54,20 +57,28 @@ class LoadedModule:
             self._driver.call("cuFuncSetAttribute", self._functions[name], limit, self._shared_bytes[name])
 
     def function(self, name: str) -> DriverObject:
-        self._has_run = True
+        self._is_stale |= self.has_variables
         return self._functions[name]
 
+    def variable(self, name: str, size: int) -> int:
+        """Its address, for the host to write to."""
+        assert self._own
+        self._is_stale = True
+        symbol = find_variable(self._own, name, size).name
+        return int(self._driver.call("cuModuleGetGlobal", self._module, symbol.encode()))
+
     def reset(self) -> None:
-        """Gives its `__device__` variables their first values again, which only loading it can do."""
-        if self.has_variables and self._has_run:
+        """Gives its variables their first values again, which only loading it can do."""
+        if self._is_stale:
             self.unload()
             self._load()
             for name in self._shared_bytes:
                 self._find(name)
-            self._has_run = False
+            self._is_stale = False
 
 
 @dataclass(frozen=True)
 class Entry:
     module: LoadedModule
     name: str
+    cooperative: bool = False  # whether its code needs such a launch

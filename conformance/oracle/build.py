@@ -20,13 +20,15 @@ from lanediff.isolation.worker import as_error
 from lanediff.reference.errors import InvalidProgram, LanediffError, Unsafe, Unsupported
 from lanediff.reference.interpreter.oracle import Prediction, predict
 from lanediff.reference.launch.code import OwnKernel
-from lanediff.reference.launch.plan import Plan
+from lanediff.reference.launch.plan import Buffer, Plan
+from lanediff.reference.launch.sparse import Part
 from lanediff.reference.types import Array
 
 from .atomic_log import first_capacity, with_log
-from .compare import Check, compare, poison
+from .compare import POISON, Check, compare, poison
 from .judge import Judge
 from .oracle import Oracle, observed
+from .tolerances import require_tight
 
 
 def build_oracle(case: Case, judge: Judge) -> Oracle:
@@ -49,15 +51,20 @@ def build_oracles(cases: Sequence[Case], judge: Judge) -> list[Oracle | Lanediff
 
 def _poisoned(case: Case) -> Case:
     buffers = case.subject.buffers
-    return _with_data(case, {name: poison(x.type, len(x.data)) for name, x in buffers.items() if x.blank})
+    return _with_buffers(case, {name: _full_of_poison(buffer) for name, buffer in buffers.items() if buffer.blank})
 
 
-def _with_data(case: Case, data: Mapping[str, Array]) -> Case:
-    def changed(plan: Plan) -> Plan:
-        buffers = {name: replace(buffer, data=data.get(name, buffer.data)) for name, buffer in plan.buffers.items()}
-        return replace(plan, buffers=buffers)
+def _full_of_poison(buffer: Buffer) -> Buffer:
+    if buffer.sparse:
+        return Buffer.large(buffer.type, replace(buffer.sparse, fill=poison(buffer.type, 1)), blank=True)
+    return replace(buffer, data=poison(buffer.type, len(buffer.data)))
 
-    return case.map_plans(changed)
+
+def _with_buffers(case: Case, changed: Mapping[str, Buffer]) -> Case:
+    def replaced(plan: Plan) -> Plan:
+        return replace(plan, buffers={name: changed.get(name, buffer) for name, buffer in plan.buffers.items()})
+
+    return case.map_plans(replaced)
 
 
 def _interpret(cases: Sequence[Case], judge: Judge) -> list[Ending | None]:
@@ -91,14 +98,16 @@ def _build(case: Case, judge: Judge, interpreted: Ending | None) -> Oracle:
 def _build_for_values(case: Case, judge: Judge, interpreted: Ending | None) -> Oracle:
     oracle = _predicted(case, interpreted)
     if flipped := _unmistakable_poison(oracle):
-        case = _with_data(case, flipped)
-        if case.subject.spans() or any(rule.unordered for rule in case.rules.values()):
+        case = _with_buffers(case, flipped)
+        if case.subject.spans() or oracle.parts or any(rule.unordered for rule in case.rules.values()):
             oracle = _predicted(case, _interpret([case], judge)[0])  # these would show the old poison
         else:
             oracle = replace(oracle, case=case)
     if not any(len(case.subject.buffers[name].data) for name in case.subject.writable):
         message = "the case can write no word, so there is nothing to compare"
         raise InvalidProgram(message, "add an Out or InOut buffer that is not empty.")
+    if not case.drawn:
+        _require_tight_tolerances(oracle)
     if oracle.prediction and case.specification:
         _check_reference(oracle, oracle.prediction)
     if oracle.prediction and _can_log(case, oracle.prediction):
@@ -131,7 +140,8 @@ def _predicted(case: Case, interpreted: Ending | None) -> Oracle:
         for name in case.subject.buffers:
             _require_tolerance(case, name, name in inexact, prediction)
             _require_rule(case, name, name in ordered)
-    return Oracle(case, prediction, unchecked=isinstance(interpreted, Unsupported))
+    parts = observation.parts if observation else {}
+    return Oracle(case, prediction, unchecked=isinstance(interpreted, Unsupported), parts=parts)
 
 
 def _checked(case: Case, interpreted: Ending | None) -> Observation | None:
@@ -165,6 +175,19 @@ def _require_rule(case: Case, name: str, is_ordered: bool) -> None:
         raise InvalidProgram(message, fix, case.where)
 
 
+def _require_tight_tolerances(oracle: Oracle) -> None:
+    """Known answers say what is true. Only where they leave a gap is the prediction taken for the answer."""
+    case = oracle.case
+    for name in (name for name, rule in case.rules.items() if rule.is_tolerance):
+        checks = [check for check in oracle.checks if check.buffer == name]
+        answers = [check for check in checks if check.origin]
+        is_whole = any(len(check.expected) == len(case.subject.buffers[name].data) for check in answers)
+        if is_whole or (answers and not case.specification):
+            require_tight(answers, where=case.where)
+        elif oracle.prediction:
+            require_tight(checks, oracle.prediction.written.get(name), case.where)
+
+
 def _has_slack(prediction: Prediction | None, name: str) -> bool:
     if not prediction or not prediction.bounds:
         return False
@@ -172,29 +195,39 @@ def _has_slack(prediction: Prediction | None, name: str) -> bool:
     return bool((lowest.buffers[name] < highest.buffers[name]).any())
 
 
-def _unmistakable_poison(oracle: Oracle) -> dict[str, Array]:
+def _unmistakable_poison(oracle: Oracle) -> dict[str, Buffer]:
     """Where the poison would pass for the right answer, its complement is used. Gives the buffers that change."""
     blank = {name: buffer for name, buffer in oracle.case.subject.buffers.items() if buffer.blank}
     if not blank:
         return {}
-    flipped: dict[str, Array] = {}
+    copies: dict[str, Array] = {}
+    flipped: dict[str, list[Part]] = {}  # views of the copies
     for check in oracle.checks:
-        if check.buffer not in blank:
+        buffer = blank.get(check.buffer)
+        if not buffer or (buffer.sparse and not check.origin):
             continue
-        buffer = blank[check.buffer]
         passing = _poison_passes(oracle, check, buffer.data)
-        if passing.any():
-            bits = flipped.setdefault(check.buffer, buffer.data.copy()).view(buffer.type.raw)
-            # In an unordered buffer the answer may land anywhere.
-            where = slice(None) if check.rule.unordered else np.flatnonzero(passing) + check.start
-            bits[where] = ~buffer.data.view(buffer.type.raw)[0]
-    return flipped
+        if not passing.any():
+            continue
+        if check.buffer not in copies:
+            copies[check.buffer] = buffer.copy_of_data()
+        part = Part(check.start, copies[check.buffer][check.elements])
+        where: Array | slice = passing
+        if check.rule.unordered:  # the answer may land anywhere
+            part = Part(0, copies[check.buffer])
+            where = slice(None)
+        part.data.view(buffer.type.raw)[where] = ~POISON & buffer.type.mask
+        flipped.setdefault(check.buffer, []).append(part)
+    return {name: blank[name].overwritten(parts) for name, parts in flipped.items()}
 
 
 def _poison_passes(oracle: Oracle, check: Check, poisoned: Array) -> Array:
     """Among the elements of a check, those that must be written, and that would pass if they were not."""
     written = oracle.prediction.written.get(check.buffer) if oracle.prediction else None
     passing = np.ones(len(check.expected), bool) if written is None else written[check.elements].copy()
+    if check.origin and oracle.self_referential:
+        # The kernel may have skipped a store. An answer that spells out the poison says that it should.
+        passing |= check.type.size == 1 or check.expected.view(check.type.raw) != POISON & check.type.mask
     in_place = replace(check, skip=None, rule=replace(check.rule, unordered=0))
     if mismatch := compare(in_place, poisoned[check.elements]):
         passing[mismatch.wrong] = False

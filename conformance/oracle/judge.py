@@ -24,6 +24,7 @@ from lanediff.reference.launch.plan import Plan, Read
 from lanediff.reports.records import Status
 
 from .atomic_log import MAX_RECORDS, LoggedPlan, with_log
+from .blind_spots import blind_spots
 from .budgets import overspending
 from .oracle import Coverage, Oracle, observed
 from .verdict import Verdict, accidents
@@ -72,6 +73,11 @@ class Judge:
         if compares_with_itself and not case.checks_only and not self.coverage(oracle).compared:
             message = "on the PTX interpreter this kernel would be compared only with itself"
             return InvalidProgram(message, NO_ANSWER_FIX, case.where)
+        if compares_with_itself and oracle.held_to_itself:
+            buffer = oracle.held_to_itself[0]
+            message = f"the `compare` function of `{buffer}` would get the kernel's own result as `expected`"
+            fix = "give the whole buffer's answer in a `model` or `expect`, or have the function work it out."
+            return InvalidProgram(message, fix, case.where)
         if lacking := self._lacking(oracle):
             fix = "implement it, and add it to the backend's `support`."
             return Unsupported(f"`{name}` does not support {lacking}", fix)
@@ -105,7 +111,7 @@ class Judge:
             logged = oracle.logged
             verdicts = []
             for seed in seeds:
-                verdicts.append(_plain_verdict(oracle, endings.pop()))
+                verdicts.append(_plain_verdict(oracle, endings.pop(), self.backend.place))
                 if logged:
                     _add_logged_pass(verdicts[-1], oracle, *self._with_room(oracle, logged, endings.pop(), seed))
             yield verdicts
@@ -122,7 +128,7 @@ class Judge:
         return logged, ending
 
 
-def _plain_verdict(oracle: Oracle, ending: Ending) -> Verdict:
+def _plain_verdict(oracle: Oracle, ending: Ending, place: Place) -> Verdict:
     if isinstance(ending, LanediffError):
         return Verdict([ending])
     plan = oracle.case.subject
@@ -131,7 +137,7 @@ def _plain_verdict(oracle: Oracle, ending: Ending) -> Verdict:
     actual = observed(plan, ending)
     verdict = Verdict(
         errors=accidents(plan, ending, checked=not oracle.unchecked),
-        mismatches=oracle.mismatches(oracle.checks, actual),
+        mismatches=oracle.mismatches(oracle.checks + oracle.checks_on(ending.parts), actual),
         prediction=oracle.prediction,
         telemetry=ending.telemetry,
         overruns=ending.overruns,
@@ -141,6 +147,8 @@ def _plain_verdict(oracle: Oracle, ending: Ending) -> Verdict:
     if verdict.without_hazards().status is not Status.INVALID and (objections := _objections(oracle, actual)):
         verdict.errors += objections
         verdict.rejected = hashlib.sha256(b"".join(data.tobytes() for data in actual.buffers.values())).digest()
+    if verdict.status is Status.PASS:
+        verdict.errors += blind_spots(oracle, ending, actual, is_interpreted=place is Place.INTERPRETER)
     verdict.errors += overspending(oracle, ending.telemetry)
     return verdict
 

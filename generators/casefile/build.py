@@ -86,7 +86,7 @@ def build_case(case_id: str, document: Field, selector: tuple[str, ...]) -> Case
     checks_only = _is_checks_only(section, has_answers=bool(specification or answers))
     rules: dict[str, Rule] = {}
     if "compare" in section and not checks_only:
-        rules = read_rules(section["compare"], subject)
+        rules = read_rules(section["compare"], subject, answers)
 
     budget = [read_limit(counter, field) for counter, field in section.mapping("budget", COUNTERS).items()]
     contracts: list[Contract] = []

@@ -33,6 +33,8 @@ class Rule:
     rtol: float = 0.0
     atol: float = 0.0
     check: Callable[[Mapping[str, object]], object] | None = None  # a `compare` function; see `objections`
+    takes_expected: bool = False  # the function has a parameter `expected`
+    ignored: bool = False  # `none`: nothing judges the buffer
 
     @property
     def is_tolerance(self) -> bool:
@@ -81,6 +83,7 @@ class Case:
     answers: tuple[Answer, ...] = ()
     rules: Mapping[str, Rule] = field(default_factory=dict)
     checks_only: bool = False  # `compare: none`
+    drawn: bool = False  # its inputs come from a search, which will also find ones that ask nothing of the kernel
     budget: tuple[Limit, ...] = ()
     contracts: tuple[Contract, ...] = ()
     scalars: Scalars = field(default_factory=dict)

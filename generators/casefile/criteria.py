@@ -2,44 +2,53 @@
 
 from __future__ import annotations
 
+import inspect
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from lanediff.reference.errors import suggest
+from lanediff.reference.errors import InputError, suggest
 from lanediff.reference.launch.plan import Plan, Upload
+from lanediff.reference.launch.sparse import Part
 from lanediff.reference.types import BOOL, F64, Array
 
 from .case import Answer, Case, Rule, Scalars
-from .data import elements_from, read_part
+from .data import elements_from, read_parts
 from .fields import Field, Section
 from .hosts import read_host
 
-NAMED_RULES = {"exact": Rule(), "unordered": Rule(unordered=1)}
+NAMED_RULES = {"exact": Rule(), "unordered": Rule(unordered=1), "none": Rule(ignored=True)}
 RULE_KEYS = ("unordered", "ulp", "rtol", "atol", "python")
 
 
 def read_expect(field: Field, plan: Plan) -> list[Answer]:
     answers = []
-    for name, item in field.mapping(plan.buffers).items():
+    for given, item in field.mapping(plan.names).items():
+        name = plan.names[given]
         buffer = plan.buffers[name]
-        part = read_part(item, buffer.type, len(buffer.data))
-        answers.append(Answer(buffer=name, start=part.start, data=part.data, origin="`expect`", where=item.where))
+        for part in read_parts(item, buffer.type, len(buffer.data)):
+            answers.append(Answer(buffer=name, start=part.start, data=part.data, origin="`expect`", where=item.where))
     return answers
+
+
+def as_uploaded(plan: Plan, name: str) -> Array:
+    """A copy of a buffer's first contents, with all the plan's uploads applied."""
+    uploads = [step for _, step in plan.actions() if isinstance(step, Upload) and step.buffer == name]
+    return plan.buffers[name].overwritten(Part(upload.start, upload.data) for upload in uploads).data
 
 
 def host_inputs(plan: Plan, scalars: Scalars) -> dict[str, object]:
     """Copies of the arguments as they were last uploaded, for a host function to do with as it likes."""
-    arrays = {name: buffer.data.copy() for name, buffer in plan.buffers.items()}
-    for _, action in plan.actions():
-        if isinstance(action, Upload):
-            arrays[action.buffer][action.start : action.start + len(action.data)] = action.data
+    inputs: dict[str, object] = {}
+    for name, value in scalars.items():
+        inputs[name] = value if isinstance(value, np.void) else value.item()  # a struct keeps its members' names
     for name, buffer in plan.buffers.items():
+        data = as_uploaded(plan, name)
         if buffer.type is BOOL:
-            arrays[name] = arrays[name] != 0
-    numbers = {name: value.item() for name, value in scalars.items()}
-    return {**numbers, **arrays}
+            data = data.view(bool) if buffer.sparse else data != 0
+        inputs[name] = data
+    return inputs | {alias: inputs[name] for alias, name in plan.aliases.items()}
 
 
 def run_model(field: Field, plan: Plan, scalars: Scalars) -> list[Answer]:
@@ -48,9 +57,10 @@ def run_model(field: Field, plan: Plan, scalars: Scalars) -> list[Answer]:
     if not isinstance(results, Mapping) or not results:
         raise field.error(f"`{host.name}` gave no answers", "return a dict from buffer names to their final contents.")
     answers = []
-    for name, values in results.items():
-        if name not in plan.buffers:
-            raise field.error(f"`{host.name}` gave `{name}`, which is no buffer", suggest(str(name), plan.buffers))
+    for given, values in results.items():
+        if given not in plan.names:
+            raise field.error(f"`{host.name}` gave `{given}`, which is no buffer", suggest(str(given), plan.names))
+        name = plan.names[given]
         buffer = plan.buffers[name]
         data = elements_from(values, buffer.type, field, f"`{name}` from `{host.name}`")
         if len(data) != len(buffer.data):
@@ -60,32 +70,54 @@ def run_model(field: Field, plan: Plan, scalars: Scalars) -> list[Answer]:
     return answers
 
 
-def objections(case: Case, expected: Mapping[str, Array] | None, actual: Mapping[str, Array]) -> list[str]:
+def objections(case: Case, expected: Mapping[str, Array], actual: Mapping[str, Array]) -> list[str]:
     """What the case's `compare` functions have against these final buffers."""
+    plan = case.subject
+
+    def copied(name: str, data: Array) -> Array:
+        return np.broadcast_to(data, data.shape) if plan.buffers[name].sparse else data.copy()  # or read-only
+
     found = []
     for name, rule in case.rules.items():
         if not rule.check:
             continue
-        outputs = {buffer: data.copy() for buffer, data in actual.items()}
-        offered = host_inputs(case.subject, case.scalars)
+        outputs = {buffer: copied(buffer, data) for buffer, data in actual.items()}
+        offered = host_inputs(plan, case.scalars)
         offered["actual"] = outputs[name]
-        offered["expected"] = expected[name].copy() if expected else None
-        offered["outputs"] = outputs
+        offered["expected"] = copied(name, expected[name]) if name in expected else None
+        offered["outputs"] = outputs | {alias: outputs[buffer] for alias, buffer in plan.aliases.items()}
         verdict = rule.check(offered)
         if isinstance(verdict, str):
             found.append(f"the `compare` function rejects `{name}`: {verdict}")
-        elif verdict is not None and not np.asanyarray(verdict).all():
+        elif not isinstance(verdict, bool | np.bool | None):
+            message = f"the `compare` function of `{name}` returned {type(verdict).__name__}, which is no verdict"
+            fix = "return True or None to accept, and False or a message to reject, as in `(actual == wanted).all()`."
+            raise InputError(message, fix, case.where)
+        elif verdict is not None and not verdict:
             found.append(f"the `compare` function rejects `{name}`")
     return found
 
 
-def read_rules(field: Field, plan: Plan) -> dict[str, Rule]:
-    return {name: _rule(item, len(plan.buffers[name].data)) for name, item in field.mapping(plan.buffers).items()}
+def read_rules(field: Field, plan: Plan, answers: Sequence[Answer]) -> dict[str, Rule]:
+    rules = {}
+    for given, item in field.mapping(plan.names).items():
+        name = plan.names[given]
+        rule = _rule(item, len(plan.buffers[name].data))
+        if name in rules:
+            raise item.key_error(f"`{given}` is a buffer that already has a rule, by another name", "keep one of them.")
+        if rule.ignored and (not plan.is_own or any(answer.buffer == name for answer in answers)):
+            fix = "remove it, or keep it for a buffer of an own kernel that has no `model` or `expect`."
+            raise item.error(f"`none` would ignore the answers that `{given}` has", fix)
+        if rule.unordered and plan.buffers[name].sparse:
+            raise item.error(f"`{given}` is too large to sort", "judge it with a function.")
+        rules[name] = rule
+    return rules
 
 
 def _rule(field: Field, count: int) -> Rule:
     if _names_a_function(field):
-        return Rule(check=read_host(field).verdict)
+        host = read_host(field)
+        return Rule(check=host.verdict, takes_expected="expected" in inspect.signature(host.function).parameters)
     if not field.is_mapping:
         return NAMED_RULES[field.choice(NAMED_RULES)]
     section = field.mapping(RULE_KEYS)

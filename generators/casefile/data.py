@@ -14,6 +14,7 @@ from lanediff.generators.boundaries import BOUNDARY_COUNT, boundary_bits
 from lanediff.generators.noise import Bounds, random_data
 from lanediff.reference.errors import suggest
 from lanediff.reference.launch.plan import MAX_BUFFER_BYTES, Buffer
+from lanediff.reference.launch.sparse import Part
 from lanediff.reference.types import BY_DTYPE_NAME, NARROW_FLOATS, Array, Type
 
 from .fields import Field, Section
@@ -243,11 +244,6 @@ def _check_type(section: Section, kind: Type, message: str) -> None:
         raise section["type"].error(message, f"write `type: {kind}`, or leave it out.")
 
 
-class Part(NamedTuple):
-    start: int
-    data: Array
-
-
 def read_part(field: Field, kind: Type, room: int) -> Part:
     """Data for a buffer of `room` elements: all of it, or from `start` as far as the data goes."""
     stated_start = field.find("start")
@@ -260,6 +256,13 @@ def read_part(field: Field, kind: Type, room: int) -> Part:
         message = f"{field.name} gives {count} elements from {start}, where there are {room}"
         raise field.error(message, "give them all, or a part as `{start: 0, value: [...]}`.")
     return Part(start, buffer.data)
+
+
+def read_parts(field: Field, kind: Type, room: int) -> list[Part]:
+    """The same, or several as `{parts: [...]}`."""
+    if field.find("parts") and len(field.mapping()) == 1:
+        return [read_part(item, kind, room) for item in field.mapping()["parts"].items()]
+    return [read_part(field, kind, room)]
 
 
 def read_scalar(field: Field, kind: Type) -> np.generic:

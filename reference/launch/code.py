@@ -33,6 +33,7 @@ class Param:
     name: str
     type: Type
     role: Role
+    count: int = 1  # an own kernel's struct is a scalar of so many u8
 
 
 class Code(Protocol):

@@ -3,33 +3,25 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeAlias, TypeVar
+from typing import ClassVar, TypeAlias, TypeVar
 
 import numpy as np
 
 from lanediff.reference.types import Array, Type
 
-from .code import Code, CodeKind, Dim3, Role
+from .code import POINTER_BYTES, Code, CodeKind, Dim3, Role
+from .sparse import Part, Sparse
+from .tensor_map import TENSOR_MAP_BYTES, TensorLayout
 
 MAX_LANES = 1 << 27
-MAX_BUFFER_BYTES = 1 << 31  # over all the buffers of a plan
+MAX_BUFFER_BYTES = 1 << 31  # over all the buffers of a plan that are not sparse
+MAX_SPARSE_BYTES = 1 << 36  # over those that are
 MAX_GROUPS: Dim3 = (2**31 - 1, 65535, 65535)
 
 SomeCode = TypeVar("SomeCode", bound=Code)
-
-
-@dataclass(frozen=True, eq=False)
-class Buffer:
-    type: Type
-    data: Array  # of `type.storage`
-    blank: bool = False  # nothing has written it yet, so `data` is poison
-
-    @staticmethod
-    def unwritten(kind: Type, count: int) -> Buffer:
-        return Buffer(kind, np.zeros(count, kind.storage), blank=True)
 
 
 @dataclass(frozen=True)
@@ -39,8 +31,67 @@ class Pointer:
     buffer: str
     offset: int = 0  # in bytes
 
+    size: ClassVar[int] = POINTER_BYTES
 
-Argument: TypeAlias = np.generic | bytes | Pointer
+
+@dataclass(frozen=True)
+class TensorMap:
+    base: Pointer
+    layout: TensorLayout
+
+    size: ClassVar[int] = TENSOR_MAP_BYTES
+
+
+# Bytes that only a device can give, once it has placed the buffers.
+Link: TypeAlias = Pointer | TensorMap
+
+
+@dataclass(frozen=True)
+class Record:
+    """A struct or a tensor map that is passed by value."""
+
+    data: bytes
+    links: Mapping[int, Link] = field(default_factory=dict)  # by the offset of the bytes that each replaces
+
+
+Argument: TypeAlias = np.generic | bytes | Pointer | Record
+NULL = np.uint64(0)
+
+
+@dataclass(frozen=True, eq=False)
+class Buffer:
+    type: Type
+    data: Array  # of `type.storage`
+    blank: bool = False  # nothing has written it yet, so `data` is poison
+    # The rest is for own kernels.
+    links: Mapping[int, Link] = field(default_factory=dict)  # as in a Record; results show `data` in their place
+    variable: str = ""  # the `__device__` or `__constant__` variable that it is, as C++ or the PTX names it
+    sparse: Sparse | None = None  # what `data` was made from, if that is too large to copy or scan
+
+    @staticmethod
+    def unwritten(kind: Type, count: int) -> Buffer:
+        return Buffer(kind, np.zeros(count, kind.storage), blank=True)
+
+    @staticmethod
+    def large(kind: Type, sparse: Sparse, blank: bool = False) -> Buffer:
+        return Buffer(kind, sparse.array(), blank, sparse=sparse)
+
+    def copy_of_data(self) -> Array:
+        return self.sparse.array() if self.sparse else self.data.copy()
+
+    def overwritten(self, parts: Iterable[Part]) -> Buffer:
+        if self.sparse:
+            return Buffer.large(self.type, self.sparse.with_parts(parts), self.blank)
+        data = self.data.copy()
+        for part in parts:
+            data[part.elements] = part.data
+        return replace(self, data=data)
+
+    def __reduce__(self) -> tuple[Callable[..., Buffer], tuple[object, ...]]:
+        """A large buffer goes to a worker as its description."""
+        if self.sparse:
+            return Buffer.large, (self.type, self.sparse, self.blank)
+        return Buffer, (self.type, self.data, self.blank, self.links, self.variable)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +99,8 @@ class Launch:
     kernel: Code
     groups: Dim3
     args: Mapping[str, Argument]  # by parameter
+    cluster: Dim3 | None = None  # in workgroups; None leaves it to the kernel
+    cooperative: bool = False  # a kernel that synchronises its grid is launched so even without this
 
     @property
     def lanes(self) -> int:
@@ -112,6 +165,7 @@ Step: TypeAlias = Launch | Upload | Read | Clear | Window
 class Plan:
     buffers: Mapping[str, Buffer]
     steps: tuple[Step, ...]
+    aliases: Mapping[str, str] = field(default_factory=dict)  # other names for buffers, by which users may ask for them
 
     def actions(self) -> Iterator[tuple[str, Action]]:
         """What runs, in order and with windows unrolled, each under a label such as `step 2, pass 5, step 1`."""
@@ -143,7 +197,14 @@ class Plan:
 
     @cached_property
     def writable(self) -> set[str]:
+        if self.is_own:  # such code does not say what it only reads, and it may follow pointers
+            return set(self.buffers)
         return {name for launch in self.launches for name in launch.written}
+
+    @property
+    def names(self) -> dict[str, str]:
+        """The buffer that each name stands for."""
+        return {name: name for name in self.buffers} | dict(self.aliases)
 
     @property
     def nbytes(self) -> int:

@@ -23,6 +23,7 @@ ELEMENT_SIZES = {
     "tf32": 4,
     "tf32_ftz": 4,
 }
+SWIZZLES = (0, 32, 64, 128)  # in the order of the driver's enumeration
 _MARK = b"tmap"
 _LAYOUT = struct.Struct("<Q4sBBB?5Q4Q5H5B")
 

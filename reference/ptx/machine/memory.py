@@ -117,3 +117,9 @@ class DeviceMemory:
         if blank:
             region.make_unwritten()
         return self.spaces["global"].add(region)
+
+    def add_variable(self, symbol: str, space: str, name: str, data: Array, element: int) -> Region:
+        """A variable of the module that the host has set, so that its initialiser is not used."""
+        region = Region(name, len(data), space=space, data=data, element=element, writable=space == "global")
+        self.variables[symbol] = self.spaces[space].add(region)
+        return region

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from lanediff.reference.errors import InputError
+import re
+
+from lanediff.reference.errors import InputError, suggest
 from lanediff.reference.launch.code import POINTER_BYTES, OwnKernel, Param, Role
 
-from .nodes import Function, Variable
+from .nodes import Function, Module, Variable, names_in
 
 FIX = "list `args` in parameter order, each with the type that the kernel declares."
 # PTX does not keep a parameter's sign, and the `b` types, which structs have, say nothing of what they hold.
@@ -15,6 +17,11 @@ DESCRIPTIONS = {
     "f32": "f32",
     "f64": "f64",
 }
+# The driver puts the address of a cooperative launch's barrier in these.
+GRID_REGISTERS = frozenset({"%envreg1", "%envreg2"})
+_MANGLED_VARIABLE = re.compile(r"_Z[NL]*(\d.*)")
+_NAME_LENGTH = re.compile(r"L?([1-9]\d*)")
+_UNNAMED_SCOPES = ("_INTERNAL", "_GLOBAL__N")
 
 
 def check_signature(entry: Function, kernel: OwnKernel) -> None:
@@ -35,7 +42,7 @@ def check_sizes(entry: Function, sizes: list[int]) -> None:
 
 
 def _size(param: Param) -> int:
-    return param.type.size if param.role is Role.SCALAR else POINTER_BYTES
+    return param.type.size * param.count if param.role is Role.SCALAR else POINTER_BYTES
 
 
 def _fits(declared: Variable, given: Param) -> bool:
@@ -44,3 +51,47 @@ def _fits(declared: Variable, given: Param) -> bool:
         return True
     is_float = given.role is Role.SCALAR and given.type.is_float
     return _size(given) == declared.size and is_float == declared.type.startswith("f")
+
+
+def synchronises_its_grid(module: Module, entry: str) -> bool:
+    """Whether the entry, or a function that it calls, only works in a cooperative launch."""
+    named = {entry}
+    waiting = [entry]
+    while waiting:
+        body = module.functions[waiting.pop()].body
+        fresh = {name for code in body for name in names_in(*code.operands)} - named
+        named |= fresh
+        waiting += fresh & module.functions.keys()
+    return not named.isdisjoint(GRID_REGISTERS)
+
+
+def variable_name(symbol: str) -> str:
+    """As C++ names it, such as `ns::table` for `_ZN2ns5tableE`. A symbol that is no such name stays as it is."""
+    mangled = _MANGLED_VARIABLE.fullmatch(symbol)
+    if not mangled:
+        return symbol
+    rest = mangled[1]
+    names = []
+    while length := _NAME_LENGTH.match(rest):
+        end = length.end() + int(length[1])
+        names.append(rest[length.end() : end])
+        rest = rest[end:]
+    if rest not in ("", "E"):
+        return symbol
+    return "::".join(name for name in names if not name.startswith(_UNNAMED_SCOPES))
+
+
+def variables_of(module: Module) -> dict[str, Variable]:
+    """Those that the host can reach, by the names that users know."""
+    lasting = [variable for variable in module.variables.values() if variable.space in ("global", "const")]
+    return {variable_name(variable.name): variable for variable in lasting}
+
+
+def find_variable(module: Module, name: str, size: int) -> Variable:
+    variables = variables_of(module)
+    if name not in variables:
+        raise InputError(f"the compiled code has no variable `{name}`", suggest(name, variables))
+    if variables[name].size != size:
+        message = f"`{name}` has {variables[name].size:,} bytes in the compiled code, and was given {size:,}"
+        raise InputError(message, "give it data of that size.")
+    return variables[name]
