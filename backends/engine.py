@@ -83,10 +83,10 @@ class Observation:
     """What happened when a plan ran."""
 
     changed: dict[str, Array] = field(default_factory=dict)  # the final contents of the buffers that changed
-    parts: dict[str, list[Part]] = field(default_factory=dict)  # for large buffers, only the pages that changed
     reads: list[Array] = field(default_factory=list)
     overruns: list[tuple[str, int]] = field(default_factory=list)  # a buffer, and an index outside it that was written
     telemetry: dict[str, int] = field(default_factory=dict)
+    parts: dict[str, list[Part]] = field(default_factory=dict)  # for large buffers, only the pages that changed
     # Only an interpreter knows these.
     hazards: list[LanediffError] = field(default_factory=list)
     halted: bool = False  # a hazard stopped the launch, so the buffers mean nothing
