@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import sys
@@ -60,6 +61,7 @@ def _catch_signals() -> None:
 
 
 def main() -> None:
+    gc.freeze()  # searching the imported modules for garbage would take a sixth of a small run
     _catch_signals()
     sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
