@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from .outcome import Outcome, outcome_of
+from .outcome import Outcome, outcome_of, why_unfinished
 from .records import Campaign, Run
 from .text import counted, duration
 
@@ -141,7 +141,7 @@ def _grid(run: Run) -> Grid:
 def _summarise_campaign(campaign: Campaign) -> Summary:
     warnings = []
     if not campaign.complete:
-        warnings.append("The campaign was interrupted.")
+        warnings.append(why_unfinished(campaign))
     return Summary(
         kind="fuzz campaign",
         exit_code=campaign.exit_code,

@@ -28,6 +28,7 @@ def merge(runs: list[Run]) -> Run:
     _check_shards(runs)
     runs = sorted(runs, key=_shard_of)
     _check_same_request(runs)
+    sources = _common_sources(runs)
     backends = dict.fromkeys(backend for run in runs for backend in run.toolchains)
     return replace(
         runs[0],
@@ -35,6 +36,7 @@ def merge(runs: list[Run]) -> Run:
         toolchains={backend: _common_toolchain(backend, runs) for backend in backends},
         complete=all(run.complete for run in runs),
         shard=[1, 1],
+        sources=sources,
         started=min((run.started for run in runs if run.started), default=""),
         seconds=sum(run.seconds for run in runs),
         notes=list(dict.fromkeys(note for run in runs for note in run.notes)),
@@ -95,6 +97,14 @@ def _check_same_request(runs: list[Run]) -> None:
     for complaint, values in requests.items():
         if difference := _first_difference(values):
             raise ReportError(f"The shards {complaint}: {difference}.", _SAME_COMMAND)
+
+
+def _common_sources(runs: list[Run]) -> dict[str, str]:
+    sources = {name: digest for run in runs for name, digest in run.sources.items()}
+    for name in sources:
+        if difference := _first_difference({_shard_of(run): run.sources[name] for run in runs if name in run.sources}):
+            raise ReportError(f"The shards read different versions of {name}: {difference}.", _SAME_COMMAND)
+    return sources
 
 
 def _common_toolchain(backend: str, runs: list[Run]) -> Toolchain:

@@ -2,8 +2,8 @@
 
 from enum import StrEnum
 
-from .records import FAILING, Result, Status
-from .text import first_line
+from .records import FAILING, Campaign, Result, Status
+from .text import counted, first_line
 
 
 class Outcome(StrEnum):
@@ -35,3 +35,12 @@ def headline(result: Result) -> str:
         new.append(result.besides.message)
     why = result.surprise or next(iter(new), result.message)
     return first_line(why.strip())
+
+
+def why_unfinished(campaign: Campaign) -> str:
+    reason = "The campaign was interrupted."
+    if campaign.write_error:
+        reason = f"The campaign stopped: {campaign.write_error}."
+    if unsaved := [finding for finding in campaign.findings if not finding.case_file]:
+        return f"{reason} {counted(len(unsaved), 'finding')} could not be saved."
+    return f"{reason} Its findings are saved." if campaign.findings else reason

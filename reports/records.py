@@ -205,6 +205,7 @@ class Run:
     started: str = ""  # ISO 8601
     seconds: float = 0.0
     notes: list[str] = field(default_factory=list)
+    sources: dict[str, str] = field(default_factory=dict)  # for a shard, a digest of each file that it read
 
     def backends(self) -> list[str]:
         """Every backend that has a toolchain or a result, once."""
@@ -260,9 +261,12 @@ class Campaign:
     fault: str = ""
     started: str = ""
     seconds: float = 0.0
+    write_error: str = ""  # why it stopped, if a finding could not be saved. That one has no `case_file`
 
     @property
     def exit_code(self) -> int:
+        if self.write_error:
+            return 2
         if self.findings:
             return 1
         if not self.complete or not self.programs:

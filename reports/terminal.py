@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 
 from rich.text import Text
 
-from .outcome import Outcome, outcome_of
+from .outcome import Outcome, outcome_of, why_unfinished
 from .records import Blame, Campaign, Diff, Failure, Finding, Result, Run, Toolchain, backend_family
 from .text import counted, first_line, joined, visible
 
@@ -321,7 +321,7 @@ def campaign_lines(campaign: Campaign) -> Iterator[Text]:
     if len(causes) > FINDINGS_SHOWN:
         yield _left_out(len(causes) - FINDINGS_SHOWN, "cause")
     if not campaign.complete:
-        yield line(("The campaign was interrupted. Its findings are saved.", "yellow"))
+        yield line((why_unfinished(campaign), "yellow"))
     elif not campaign.programs:
         yield from error_lines("no program was checked", "allow more `--time`, or exclude less.")
     if causes:

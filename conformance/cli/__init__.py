@@ -42,10 +42,11 @@ for name, command in COMMANDS.items():
 
 INTERRUPTED = 130  # what Typer makes of Ctrl-C
 GRACE_SECONDS = 2
+STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 def _catch_signals() -> None:
-    """CI systems cancel a job with SIGTERM, which should keep its results as Ctrl-C does."""
+    """CI systems cancel a job with SIGTERM, and a lost terminal sends SIGHUP. Both keep the results, as Ctrl-C does."""
     deaf_until = 0.0
 
     def interrupt(*_: object) -> None:
@@ -55,7 +56,7 @@ def _catch_signals() -> None:
             deaf_until = time.monotonic() + GRACE_SECONDS
             raise KeyboardInterrupt
 
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in STOP_SIGNALS:
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, interrupt)
 

@@ -18,12 +18,13 @@ from lanediff.backends.emit.targets import gpu_named
 from lanediff.backends.lowering import Lowerer
 from lanediff.backends.registry import ALIASES, DRIVER_ALONE, INTERPRETER, NVRTC_ALONE, descriptor_of, listed
 from lanediff.backends.spec import BackendSpec
-from lanediff.isolation.runner import shared_runner
+from lanediff.isolation.runner import DEFAULT_TIMEOUT, shared_runner
 from lanediff.reference.errors import InputError, LanediffError, NoGpu
 from lanediff.reference.launch.plan import Plan
 from lanediff.reports.terminal import line
 from lanediff.reports.text import visible
 from lanediff.session.suites import select_case, select_cases
+from lanediff.session.supervision import build_safely
 
 from . import options as o
 from .console import show, writing_to
@@ -54,11 +55,11 @@ def show_case(
     if backend in (*ALIASES, *listed(Place.NOWHERE)):
         raise InputError(f"`{backend}` has no code of its own", "use `--ptx` or `--cuda`, or name one backend.")
     if backend:
-        text = _compiled(ref.build().subject, backend, target)
+        text = _compiled(build_safely(ref, DEFAULT_TIMEOUT).subject, backend, target)
     elif ptx or cuda:
-        text = _lowered(ref.build().subject, cuda, target)
+        text = _lowered(build_safely(ref, DEFAULT_TIMEOUT).subject, cuda, target)
     else:
-        text = ref.source()
+        text = ref.program_text() or build_safely(ref, DEFAULT_TIMEOUT).subject.kernels[0].source.text
     with writing_to(sys.stdout):
         print(visible(text).rstrip())
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import errno
 import os
+import stat
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import TextIO
 
 from rich.console import Console
@@ -27,13 +30,14 @@ class _Console(Console):
 
 @contextmanager
 def writing_to(stream: TextIO) -> Iterator[None]:
-    """A reader that goes away, as `head` does, changes neither the reports nor the exit code."""
+    """A reader that goes away, as `head` or a closed terminal does, changes neither the reports nor the exit code."""
     try:
         yield
         stream.flush()
     except OSError as problem:
+        has_hung_up = problem.errno == errno.EIO and stat.S_ISCHR(os.fstat(stream.fileno()).st_mode)
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-        if not isinstance(problem, BrokenPipeError):
+        if not isinstance(problem, BrokenPipeError) and not has_hung_up:
             raise InputError(f"cannot write the output: {problem.strerror}", "redirect it elsewhere.") from None
 
 
@@ -62,20 +66,23 @@ def progress() -> Iterator[Callable[[str], None]]:
         nonlocal last
         if time.monotonic() - last > (0.1 if live else QUIET_SECONDS):
             last = time.monotonic()
-            with writing_to(sys.stderr):
-                sys.stderr.write(f"\r{text}\x1b[K" if live else f"{text}\n")
+            _tell(f"\r{text}\x1b[K" if live else f"{text}\n")
 
     try:
         yield update
     finally:
         if live:
-            with writing_to(sys.stderr):
-                sys.stderr.write("\r\x1b[K")
+            _tell("\r\x1b[K")
 
 
-def save(outputs: Outputs, exit_code: int) -> int:
-    """Gives the exit code, which is 2 if all else went well and a file could not be written."""
-    errors = write_outputs(outputs)
+def _tell(progress: str) -> None:
+    with suppress(InputError), writing_to(sys.stderr):  # it is not worth the results of a run
+        sys.stderr.write(progress)
+
+
+def save(outputs: Outputs, exit_code: int, shared: Path | None = None) -> int:
+    """Gives the exit code. It is 2 if a file could not be written, since an earlier run's is then in its place."""
+    errors = write_outputs(outputs, shared)
     for error in errors:
         show_error(error)
-    return 2 if errors and not exit_code else exit_code
+    return 2 if errors else exit_code

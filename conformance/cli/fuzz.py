@@ -16,13 +16,15 @@ from lanediff.backends.registry import SINGLE_GPU_BACKEND
 from lanediff.isolation.runner import FUZZ_TIMEOUT, shared_runner
 from lanediff.oracle.judge import Judge
 from lanediff.reference.errors import InputError, LanediffError
+from lanediff.reference.interpreter.deadline import time_limit
 from lanediff.reference.language.support import Support
 from lanediff.reports.terminal import campaign_lines, finding_lines, line
 from lanediff.reports.text import counted
 from lanediff.session.backends import Request, resolve_backends
-from lanediff.session.outputs import check_writable, reports_of
+from lanediff.session.outputs import check_reports, check_writable, reports_of
 from lanediff.session.session import Session, Settings
 from lanediff.session.suites import select_case
+from lanediff.session.supervision import build_safely
 
 from . import options as o
 from .console import announce, progress, save, show, show_error
@@ -68,7 +70,8 @@ def fuzz(
     from lanediff.fuzzing.jobs import Recipe
     from lanediff.generators.fuzz.language.vocabulary import Vocabulary
 
-    check_writable(json, html, out / "finding.yaml")
+    check_reports(json, html)
+    check_writable(out / "finding.yaml")
     request = o.request(backend or [SINGLE_GPU_BACKEND], ptxas, nvrtc, ptxas_flags, nvrtc_flags, device, fault, target)
     request.refuse_reference("the reference cannot differ from itself", "fuzz `--backend cpu` or a GPU backend.")
     excluded = [name.strip() for names in exclude or () for name in names.split(",")]
@@ -137,7 +140,7 @@ def reduce(
     from lanediff.generators.fuzz.language.export import case_files
 
     check_writable(out / "finding.yaml")
-    case = select_case(selectors).build()
+    case = build_safely(select_case(selectors), timeout)
     request = replace(o.request([backend], ptxas, nvrtc, ptxas_flags, nvrtc_flags, device, fault, target), single=True)
     one_only = ("a case is reduced on one backend and one toolchain", "name the one on which it fails.")
     request.refuse_reference(*one_only)
@@ -146,7 +149,8 @@ def reduce(
         raise InputError(*one_only)
     announce(backends)
     judge = Judge(shared_runner(), backends.specs[0], timeout)
-    program = failing_launch(judge, case)
+    with time_limit(timeout):
+        program = failing_launch(judge, case)
     # Cases of one id, from two folders or before and after an edit, must not overwrite each other's findings.
     identity = (case.id, judge.spec, case_files(program, ""))
     stem = "reduced-" + hashlib.sha256(repr(identity).encode()).hexdigest()[:8]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
@@ -11,7 +12,7 @@ from lanediff.backends.registry import INTERPRETER
 from lanediff.reports.terminal import columns
 from lanediff.session.backends import Request, resolve_backends
 from lanediff.session.events import Started
-from lanediff.session.outputs import check_writable
+from lanediff.session.outputs import check_reports
 from lanediff.session.session import Session, Settings
 from lanediff.session.suites import select_cases
 
@@ -45,7 +46,7 @@ def mutate(
     if list_faults:
         show(columns([["fault", ""], *([name, fault.summary] for name, fault in FAULTS.items())], 0))
         return
-    check_writable(json)
+    check_reports(json, inputs=map(Path, selectors or ()))
     refs = select_cases(selectors)
     request = Request([backend], device=device, single=True)
     request.refuse_reference("the reference has no lowering to change", "use `--backend cpu` or a GPU backend.")

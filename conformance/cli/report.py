@@ -11,7 +11,7 @@ from lanediff.reference.errors import InputError
 from lanediff.reports.errors import ReportError
 from lanediff.reports.records import Campaign, Run
 from lanediff.reports.terminal import campaign_lines, line, run_lines, toolchain_lines
-from lanediff.session.outputs import check_writable, reports_of
+from lanediff.session.outputs import check_reports, check_writable, reports_of
 
 from . import options as o
 from .console import save, show
@@ -32,6 +32,8 @@ def report(
     from lanediff.reports.comparison import compare, describe
 
     check_writable(json, junit, html)
+    check_reports(json)
+    check_reports(junit, html, inputs=[*files, *(against or ())])
     record = _load(files)
     reports = reports_of(record, json, html, junit)
     if not against:

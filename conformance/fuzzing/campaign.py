@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lanediff.isolation.pool import Event, Job
+from lanediff.reference.errors import InputError
 from lanediff.reports.records import Campaign
 from lanediff.session.session import Session, now
 
@@ -88,10 +89,30 @@ class Fuzzing:
             return  # a job that runs again, because its worker died, must not undo a reduction
         if not earlier and len(self._found) >= self._limits.findings:
             return
-        save(found.files, Path(self._recipe.folder), replacing=earlier.files if earlier else ())
-        found.files = dict.fromkeys(found.files, b"")  # only the names are needed again
         found.finding.found_after = earlier.finding.found_after if earlier else round(self.elapsed, 2)
+        try:
+            save(found.files, Path(self._recipe.folder), replacing=earlier.files if earlier else ())
+        except InputError as error:
+            self.record.write_error = error.message
+            if not earlier:
+                self._list(_without_files(found))
+            raise
+        found.files = dict.fromkeys(found.files, b"")  # only the names are needed again
         if self._limits.reduce and not earlier:
             self._to_reduce.append(Reduce(self._recipe, number, event.spec))
-        self._found[number] = found
+        self._list(found)
+
+    def _list(self, found: Found) -> None:
+        self._found[found.finding.program] = found
         self.record.findings = [self._found[key].finding for key in sorted(self._found)]
+
+
+def _without_files(found: Found) -> Found:
+    """A finding that could not be saved is still reported, but must point to nothing."""
+    finding = found.finding
+    finding.case_file = ""
+    finding.reproducer = ""
+    if finding.result.failure:
+        finding.result.failure.command = ""
+        finding.result.failure.fix = "run the campaign again with the same `--seed` and another `--out`, to save it."
+    return found

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lanediff.reference.errors import InputError
+from lanediff.session.files import replace_files
 
 
 @contextmanager
@@ -34,18 +35,14 @@ def reserved_prefix(folder: Path, seed: int) -> Iterator[str]:
     try:
         yield prefix
     finally:
-        marker.unlink(missing_ok=True)
+        with suppress(OSError):  # a folder that has failed must not cost the campaign its reports
+            marker.unlink()
 
 
 def save(files: Mapping[str, bytes], folder: Path, replacing: Iterable[str] = ()) -> None:
     """Each file appears whole or not at all, whenever the process is killed. Then the rest of `replacing` goes."""
     with _writing_to(folder):
-        for name, content in files.items():
-            path = folder / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            partial = path.with_name(f".{path.name}.partial")
-            partial.write_bytes(content)
-            partial.replace(path)
+        replace_files({folder / name: content for name, content in files.items()})
         for name in set(replacing) - files.keys():
             path = folder / name
             path.unlink(missing_ok=True)

@@ -14,9 +14,10 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import IO, Any, TypeVar
+from typing import IO, Any, NamedTuple, TypeVar
 
 from lanediff.reference.errors import HostFailure, InternalError, LanediffError
 
@@ -41,14 +42,28 @@ class _Ended:
     error: LanediffError | None = None
 
 
+class Errand(NamedTuple):
+    """Someone else's code that a worker runs, and that is to blame if the worker hangs or dies meanwhile."""
+
+    what: str
+    where: str
+    seconds: float
+
+
+class _ErrandOver:
+    """The latest errand has ended."""
+
+
 class _Gone:
     """The pipe has closed."""
 
 
 class Died(Exception):
-    def __init__(self, status: int) -> None:
+    def __init__(self, status: int, errand: Errand | None = None, was_late: bool = False) -> None:
         super().__init__(status)
         self.status = status
+        self.errand = errand
+        self.was_late = was_late  # so it was killed
         self.signal = signal.Signals(-status).name if status < 0 else ""
 
     def __str__(self) -> str:
@@ -111,7 +126,7 @@ class Worker:
             env=os.environ | ENVIRONMENT,
             start_new_session=True,
         )
-        inbox = queue.SimpleQueue[_Yielded | _Ended | _Gone]()
+        inbox = queue.SimpleQueue[_Yielded | _Ended | Errand | _ErrandOver | _Gone]()
         self.process = process
         self._inbox = inbox
 
@@ -134,12 +149,17 @@ class Worker:
             self.stop()
         process = self.process or self._start()
         is_idle = False
+        errands: list[Errand] = []
         try:
             assert process.stdin
             with suppress(OSError, ValueError):
                 _send((function, args), process.stdin)
             while not is_idle:
-                match take(self._inbox, patience):
+                match take(self._inbox, errands[-1].seconds if errands else patience):
+                    case Errand() as begun:
+                        errands.append(begun)
+                    case _ErrandOver():
+                        errands.pop()
                     case _Yielded(item):
                         yield item
                     case _Ended(error):
@@ -148,7 +168,12 @@ class Worker:
                             raise error
                     case _Gone():
                         self.stop()
-                        raise Died(process.wait())
+                        raise Died(process.wait(), errands[-1] if errands else None)
+        except Overdue:
+            if not errands:
+                raise
+            self.stop()
+            raise Died(process.wait(), errands[-1], was_late=True) from None
         finally:
             if not is_idle:
                 self.stop()
@@ -164,9 +189,26 @@ class Worker:
                 process.stdin.close()
 
 
+_to_parent = ContextVar[IO[bytes] | None]("to_parent", default=None)  # only a worker has one
+
+
+@contextmanager
+def errand(what: str, where: str, seconds: float) -> Iterator[None]:
+    """In a worker, the parent keeps the time, since code that hangs may never let another thread run."""
+    replies = _to_parent.get()
+    if replies:
+        _send(Errand(what, where, seconds), replies)
+    try:
+        yield
+    finally:
+        if replies:
+            _send(_ErrandOver(), replies)
+
+
 def serve() -> None:
     # Whatever a compiler or a plug-in prints must stay out of the pipe.
     replies = os.fdopen(os.dup(1), "wb")
+    _to_parent.set(replies)
     os.dup2(2, 1)
     inbox = queue.SimpleQueue[Any]()
 

@@ -28,6 +28,7 @@ from lanediff.oracle.verdict import INCONCLUSIVE, Verdict
 from lanediff.reference.errors import FailureKind, HostFailure, LanediffError, Unavailable
 from lanediff.reference.language.nodes import Kernel
 from lanediff.reports.records import Fate, Result, Trial
+from lanediff.session.supervision import host_error, supervise_hosts
 
 from .endless import verdict_by_trips
 
@@ -57,6 +58,8 @@ class Tried(Event):
 
 class _MutationJob(Job):
     def recover(self, seen: Sequence[Event], death: Died) -> NoReturn:
+        if death.errand:
+            raise host_error(death)
         raise HostFailure(f"a worker {death}", "run it again with fewer `--jobs`, and watch the host's memory.")
 
 
@@ -66,6 +69,7 @@ class Survey(_MutationJob):
     spec: BackendSpec
 
     def perform(self) -> Iterator[Surveyed]:
+        supervise_hosts(DEFAULT_TIMEOUT)
         for ref in self.refs:
             try:
                 yield self._survey(ref)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import re
 import sys
 import threading
@@ -41,22 +42,31 @@ CHANNEL = "lanediff_channel"
 
 # Searching the text, and not parsing it, lets a case file with broken YAML be collected and reported.
 SNIFFED_BYTES = 4 << 20
-_KERNEL = re.compile(rb"@kernel\b")
-_PARTS = [
-    re.compile(rb"""(^|[{,]|\xef\xbb\xbf)[ -]*["']?(%s)["']? *:""" % keys, re.MULTILINE)
-    for keys in (b"program|template|cuda", b"lanes|groups", b"args|inputs")
-]
+PARTS = (("program", "template", "cuda"), ("lanes", "groups"), ("args", "inputs"))  # code, a launch and data
+LIKENESS = 0.7  # of a misspelt key to the right one
+_KERNEL = re.compile(r"@kernel\b")
+_KEY = re.compile(r"""(?:^|[{,])[ -]*["']?(\w+)["']? *:""", re.MULTILINE)
+_TOP_LEVEL_KEY = re.compile(r"""^["']?([\w-]+)""", re.MULTILINE)
+# What other kinds of YAML hardly ever hold.
+_SIGNS = re.compile(r"\.(cu|ptx)\b|\bworkgroup *:|\b(model|python) *: *\S+\.py:\w|^expect *:", re.MULTILINE)
 
 
 def looks_like_cases(path: Path) -> bool:
-    """Whether it has something to run, a launch and data. A kernel in the text makes up for two of them."""
+    """Whether it has something to run, a launch and data, or is a mistake away from that."""
     try:
         with path.open("rb") as file:
-            text = file.read(SNIFFED_BYTES)
+            text = file.read(SNIFFED_BYTES).decode("utf-8-sig", errors="replace")
     except OSError:
-        return False
-    found = [part.search(text) for part in _PARTS]
-    return any(found) if _KERNEL.search(text) else all(found)
+        return True  # so that it is reported
+    keys = set(_KEY.findall(text))
+    missing = [part for part in PARTS if keys.isdisjoint(part)]
+    if _KERNEL.search(text):
+        return len(missing) < len(PARTS)
+    if len(missing) != 1:
+        return not missing
+    written = [key.lower() for key in _TOP_LEVEL_KEY.findall(text)]
+    is_misspelt = any(difflib.get_close_matches(key, written, cutoff=LIKENESS) for key in missing[0])
+    return is_misspelt or bool(_SIGNS.search(text))
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -141,7 +151,7 @@ class Plugin:
             return
         for error in self.desk.finish():
             print(error, file=sys.stderr)
-            session.exitstatus = session.exitstatus or pytest.ExitCode.USAGE_ERROR
+            session.exitstatus = pytest.ExitCode.USAGE_ERROR
 
 
 class CaseFileNode(pytest.File):

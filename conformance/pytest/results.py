@@ -21,7 +21,7 @@ from lanediff.reports.terminal import toolchain_lines
 from lanediff.reports.text import visible
 from lanediff.session.backends import resolve_backends
 from lanediff.session.events import Judged
-from lanediff.session.outputs import check_writable, reports_of, write_outputs
+from lanediff.session.outputs import check_reports, reports_of, write_outputs
 from lanediff.session.session import CaseRun, Key, Session
 
 from .settings import read_choices
@@ -56,7 +56,7 @@ class SessionDesk:
         self._problem: LanediffError | None = None
         try:
             self._choices = read_choices(config)
-            check_writable(self._choices.json, self._choices.html)
+            check_reports(self._choices.json, self._choices.html)
             self._session = Session(resolve_backends(self._choices.request), self._choices.settings)
         except LanediffError as problem:
             self._problem = type(problem)(problem.message, _with_pytest_options(problem.fix), problem.where)

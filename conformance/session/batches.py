@@ -10,6 +10,7 @@ from lanediff.diagnosis.explain import command_for
 from lanediff.diagnosis.features import features_of
 from lanediff.diagnosis.results import refusal, results_for
 from lanediff.generators.casefile.case import Case
+from lanediff.generators.casefile.ledger import take_used
 from lanediff.generators.casefile.matrix import CaseRef
 from lanediff.isolation.pool import Event, Job, Recovery
 from lanediff.isolation.runner import DEFAULT_TIMEOUT, shared_runner
@@ -17,10 +18,13 @@ from lanediff.isolation.worker import Died, as_error
 from lanediff.oracle.build import build_oracles
 from lanediff.oracle.judge import Judge
 from lanediff.oracle.oracle import Oracle
-from lanediff.reference.errors import HostFailure, Unavailable
+from lanediff.reference.errors import HostFailure, LanediffError, Unavailable
+from lanediff.reference.interpreter.deadline import time_limit
 from lanediff.reports.records import Result, Status
 
-from .events import Judged
+from .events import FilesUsed, Judged
+from .sources import kernel_files
+from .supervision import host_error, supervise_hosts
 
 BATCH_CASES = 32
 BATCH_BYTES = 64 << 20  # of buffers held at once, unless one case has more
@@ -34,20 +38,27 @@ class Batch(Job):
     timeout: float = DEFAULT_TIMEOUT
     strict: bool = False
     expected_hazards: Mapping[str, Mapping[str, set[str]]] = field(default_factory=dict)  # by backend, then by case
+    is_of_a_shard: bool = False  # so the files that it uses must be told
 
-    def perform(self) -> Iterator[Judged]:
-        for judged in self._build_and_judge():
-            self._add_command(judged.result)
-            yield judged
+    def perform(self) -> Iterator[Event]:
+        supervise_hosts(self.timeout)
+        for event in self._build_and_judge():
+            if isinstance(event, Judged):
+                self._add_command(event.result)
+            yield event
 
     def recover(self, seen: Sequence[Event], death: Died) -> Recovery:
         """Whatever a dead worker had not finished runs again alone, and is blamed only if that worker dies too."""
         done = {(event.result.id, event.result.backend) for event in seen if isinstance(event, Judged)}
         left = [(ref, spec) for ref in self.refs for spec in self.specs if (ref.id, spec.label) not in done]
-        if len(self.refs) * len(self.specs) > 1:
-            return Recovery(jobs=[replace(self, refs=(ref,), specs=(spec,)) for ref, spec in left])
-        fix = "run it with `--jobs 1`, and watch the host's memory."
-        error = HostFailure(f"the worker {death} while judging this case", fix)
+        if len(self.refs) > 1:
+            specs_left: dict[CaseRef, tuple[BackendSpec, ...]] = {}
+            for ref, spec in left:
+                specs_left[ref] = (*specs_left.get(ref, ()), spec)
+            return Recovery(jobs=[replace(self, refs=(ref,), specs=specs) for ref, specs in specs_left.items()])
+        if len(self.specs) > 1 and not death.errand:
+            return Recovery(jobs=[replace(self, specs=(spec,)) for _, spec in left])
+        error = _cause_of(death)
         results = [refusal(ref.id, spec, error) for ref, spec in left]
         for result in results:
             self._add_command(result)
@@ -68,7 +79,7 @@ class Batch(Job):
             settings += ["--timeout", f"{self.timeout:g}"]
         result.failure.command = command_for(selector, spec, settings)
 
-    def _build_and_judge(self) -> Iterator[Judged]:
+    def _build_and_judge(self) -> Iterator[Event]:
         cases: list[Case] = []
         for ref in self.refs:
             try:
@@ -80,10 +91,14 @@ class Batch(Job):
                 cases = []
         yield from self._judge(cases)
 
-    def _judge(self, cases: list[Case]) -> Iterator[Judged]:
+    def _judge(self, cases: list[Case]) -> Iterator[Event]:
+        if self.is_of_a_shard:
+            yield FilesUsed(take_used().union(*map(kernel_files, cases)))
         judges = [Judge(shared_runner(), spec, self.timeout) for spec in self.specs]
         oracles = []
-        for case, built in zip(cases, build_oracles(cases, judges[0]), strict=True):
+        with time_limit(self.timeout):
+            all_built = build_oracles(cases, judges[0])
+        for case, built in zip(cases, all_built, strict=True):
             if isinstance(built, Oracle):
                 oracles.append(built)
             else:
@@ -105,6 +120,13 @@ class Batch(Job):
                     yield from self._results(judge, [oracle])
                 else:
                     yield _unjudged(oracle.case.id, judge.spec, problem, oracle.case).result
+
+
+def _cause_of(death: Died) -> LanediffError:
+    if death.errand:
+        return host_error(death)
+    fix = "run it with `--jobs 1`, and watch the host's memory."
+    return HostFailure(f"the worker {death} while judging this case", fix)
 
 
 def _unjudged(case_id: str, spec: BackendSpec, problem: Exception, case: Case | None = None) -> Judged:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from lanediff.diagnosis.features import Feature
 from lanediff.isolation.pool import Event
@@ -18,6 +19,11 @@ class Started(Event):
 class Judged(Event):
     result: Result
     features: frozenset[Feature] = frozenset()
+
+
+@dataclass(frozen=True)
+class FilesUsed(Event):
+    paths: set[Path]
 
 
 @dataclass(frozen=True)

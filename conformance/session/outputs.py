@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
 from pathlib import Path
 
 from lanediff.reference.errors import InputError
 from lanediff.reports.records import Campaign, Run
 
+from .files import is_stream, locked, replace_files
+
 Outputs = Mapping[Path | None, Callable[[], str]]  # None stands for one that was not asked for
+
+# Of what cases are made from. `--json *.yaml` would otherwise write over the first of them.
+SOURCE_SUFFIXES = {".yaml", ".yml", ".j2", ".py", ".npy", ".ptx", ".cu", ".cuh", ".c", ".cc", ".cpp", ".h", ".hpp"}
+REPORT_OPENINGS = (b'{\n "format": ', b"<?xml", b"<!doctype html>")
 
 
 def check_writable(*paths: Path | None) -> None:
@@ -24,23 +31,58 @@ def check_writable(*paths: Path | None) -> None:
 
 
 def _can_write(path: Path) -> bool:
-    if os.path.exists(path):
-        return not path.is_dir() and os.access(path, os.W_OK)
-    ancestor = next(folder for folder in path.absolute().parents if os.path.exists(folder))
+    if os.path.exists(path) and (path.is_dir() or not os.access(path, os.W_OK)):
+        return False
+    if is_stream(path):
+        return os.path.exists(path)
+    ancestor = next(folder for folder in Path(os.path.realpath(path)).parents if os.path.exists(folder))
     return ancestor.is_dir() and os.access(ancestor, os.W_OK)
 
 
-def write_outputs(outputs: Outputs) -> list[InputError]:
-    """One that fails does not stop the others."""
+def check_reports(*paths: Path | None, inputs: Iterable[Path] = ()) -> None:
+    """They must be writable, and take the place of nothing that a user wrote or that this command reads."""
+    check_writable(*paths)
+    read = {os.path.realpath(path) for path in inputs}
+    for path in filter(None, paths):
+        if not is_stream(path) and (os.path.realpath(path) in read or _is_source(path)):
+            fix = "put the report's own name right after its option, as in `--json results.json`."
+            raise InputError(f"a report would overwrite {path}", fix)
+
+
+def _is_source(path: Path) -> bool:
+    suffixes = {path.suffix.lower(), Path(os.path.realpath(path)).suffix.lower()}
+    if not suffixes & SOURCE_SUFFIXES or not os.path.isfile(path):
+        return False
+    with path.open("rb") as file:
+        return not file.read(64).lower().startswith(REPORT_OPENINGS)
+
+
+def write_outputs(outputs: Outputs, shared: Path | None = None) -> list[InputError]:
+    """One that fails keeps its earlier contents, and does not stop the others.
+
+    `shared` is the one that is made from its own earlier contents, which another run may be changing too.
+    """
     errors = []
     for path, render in outputs.items():
         try:
             if path:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(render(), encoding="utf-8", errors="backslashreplace")
+                _write(path, render, is_shared=path == shared)
         except OSError as problem:
-            errors.append(InputError(f"cannot write {path}: {problem.strerror}", "give another path."))
+            errors.append(InputError(f"cannot write {path}: {problem.strerror}", "make room, or give another path."))
+        except InputError as problem:
+            errors.append(problem)
     return errors
+
+
+def _write(path: Path, render: Callable[[], str], is_shared: bool) -> None:
+    def content() -> bytes:
+        return render().encode(errors="backslashreplace")
+
+    if is_stream(path):
+        path.write_bytes(content())
+        return
+    with locked(path) if is_shared else nullcontext():
+        replace_files({path: content()})
 
 
 def reports_of(record: Run | Campaign, json: Path | None, html: Path | None, junit: Path | None = None) -> Outputs:

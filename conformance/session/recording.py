@@ -10,13 +10,16 @@ from lanediff.reports.text import first_line
 
 from .expectation_files import Expectation, read_expectations, to_yaml
 from .expectations import can_be_known, covers, deciding, ending_of, facts_of, load_expectations, objection
+from .files import is_stream
 
 EXCEPTION = "it passes, though a wider entry covers it"
 HAZARD_EXCEPTION = "it lacks a hazard that a wider entry covers"
 
 
-def entries_in(path: Path) -> list[Expectation]:
-    return read_expectations(path) if path.is_file() else []
+def entries_in(path: Path | None) -> list[Expectation]:
+    if not path or is_stream(path) or not path.exists():
+        return []
+    return read_expectations(path)
 
 
 def to_expectations(run: Run, earlier: Sequence[Expectation] = ()) -> str:

@@ -27,10 +27,12 @@ from lanediff.reports.records import Run, Status
 
 from .backends import ResolvedBackends, own_kernel_compiler
 from .batches import BATCH_CASES, Batch
-from .events import Finished, Judged, Started
+from .events import FilesUsed, Finished, Judged, Started
 from .expectation_files import Expectation
 from .expectations import apply_expectations, deciding, facts_of, unmatched
+from .sources import Sources
 from .suites import Shard
+from .supervision import may_run_python
 
 FEW_RUNS = 4  # so few are over before a worker could start
 Key = tuple[str, str]  # a case's id, and a backend's label
@@ -85,11 +87,18 @@ class Session:
         settings = self.settings
 
         def batch(chosen: Sequence[CaseRef]) -> Batch:
-            hazards = {spec.label: self._expected_hazards(chosen, spec) for spec in specs}
-            return Batch(tuple(chosen), specs, settings.repeat, settings.timeout, settings.strict, hazards)
+            return Batch(
+                tuple(chosen),
+                specs,
+                settings.repeat,
+                settings.timeout,
+                settings.strict,
+                expected_hazards={spec.label: self._expected_hazards(chosen, spec) for spec in specs},
+                is_of_a_shard=settings.shard.of > 1,
+            )
 
         runs = len(refs) * settings.repeat
-        if runs <= FEW_RUNS:
+        if runs <= FEW_RUNS and not may_run_python(refs):
             return batch(refs).perform()
         workers_worth_starting = min(self._executor.size, len(refs), math.ceil(runs / BATCH_CASES))
         count = max(math.ceil(len(refs) / BATCH_CASES), workers_worth_starting)
@@ -129,11 +138,13 @@ class CaseRun:
         self._only = only
         self._total = len(self._refs) * len(backends.specs) if only is None else len(only)
         self._features: dict[str, frozenset[Feature]] = {}
+        self._sources = Sources(refs if settings.shard.of > 1 else [])
         self._started = time.perf_counter()
         self.record = Run(
             toolchains=backends.by_label,
             shard=list(settings.shard),
             selection=hashlib.sha256("\n".join(sorted(self._ids)).encode(errors="replace")).hexdigest()[:16],
+            sources=self._sources.fingerprints,
             fault=backends.specs[0].fault,
             started=now(),
             notes=backends.notes + unmatched(settings.expectations, self._ids),
@@ -146,8 +157,11 @@ class CaseRun:
         else:
             events = self._session.judge_in_rounds(self._refs, self._only)
         for event in events:
-            if isinstance(event, Judged):
-                self._keep(event)
+            match event:
+                case Judged():
+                    self._keep(event)
+                case FilesUsed(paths):
+                    self._sources.add(paths)
             yield event
         yield Finished(self.finish())
 

@@ -14,6 +14,7 @@ from lanediff.reference.source import Source
 from lanediff.reference.types import ARGUMENT_TYPES, Type
 
 from . import numbers
+from .ledger import note_use
 from .tree import MAX_NESTING, Native, Tree, read_text
 
 T = TypeVar("T")
@@ -236,6 +237,7 @@ class Field:
             raise absent
         if not path.is_file() and not path.is_dir():
             raise self.error(f"`{name}` is not a regular file", "save its contents to one.")
+        note_use(path)
         return path
 
     def shown_path(self) -> str:

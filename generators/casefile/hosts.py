@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import inspect
+import itertools
 import os
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
+from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
@@ -17,9 +18,15 @@ from typing import NamedTuple
 from lanediff.reference.errors import InputError, LanediffError, suggest
 
 from .fields import Field, Section
+from .imports import neighbourhood
 from .tree import Native
 
 HOST_KEYS = ("python", "with")
+
+# Whoever supervises this process is told through this what is running, and where in the user's file it starts.
+Watch = Callable[[str, str], AbstractContextManager[object]]
+WATCH = ContextVar[Watch]("watch", default=lambda what, where: nullcontext())
+_numbers = itertools.count()
 
 
 class HostFile(NamedTuple):
@@ -36,17 +43,21 @@ class Host:
 
     def __call__(self, offered: Mapping[str, object] | None = None) -> object:
         """It gets its settings, and those of `offered` that its signature names."""
-        with _blaming(self.file, f"`{self.name}`"):
+        with self._running():
             return self._call(offered or {})
 
     def verdict(self, offered: Mapping[str, object]) -> object:
         """The same, but a failed assertion is its answer and not an error."""
-        with _blaming(self.file, f"`{self.name}`"):
+        with self._running():
             try:
                 return self._call(offered)
             except AssertionError as failure:
                 assertion = traceback.extract_tb(failure.__traceback__)[-1].line
                 return str(failure) or f"`{assertion}` failed"
+
+    def _running(self) -> AbstractContextManager[None]:
+        code = getattr(inspect.unwrap(self.function), "__code__", None)
+        return _running(self.file, f"`{self.name}`", code.co_firstlineno if code else 1)
 
     def _call(self, offered: Mapping[str, object]) -> object:
         params = inspect.signature(self.function).parameters
@@ -64,7 +75,7 @@ def read_host(field: Field, other_keys: tuple[str, ...] = ()) -> Host:
     reference = section["python"]
     file_name, _, name = reference.text().rpartition(":")
     file = _find_file(reference, file_name)
-    functions = _own_functions(_load(file, modified=file.path.stat().st_mtime_ns))
+    functions = _own_functions(_load(file))
     if name not in functions:
         raise reference.error(f"{file_name} defines no function `{name}`", suggest(name, functions))
     settings = {key: _without_spellings(item.native()) for key, item in section.mapping("with").items()}
@@ -81,20 +92,19 @@ def _find_file(reference: Field, name: str) -> HostFile:
     raise reference.error(f"`{reference.text()}` does not name a Python file beside the case", fix)
 
 
-@cache
-def _load(file: HostFile, modified: int) -> ModuleType:
-    """`modified` is only for the cache, so that a file is loaded again once it changes."""
-    module = ModuleType(f"lanediff_host_{len(sys.modules)}")
-    module.__file__ = str(file.path)
-    sys.modules[module.__name__] = module
-    folder = str(file.path.parent)
-    sys.path.insert(0, folder)  # so that it can import its neighbours, as a script can
-    try:
-        with _blaming(file, "loading it"):
+def _load(file: HostFile) -> ModuleType:
+    """It is loaded again once it, or a file that it imported, has changed."""
+    folder = neighbourhood(file.path.parent)
+    folder.files.forget_if_edited()
+    folder.files.note(file.path)
+    if file.path not in folder.hosts:
+        module = ModuleType(f"lanediff_host_{next(_numbers)}")
+        module.__file__ = str(file.path)
+        sys.modules[module.__name__] = module
+        with _running(file, "loading it", first_line=1):
             exec(compile(file.path.read_bytes(), file.path, "exec"), module.__dict__)
-    finally:
-        sys.path.remove(folder)
-    return module
+        folder.hosts[file.path] = module
+    return folder.hosts[file.path]
 
 
 def _own_functions(module: ModuleType) -> dict[str, Callable[..., object]]:
@@ -121,14 +131,21 @@ def _without_spellings(value: Native) -> Native:
 
 
 @contextmanager
+def _running(file: HostFile, what: str, first_line: int) -> Iterator[None]:
+    watch = WATCH.get()
+    with watch(what, f"{file.shown}:{first_line}"), neighbourhood(file.path.parent).entered(), _blaming(file, what):
+        yield
+
+
+@contextmanager
 def _blaming(file: HostFile, what: str) -> Iterator[None]:
     """Reports what the user's code raises at its own line, and keeps what it prints out of lanediff's output."""
     try:
         with redirect_stdout(sys.stderr):
             yield
-    except LanediffError:
+    except (LanediffError, KeyboardInterrupt):
         raise
-    except (Exception, SystemExit) as problem:  # the user's code can raise anything
+    except BaseException as problem:  # the user's code can raise anything, as `sys.exit` and `pytest.skip` do
         line = getattr(problem, "lineno", 1)  # a SyntaxError has no frame in the file
         for frame in traceback.extract_tb(problem.__traceback__):
             if frame.filename == str(file.path):

@@ -14,6 +14,7 @@ from lanediff.reference.errors import InputError
 from .build import build_case, check_keys, read_source, with_let
 from .case import Case
 from .fields import Context, Field, Section
+from .ledger import INCLUDED_TEMPLATES
 from .tree import read_documents, read_text
 
 MAX_CASES = 100_000  # in one file
@@ -51,12 +52,10 @@ class CaseRef:
     def build(self) -> Case:
         return build_case(self.id, self._document(), self.selector)
 
-    def source(self) -> str:
-        """The program after templating, even if it does not parse. Without a program, the own kernel."""
+    def program_text(self) -> str:
+        """After templating, even if it does not parse. Empty if the case has only an own kernel."""
         source = read_source(self._document())
-        if not source:
-            source = self.build().subject.kernels[0].source
-        return source.text
+        return source.text if source else ""
 
     def _document(self) -> Field:
         return with_let(self.file.documents()[self.id])
@@ -93,6 +92,9 @@ def _expand(file: CaseFile, text: str) -> dict[str, Field]:
             if len(cases) > MAX_CASES:
                 raise _too_many(document)
     return cases
+
+
+INCLUDED_TEMPLATES.clearers.append(_expand.cache_clear)  # a matrix may take its values from one
 
 
 def _case_id(prefix: str, section: Section, point: _Point) -> str:

@@ -27,6 +27,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
 from .allowance import GROWTH, LimitPassed, check_bits, each_paid, format_growth, paid, spend
+from .ledger import INCLUDED_TEMPLATES
 from .line_marks import marked_alike, marked_in_turn
 from .tree import read_text
 
@@ -196,6 +197,7 @@ class _Loader(jinja2.BaseLoader):
 
     def _text(self, template: str) -> str:
         path = Path(self.folder, *split_template_path(template))
+        INCLUDED_TEMPLATES.note(path)
         if not os.path.isfile(path):
             raise jinja2.TemplateNotFound(template)
         return read_text(path, template)

@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NoReturn
 
 from lanediff.reference.errors import InputError, suggest
 
+from .ledger import INCLUDED_TEMPLATES
 from .matrix import CaseFile, CaseRef
 
 SUFFIXES = (".yaml", ".yml")
@@ -28,12 +30,24 @@ def is_case_file(path: Path) -> bool:
 
 
 def files_under(folder: Path) -> list[Path]:
+    """Links are followed. A folder that several paths lead to is read once."""
     found: list[Path] = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".")]
+    visited: set[str] = set()
+    for parent, folders, names in os.walk(folder, onerror=_refuse_folder, followlinks=True):
+        place = os.path.realpath(parent)
+        if place in visited:
+            folders.clear()
+            continue
+        visited.add(place)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
         paths = [Path(parent, name) for name in names]
         found += filter(is_case_file, paths)
     return sorted(found)
+
+
+def _refuse_folder(problem: OSError) -> NoReturn:
+    fix = "check its permissions, or name only the folders that hold cases."
+    raise InputError(f"cannot read the folder: {problem.strerror}", fix, str(problem.filename))
 
 
 def case_file(path: Path, suites: Path) -> CaseFile:
@@ -48,6 +62,7 @@ def case_file(path: Path, suites: Path) -> CaseFile:
 
 def select(selectors: Sequence[str], suites: Path) -> list[CaseRef]:
     """Ids pick among the files given, if they match there, and otherwise among the shipped suites."""
+    INCLUDED_TEMPLATES.forget_if_edited()
     chosen = _selected(selectors, suites) if selectors else _refs(_shipped_files(suites))
     if not chosen:
         raise InputError(f"there are no cases in {', '.join(selectors)}", "add one; docs/case-files.md shows how.")

@@ -20,6 +20,7 @@ from lanediff.reference.source import Source
 from lanediff.reference.types import ARGUMENT_TYPES, TYPES
 
 from .allowance import ALLOWANCE, Allowance, LimitPassed, spend
+from .ledger import INCLUDED_TEMPLATES
 from .line_marks import source_of
 from .sandbox import Sandbox
 from .tree import Native
@@ -127,6 +128,9 @@ def _compile_value(text: str, folder: str) -> _CompiledValue:
 def _compile_program(text: str, folder: str) -> jinja2.Template:
     sandbox = _sandbox(folder)
     return sandbox.from_string(sandbox.metered(sandbox.parse(text), mark_lines=True))
+
+
+INCLUDED_TEMPLATES.clearers += [_sandbox.cache_clear, _compile_value.cache_clear, _compile_program.cache_clear]
 
 
 @contextmanager

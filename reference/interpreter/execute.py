@@ -13,6 +13,7 @@ from lanediff.reference.errors import InvalidProgram
 from lanediff.reference.launch.plan import Action, Clear, Launch, Plan, Read, Upload
 from lanediff.reference.types import Array
 
+from .deadline import check_deadline
 from .lanes import Conditions
 from .machine import Machine
 from .state import Memory, Tile, memory_key, tiles_of
@@ -78,6 +79,7 @@ class Execution:
         for observer in self.conditions.observers:
             observer.launch(launch)
         for tile in tiles_of(launch):
+            check_deadline()
             for observer in self.conditions.observers:
                 observer.tile(tile)
             on_long_run = None

@@ -18,6 +18,7 @@ from lanediff.reference.types import Array
 
 from .approximations import Side
 from .checks import Races, Unwritten
+from .deadline import timed
 from .execute import Execution, Snapshot
 from .lanes import Conditions
 from .order import Contention, Order, trace_order
@@ -47,6 +48,7 @@ class Prediction:
     flushing: Flushing = frozenset()
 
 
+@timed()
 def predict(plan: Plan) -> Prediction:
     """One legal result with every check on, and how others may differ from it."""
     unwritten = Unwritten(plan)

@@ -9,6 +9,7 @@ import numpy as np
 from lanediff.reference.errors import InvalidProgram
 from lanediff.reference.language import nodes as n
 
+from .deadline import check_deadline
 from .state import Tile
 from .values import Mask, Value
 
@@ -42,6 +43,7 @@ class StepCounter:
         self._lane_steps: Value = 0
 
     def charge(self, loop: n.Loop, cost: int, active: Mask) -> None:
+        check_deadline()
         self._tile_steps += cost
         if self._tile_steps * LONG_RUN < self._limit:
             return

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from lanediff.cli import main
+from lanediff.cli import STOP_SIGNALS, main
 
 COUNTER = """
     name: count
@@ -38,7 +38,7 @@ def counter(write):
 def lanediff(tmp_path, monkeypatch, capsys):
     """Like `cli`, but in this process, which is much quicker. Not for backends that start a worker."""
     monkeypatch.chdir(tmp_path)
-    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    handlers = {number: signal.getsignal(number) for number in STOP_SIGNALS}
 
     def run(*args):
         monkeypatch.setattr(sys, "argv", ["lanediff", *map(str, args)])

@@ -23,8 +23,9 @@ def stuck(fake):
     return start
 
 
-def test_ctrl_c_keeps_the_results_so_far_and_is_not_a_pass(fake, stuck):
-    os.killpg(stuck("--junit", "out.xml"), signal.SIGINT)
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
+def test_ctrl_c_or_a_hangup_keeps_the_results_so_far_and_is_not_a_pass(fake, stuck, number):
+    os.killpg(stuck("--junit", "out.xml"), number)
     assert fake.finish() == 2
     assert not fake.report["complete"]
     assert [(x["backend"], x["status"]) for x in fake.report["results"]] == [("cpu", "pass")] * 5
@@ -60,10 +61,10 @@ def test_ctrl_c_before_the_first_case_stops_the_compiler_too(fake, write):
     assert fake.output.startswith("error: lanediff was interrupted\nFix: ")
 
 
-@pytest.mark.parametrize(("case", "code", "status"), [("fine", 2, "pass"), ("miscount", 1, "diverged")])
-def test_a_report_that_fails_late_spares_the_others_and_the_verdict(fake, case, code, status):
+@pytest.mark.parametrize(("case", "status"), [("fine", "pass"), ("miscount", "diverged")])
+def test_a_report_that_fails_late_spares_the_others(fake, case, status):
     fake.cases(case)
-    assert fake.run("--backend", "ptx-jit", "--html", "/dev/full", "--junit", "out.xml", FAKE_VERSION=12040) == code
+    assert fake.run("--backend", "ptx-jit", "--html", "/dev/full", "--junit", "out.xml", FAKE_VERSION=12040) == 2
     assert "error: cannot write /dev/full: No space left on device\nFix: " in fake.output
     assert fake.statuses == {case: status} and (fake.folder / "out.xml").exists()
 
