@@ -316,7 +316,7 @@ class Score:
 
     @property
     def exit_code(self) -> int:
-        if self.killed < self.mutants:
+        if self.killed < self.mutants or any(result.status is Status.UNSAFE for result in self.results):
             return 1
         if not self.complete or not self.mutants or self.trials_of(Fate.UNDECIDED):
             return 2

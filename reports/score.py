@@ -16,7 +16,7 @@ UNSCORED = (Fate.UNDECIDED, Fate.EQUIVALENT, Fate.UNASSEMBLED, Fate.UNREACHED)
 
 
 def score_lines(score: Score, verbose: bool) -> Iterator[Text]:
-    refusals = [result for result in score.results if result.refused]
+    refusals = [result for result in score.results if result.refused or result.status is Status.UNSAFE]
     for result in refusals[:REFUSALS_SHOWN]:
         yield Text()
         yield from result_lines(result)

@@ -101,14 +101,20 @@ def _repeated(judge: Judge, oracles: Sequence[Oracle], repeat: int) -> list[list
 
 
 def _validated(oracle: Oracle, spec: BackendSpec) -> Result:
-    case = oracle.case
-    if broken := broken_contracts(case):
-        result = refusal(case.id, spec, broken[0], case)
-        assert result.failure
-        result.failure.message = "\n".join(error.located for error in broken)
-        result.failure.digest = errors_digest(broken)
-        return result
-    return Result(case.id, spec.label, Status.PASS, oracle.coverage(independent_only=True).compared)
+    compared = oracle.coverage(independent_only=True).compared
+    return _breach_of_contract(oracle.case, spec) or Result(oracle.case.id, spec.label, Status.PASS, compared)
+
+
+def _breach_of_contract(case: Case, spec: BackendSpec) -> Result | None:
+    """Contracts can be checked with nothing run."""
+    broken = broken_contracts(case)
+    if not broken:
+        return None
+    result = refusal(case.id, spec, broken[0], case)
+    assert result.failure
+    result.failure.message = "\n".join(error.located for error in broken)
+    result.failure.digest = errors_digest(broken)
+    return result
 
 
 def result_of(judge: Judge, oracle: Oracle, verdicts: list[Verdict]) -> Result:
@@ -116,7 +122,7 @@ def result_of(judge: Judge, oracle: Oracle, verdicts: list[Verdict]) -> Result:
     if not hazards:
         return _ending(judge, oracle, verdicts)
     finished = [verdict.without_hazards() for verdict in verdicts if not verdict.halted]
-    besides = _ending(judge, oracle, finished) if finished else None
+    besides = _ending(judge, oracle, finished) if finished else _breach_of_contract(oracle.case, judge.spec)
     return unsafe_result(oracle.case, judge.spec, hazards, besides)
 
 
@@ -139,6 +145,8 @@ def _ending(judge: Judge, oracle: Oracle, verdicts: list[Verdict]) -> Result:
     if not failed:
         return result
 
+    # One run's known wrong values must not hide another's crash, nor a run that was not judged hide either.
+    failed.sort(key=lambda verdict: (not verdict.fails, verdict.status is Status.DIVERGED))
     failure = explain(judge, oracle, failed[0])
     result.status = failed[0].status
     result.failure = failure

@@ -24,7 +24,8 @@ from lanediff.reference.errors import HostFailure, InternalError, LanediffError
 T = TypeVar("T")
 
 # The driver would otherwise answer from its disk cache, and NumPy would start a thread for each core in each worker.
-ENVIRONMENT = {"CUDA_CACHE_DISABLE": "1", "OPENBLAS_NUM_THREADS": "1"}
+# Python would skip the assertions of a `compare` function's helpers.
+ENVIRONMENT = {"CUDA_CACHE_DISABLE": "1", "OPENBLAS_NUM_THREADS": "1", "PYTHONOPTIMIZE": ""}
 WAKE_SECONDS = 0.2
 _START = (
     "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); "

@@ -109,9 +109,9 @@ class Plugin:
         return collection
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-        if file_path.suffix.lower() not in (".yaml", ".yml") or file_path.stem.endswith("expectations"):
+        if file_path.suffix.lower() not in (".yaml", ".yml") or file_path.name.startswith("."):
             return None
-        if file_path.name.startswith("."):
+        if file_path.stem.endswith("expectations") and not looks_like_cases(file_path):
             return None
         if not file_path.stem.endswith(".lanediff"):
             named = self.config.args_source is pytest.Config.ArgsSource.ARGS

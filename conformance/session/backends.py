@@ -100,10 +100,10 @@ def _for_one_gpu(specs: list[BackendSpec], runner: Runner) -> list[BackendSpec]:
     return [spec if spec in on_gpu else replace(spec, target=target) for spec in specs]
 
 
-def own_kernel_compiler(backends: ResolvedBackends, runner: Runner) -> list[str]:
+def own_kernel_compiler(specs: Sequence[BackendSpec], runner: Runner) -> list[str]:
     """A note on the NVRTC that compiles .cu files, where nothing else in the run names it."""
-    first = backends.specs[0]
-    is_named = any(descriptor_of(spec.name).front_end is FrontEnd.NVRTC for spec in backends.specs)
+    first = specs[0]
+    is_named = any(descriptor_of(spec.name).front_end is FrontEnd.NVRTC for spec in specs)
     if is_named or first.nvrtc or first.nvrtc_flags:
         return []
     try:

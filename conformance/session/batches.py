@@ -22,7 +22,8 @@ from lanediff.reference.errors import HostFailure, LanediffError, Unavailable
 from lanediff.reference.interpreter.deadline import time_limit
 from lanediff.reports.records import Result, Status
 
-from .events import FilesUsed, Judged
+from .backends import own_kernel_compiler
+from .events import FilesUsed, Judged, Noted
 from .sources import kernel_files
 from .supervision import host_error, supervise_hosts
 
@@ -98,6 +99,9 @@ class Batch(Job):
         oracles = []
         with time_limit(self.timeout):
             all_built = build_oracles(cases, judges[0])
+        if any(case.subject.is_own for case in cases):
+            # Asked here, where the compiler is loaded already.
+            yield from map(Noted, own_kernel_compiler(self.specs, shared_runner()))
         for case, built in zip(cases, all_built, strict=True):
             if isinstance(built, Oracle):
                 oracles.append(built)

@@ -22,6 +22,11 @@ class Judged(Event):
 
 
 @dataclass(frozen=True)
+class Noted(Event):
+    note: str  # about the run as a whole
+
+
+@dataclass(frozen=True)
 class FilesUsed(Event):
     paths: set[Path]
 

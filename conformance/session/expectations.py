@@ -103,7 +103,7 @@ def _ending_objection(entry: Expectation, result: Result) -> str:
 
 
 def _failure_objection(entry: Expectation, failure: Failure) -> str:
-    if entry.digests and not {failure.digest, failure.outline} & set(entry.digests):
+    if entry.digests and not any(digest in entry.digests for digest in (failure.digest, failure.outline) if digest):
         return f"this case is wrong in a different way than {entry.where} records"
     names_the_failure = entry.reason == failure.cause and failure.cause.startswith(SOLE_REQUIREMENT)
     if entry.lost_digest and not names_the_failure:

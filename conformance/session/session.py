@@ -25,9 +25,9 @@ from lanediff.oracle.build import build_oracle
 from lanediff.oracle.judge import Judge
 from lanediff.reports.records import Run, Status
 
-from .backends import ResolvedBackends, own_kernel_compiler
+from .backends import ResolvedBackends
 from .batches import BATCH_CASES, Batch
-from .events import FilesUsed, Finished, Judged, Started
+from .events import FilesUsed, Finished, Judged, Noted, Started
 from .expectation_files import Expectation
 from .expectations import apply_expectations, deciding, facts_of, unmatched
 from .sources import Sources
@@ -160,6 +160,8 @@ class CaseRun:
             match event:
                 case Judged():
                     self._keep(event)
+                case Noted(note) if note not in self.record.notes:
+                    self.record.notes.append(note)
                 case FilesUsed(paths):
                     self._sources.add(paths)
             yield event
@@ -175,9 +177,6 @@ class CaseRun:
         """The record as it stands, in order and with causes. A consumer that stops early calls this itself."""
         run = self.record
         run.complete = len(run.results) == self._total
-        if any(result.required for result in run.results):
-            notes = own_kernel_compiler(self._session.backends, shared_runner())
-            run.notes += [note for note in notes if note not in run.notes]
         case_order = {case_id: position for position, case_id in enumerate(self._ids)}
         backend_order = list(run.toolchains)
         run.results.sort(key=lambda result: (case_order[result.id], backend_order.index(result.backend)))

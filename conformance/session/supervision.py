@@ -11,7 +11,7 @@ from lanediff.generators.casefile.case import Case
 from lanediff.generators.casefile.matrix import CaseRef
 from lanediff.generators.casefile.tree import read_text
 from lanediff.isolation.worker import Died, Worker, errand
-from lanediff.reference.errors import InputError
+from lanediff.reference.errors import HostFailure, InputError, LanediffError
 
 # A Python file, or a template from elsewhere that could name one.
 _MAY_NAME_PYTHON = re.compile(r"\.py\b|\{%[-+]?\s*(from|import|include)\b")
@@ -26,14 +26,14 @@ def supervise_hosts(timeout: float) -> None:
     hosts.WATCH.set(partial(errand, seconds=timeout))
 
 
-def host_error(death: Died) -> InputError:
+def host_error(death: Died) -> LanediffError:
     assert death.errand
     what, where, seconds = death.errand
     if death.was_late:
         fix = "make it end, or raise `--timeout` if it is only slow."
         return InputError(f"{what} did not finish within {seconds:g} s", fix, where)
     fix = "make it return, or raise an exception to refuse its input. If it was killed, it may need too much memory."
-    return InputError(f"{what} ended its process, which {death}", fix, where)
+    return HostFailure(f"{what} ended its process, which {death}", fix, where)
 
 
 def build_safely(ref: CaseRef, timeout: float) -> Case:

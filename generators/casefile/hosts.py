@@ -101,8 +101,9 @@ def _load(file: HostFile) -> ModuleType:
         module = ModuleType(f"lanediff_host_{next(_numbers)}")
         module.__file__ = str(file.path)
         sys.modules[module.__name__] = module
+        # It is never optimised, since a `compare` function may reject by `assert`.
         with _running(file, "loading it", first_line=1):
-            exec(compile(file.path.read_bytes(), file.path, "exec"), module.__dict__)
+            exec(compile(file.path.read_bytes(), file.path, "exec", optimize=0), module.__dict__)
         folder.hosts[file.path] = module
     return folder.hosts[file.path]
 

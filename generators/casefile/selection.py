@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -11,9 +12,11 @@ from lanediff.reference.errors import InputError, suggest
 
 from .ledger import INCLUDED_TEMPLATES
 from .matrix import CaseFile, CaseRef
+from .tree import read_text
 
 SUFFIXES = (".yaml", ".yml")
-EXPECTATIONS = "expectations"  # a file whose stem ends so holds no cases
+EXPECTATIONS = "expectations"  # a file whose stem ends so is passed over, unless it has something to run
+_SOMETHING_TO_RUN = re.compile(r"^(program|template|cuda) *:", re.MULTILINE)
 SEPARATORS = ("/", "[", ",")
 
 
@@ -26,7 +29,9 @@ def selects(prefix: str, case_id: str) -> bool:
 
 
 def is_case_file(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES and not path.stem.endswith(EXPECTATIONS) and not path.name.startswith(".")
+    if path.suffix.lower() not in SUFFIXES or path.name.startswith("."):
+        return False
+    return not path.stem.endswith(EXPECTATIONS) or bool(_SOMETHING_TO_RUN.search(read_text(path, str(path))))
 
 
 def files_under(folder: Path) -> list[Path]:

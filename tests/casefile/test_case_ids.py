@@ -58,8 +58,9 @@ def test_a_narrow_selector_takes_nothing_from_a_wider_one(selectors):
 
 
 def test_a_folder_stands_for_its_case_files(write, tmp_path):
-    for name in ("b.yml", "x/a.yaml", "c.lanediff.yaml", "gpu-expectations.yaml", ".hidden/d.yaml", "notes.txt"):
+    for name in ("b.yml", "x/a.yaml", "c.lanediff.yaml", ".hidden/d.yaml", "notes.txt"):
         write(holding("[0]"), name)
+    write("known: []", "gpu-expectations.yaml")
     assert ids(tmp_path) == ["b", "c", "a"]
     write(holding("[0]"), "x/b.yaml")
     with pytest.raises(InputError, match=r"`b` is also a case of .*b\.yml"):

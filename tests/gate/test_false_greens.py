@@ -9,6 +9,12 @@ import pytest
 import yaml
 
 import lanediff
+from lanediff.backends.spec import BackendSpec
+from lanediff.diagnosis.results import result_of
+from lanediff.isolation.runner import shared_runner
+from lanediff.oracle.build import build_oracle
+from lanediff.oracle.judge import Judge
+from lanediff.oracle.verdict import Verdict
 from lanediff.pytest.plugin import looks_like_cases
 from lanediff.session.suites import select_cases
 
@@ -223,3 +229,24 @@ def test_pytest_collects_a_case_file_with_a_mistaken_key(write, text, key, mista
 
 def test_pytest_leaves_a_playbook_alone(write):
     assert not looks_like_cases(write("- template: {src: a.j2, group: root}\n- shell: make\n  args: {chdir: /}\n"))
+
+
+def test_a_case_file_is_not_passed_over_for_its_name(write, tmp_path):
+    write(DOUBLING, "cases/meets_expectations.yaml")
+    write("known: []", "cases/expectations.yaml")
+    assert [ref.id for ref in select_cases([tmp_path / "cases"])] == ["meets_expectations"]
+
+
+def test_optimised_python_does_not_silence_a_compare_function(cli, write):
+    write("def check(actual): assert actual[0] == 99", "helper.py")
+    write("import helper\ndef check(actual): helper.check(actual)", "rule.py")
+    write(DOUBLING + "compare: {out: rule.py:check}")
+    done = cli("run", "case.yaml", *CPU, env={**os.environ, "PYTHONOPTIMIZE": "1"})
+    assert done.returncode == 2 and "actual[0] == 99" in done.stdout
+
+
+def test_wrong_values_on_one_repeat_do_not_hide_a_crash_on_another(write):
+    judge = Judge(shared_runner(), BackendSpec("cpu", fault="remainder-unsigned"), 60)
+    oracle = build_oracle(lanediff.load_case(write(TICKETS)), judge)
+    verdicts = [judge.verdict(oracle), Verdict([lanediff.Crash("it died", "report it.")])]
+    assert result_of(judge, oracle, verdicts).status == "crashed"

@@ -226,3 +226,19 @@ def test_the_reference_holds_an_own_kernel_to_its_answers(kernel):
     assert code == 1 and "DIVERGED k on reference" in output
     kernel(SOUND, judged_by="")
     assert run(backend="reference")[0] == 2
+
+
+def test_an_expected_hazard_that_stops_the_kernel_hides_no_broken_contract(kernel):
+    program = 'program: "@kernel(workgroup=64)\\ndef main(out: Out[i32]):\\n  out[global_id.x] = 1"\n'
+    kernel("out[t + 64] = 1;", judged_by=program)
+    run(*RECORD)
+    assert run(*KNOWN)[0] == 0
+    kernel("out[t + 64] = 1;", judged_by=program + "contract: [{target: sm_90, lacks: [st]}]")
+    code, output = run(*KNOWN)
+    assert code == 1 and "has a `st`" in output
+
+
+def test_a_mutation_score_does_not_pass_over_an_unsafe_kernel(kernel, cli):
+    kernel(RACE)
+    done = cli("mutate", "k.yaml", "--mutants", 0, "--jobs", 1)
+    assert done.returncode == 1 and "UNSAFE k on cpu" in done.stdout

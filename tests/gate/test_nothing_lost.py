@@ -132,9 +132,10 @@ def test_a_host_function_costs_only_its_own_case(cli, write, tmp_path, use, said
     write(COPYING + use, "bad.yaml")
     write(COPYING + "model: hosts.py:right", "good.yaml")
     done = cli("run", "bad.yaml", "good.yaml", *CPU, "--timeout", 1, "--json", "r.json")
-    assert done.returncode == 2 and said in done.stdout
+    status, code = ("invalid", 2) if "hangs" in use else ("crashed", 1)
+    assert done.returncode == code and said in done.stdout
     results = json.loads((tmp_path / "r.json").read_text())["results"]
-    assert [(result["id"], result["status"]) for result in results] == [("bad", "invalid"), ("good", "pass")]
+    assert [(result["id"], result["status"]) for result in results] == [("bad", status), ("good", "pass")]
 
 
 def test_a_file_that_exits_as_it_loads_does_not_end_other_commands_well(cli, write):
