@@ -87,6 +87,7 @@ class Observation:
     overruns: list[tuple[str, int]] = field(default_factory=list)  # a buffer, and an index outside it that was written
     telemetry: dict[str, int] = field(default_factory=dict)
     parts: dict[str, list[Part]] = field(default_factory=dict)  # for large buffers, only the pages that changed
+    counts_everything: bool = True  # if not, a counter that `telemetry` lacks is unknown, and not 0
     # Only an interpreter knows these.
     hazards: list[LanediffError] = field(default_factory=list)
     halted: bool = False  # a hazard stopped the launch, so the buffers mean nothing
@@ -160,6 +161,10 @@ class Engine(ABC):
     @abstractmethod
     def device(self, needs: Needs) -> Device:
         """One on which no kernel has run: the variables of each module have their first values."""
+
+    def reproducer(self, kernel: Code) -> Mapping[str, str]:
+        """A plug-in's files for running the kernel without lanediff, if it has any."""
+        return {}
 
     def can_share_a_device(self, handle: Handle) -> bool:
         """Whether a plan with this kernel can run beside other plans, without one changing what another sees."""

@@ -1,4 +1,4 @@
-"""A device whose memory is the host's, for the PTX interpreter and for plug-ins."""
+"""A device whose memory is the host's, for the PTX interpreter."""
 
 from __future__ import annotations
 

@@ -2,32 +2,36 @@
 
 from __future__ import annotations
 
+import inspect
+import operator
 import os
 import pkgutil
 import sys
 import traceback
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from importlib.metadata import entry_points
-
-import numpy as np
 
 from lanediff.reference.errors import CompilerCrash, Crash, InputError, LanediffError, Unavailable, suggest
 from lanediff.reference.language.nodes import Kernel
 from lanediff.reference.launch.code import Code
 
 from .descriptor import Descriptor, Place
-from .engine import GUARD_BYTES, Device, Dispatch, Engine, Handle, Needs, SlotPointer
-from .host import HostDevice
-from .protocol import Backend, Memory
+from .engine import Device, Engine, Handle, Needs
+from .plugin_devices import PluginDevice, launch_by_launch
+from .protocol import Backend, Reproducing, ResidentBackend
 from .registry import ALIASES, listed
 from .spec import BackendSpec
+from .steps import Memory, Step
 
 ENTRY_POINT_GROUP = "lanediff.backends"
+SHIPPED = {"webgpu": "lanediff.backends.webgpu.backend:WebGPU"}
+PIPE = "pipe:"  # before a command
 
 
 def installed_plugins() -> dict[str, str]:
-    return {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
+    return SHIPPED | {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
 
 
 @contextmanager
@@ -59,14 +63,29 @@ def _factory_name(name: str) -> str:
     return plugins[name]
 
 
+def _factory(name: str) -> Callable[..., Backend | ResidentBackend]:
+    if name.startswith(PIPE):
+        from .pipe.backend import Pipe
+
+        return partial(Pipe, name.removeprefix(PIPE))
+    factory: Callable[..., Backend | ResidentBackend] = pkgutil.resolve_name(_factory_name(name))
+    return factory
+
+
+def _started(spec: BackendSpec) -> Backend | ResidentBackend:
+    factory = _factory(spec.name)
+    if not spec.device:
+        return factory()
+    if "device" not in inspect.signature(factory).parameters:
+        raise InputError(f"`{spec.name}` has no devices for `--device` to choose from", "leave it out.")
+    return factory(device=spec.device)
+
+
 class PluginEngine(Engine):
     def __init__(self, descriptor: Descriptor, spec: BackendSpec) -> None:
-        if spec.device:
-            raise InputError(f"`--device` chooses a CUDA device, which `{spec.name}` does not use", "leave it out.")
-        factory = _factory_name(spec.name)
         fix = "name it as `module:factory`, without `.py`; docs/own-backend.md says what it needs."
         with _reported(Unavailable, f"the backend `{spec.name}` did not start", fix):
-            self.backend: Backend = pkgutil.resolve_name(factory)()
+            self.backend = _started(spec)
             self.support = self.backend.support
             self.description = dict(self.backend.describe())
 
@@ -84,22 +103,24 @@ class PluginEngine(Engine):
             return [handle for handle, _ in zip(handles, kernels, strict=True)]
 
     def device(self, needs: Needs) -> Device:
-        return _PluginDevice(self.backend)
+        return PluginDevice(self._run)
 
-
-class _PluginDevice(HostDevice):
-    def __init__(self, backend: Backend) -> None:
-        self.backend = backend
-
-    def run(self, dispatch: Dispatch) -> None:
-        args = [self._argument(arg) for arg in dispatch.args]
+    def _run(self, memories: Sequence[Memory], steps: Sequence[Step]) -> Mapping[str, int]:
         with _failing(Crash, "launch"):
-            self.backend.launch(dispatch.handle, dispatch.groups, args)
+            if isinstance(self.backend, ResidentBackend):
+                return _checked_counts(self.backend.run(memories, steps))
+            return launch_by_launch(self.backend, memories, steps)
 
-    def _argument(self, arg: SlotPointer | np.generic | bytes) -> Memory | np.generic:
-        assert not isinstance(arg, bytes)  # the language has no structs
-        if not isinstance(arg, SlotPointer):
-            return arg
-        slot = arg.slot
-        image = self.image[slot.offset - GUARD_BYTES : slot.end + GUARD_BYTES]
-        return Memory(image, GUARD_BYTES, slot.buffer.type, len(slot.buffer.data))
+    def reproducer(self, kernel: Code) -> Mapping[str, str]:
+        assert isinstance(kernel, Kernel)
+        if not isinstance(self.backend, Reproducing):
+            return {}
+        with _failing(CompilerCrash, "write a reproducer of"):
+            return dict(self.backend.reproducer(kernel))
+
+
+def _checked_counts(counts: Mapping[str, int]) -> dict[str, int]:
+    checked = {name: operator.index(count) for name, count in counts.items()}
+    if any(count < 0 for count in checked.values()):
+        raise ValueError(f"a count cannot be negative, as in {checked}")
+    return checked

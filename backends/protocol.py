@@ -3,34 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from lanediff.reference.language.nodes import Kernel
 from lanediff.reference.language.support import Support
 from lanediff.reference.launch.code import Dim3
-from lanediff.reference.types import Array, Type
+
+from .steps import Memory, Step
 
 
-@dataclass(frozen=True, eq=False)
-class Memory:
-    """A buffer between two runs of guard bytes. Copy all of `image` to a device and back, so that overruns show."""
-
-    image: Array  # of uint8
-    offset: int  # of the first element, in bytes
-    type: Type
-    count: int
-
-    @property
-    def elements(self) -> Array:
-        """A view of the buffer alone. A bool is a byte."""
-        return self.image[self.offset : self.offset + self.count * self.type.size].view(self.type.storage)
-
-
-class Backend(Protocol):
-    """It runs in a supervised process of its own, so it may crash or hang without ending the run."""
+class Compiler(Protocol):
+    """What every backend has. It runs in a supervised process, so it may crash or hang without ending the run."""
 
     support: Support
 
@@ -41,10 +26,33 @@ class Backend(Protocol):
         """What the kernel is lowered to, for `lanediff show` and for reports."""
 
     def compile(self, kernels: Sequence[Kernel]) -> Sequence[object]:
-        """One object for each kernel, to be passed to `launch`. Their names need not differ."""
+        """One object for each kernel, with which it is launched. Their names need not differ."""
+
+
+class Backend(Compiler, Protocol):
+    """It is given one launch at a time, so nothing is known of what a case costs on it."""
 
     def launch(self, compiled: Any, groups: Dim3, args: Sequence[Memory | np.generic]) -> None:
         """Runs to the end and updates each Memory in place.
 
         `args` follows `kernel.params`, and then has a u32 length for each buffer in `kernel.measured`.
         """
+
+
+@runtime_checkable
+class ResidentBackend(Compiler, Protocol):
+    """It is given a whole case, and counts what the case costs."""
+
+    def run(self, memories: Sequence[Memory], steps: Sequence[Step]) -> Mapping[str, int]:
+        """Does the steps in order, updates each Memory in place, and gives those of a budget's counters that it keeps.
+
+        Copying the images in at the start, and waiting for them at the end, are not counted.
+        """
+
+
+@runtime_checkable
+class Reproducing(Protocol):
+    """A backend whose findings can be run again without lanediff."""
+
+    def reproducer(self, kernel: Kernel) -> Mapping[str, str]:
+        """Files by name. One is `device.py`, whose `run(case)` gives the final images of an exported case."""

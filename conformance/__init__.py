@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from lanediff.api import kernel as kernel
     from lanediff.api import load_case as load_case
     from lanediff.api import run as run
+    from lanediff.backends import steps as steps
     from lanediff.backends.emit.c_family import emit_c_family as emit_c_family
     from lanediff.backends.emit.dialect import CArray as CArray
     from lanediff.backends.emit.dialect import CFunction as CFunction
@@ -23,7 +24,8 @@ if TYPE_CHECKING:
     from lanediff.backends.emit.dialect import CLoop as CLoop
     from lanediff.backends.emit.dialect import Dialect as Dialect
     from lanediff.backends.protocol import Backend as Backend
-    from lanediff.backends.protocol import Memory as Memory
+    from lanediff.backends.protocol import ResidentBackend as ResidentBackend
+    from lanediff.backends.steps import Memory as Memory
     from lanediff.generators import strategies as strategies
     from lanediff.generators.boundaries import boundary_values as boundary_values
     from lanediff.generators.noise import random_values as random_values
@@ -37,22 +39,26 @@ if TYPE_CHECKING:
     from lanediff.reference.language import nodes as nodes
     from lanediff.reference.language.ops import SIGNATURES as SIGNATURES
     from lanediff.reference.language.ops import Op as Op
+    from lanediff.reference.language.support import Accuracy as Accuracy
     from lanediff.reference.language.support import Edge as Edge
+    from lanediff.reference.language.support import Liberty as Liberty
     from lanediff.reference.language.support import Support as Support
     from lanediff.reference.types import Type as Type
 
 _EXPORTS = {
     "api": "Divergence Out assert_conforms assert_equal cuda_kernel kernel load_case run",
+    "backends": "steps",
     "backends.emit.c_family": "emit_c_family",
     "backends.emit.dialect": "CArray CFunction CKernel CLoop Dialect",
-    "backends.protocol": "Backend Memory",
+    "backends.protocol": "Backend ResidentBackend",
+    "backends.steps": "Memory",
     "generators": "strategies",
     "generators.boundaries": "boundary_values",
     "generators.noise": "random_values",
     "reference.language": "nodes",
     "reference.errors": "Crash InputError InvalidProgram LanediffError Unavailable Unsafe Unsupported",
     "reference.language.ops": "SIGNATURES Op",
-    "reference.language.support": "Edge Support",
+    "reference.language.support": "Accuracy Edge Liberty Support",
     "reference.types": "Type",
 }
 _HOMES = {name: f"{__name__}.{module}" for module, names in _EXPORTS.items() for name in names.split()}

@@ -142,11 +142,12 @@ def _summarise_campaign(campaign: Campaign) -> Summary:
     warnings = []
     if not campaign.complete:
         warnings.append(why_unfinished(campaign))
+    discards = [f"{count:,} because {reason}" for reason, count in campaign.discards.items()]
     return Summary(
         kind="fuzz campaign",
         exit_code=campaign.exit_code,
         headline=_campaign_headline(campaign),
-        facts=[f"seed {campaign.seed}", f"{counted(campaign.discarded, 'program')} discarded"],
+        facts=[f"seed {campaign.seed}", f"{counted(campaign.discarded, 'program')} discarded", *discards],
         warnings=warnings,
     )
 

@@ -127,7 +127,7 @@ class Result:
     backend: str
     status: Status
     words_compared: int = 0
-    words_skipped: int = 0  # within reach of the order of atomics, so judged only in the logged pass
+    words_skipped: int = 0  # within reach of the order of atomics, so judged only in the logged pass; or left open
     orders: int = 0  # distinct orders of atomics seen over the repeats
     seconds: float = 0.0
     telemetry: dict[str, int] = field(default_factory=dict)
@@ -255,6 +255,7 @@ class Campaign:
     seed: int
     programs: int = 0
     discarded: int = 0  # generated, but refused by the reference or by the backend's declared support
+    discards: dict[str, int] = field(default_factory=dict)  # the same by reason, the commonest first
     findings: list[Finding] = field(default_factory=list)
     toolchains: dict[str, Toolchain] = field(default_factory=dict)
     complete: bool = True

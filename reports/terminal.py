@@ -320,6 +320,8 @@ def campaign_lines(campaign: Campaign) -> Iterator[Text]:
     yield Text()
     if len(causes) > FINDINGS_SHOWN:
         yield _left_out(len(causes) - FINDINGS_SHOWN, "cause")
+    for reason, count in list(campaign.discards.items())[:FINDINGS_SHOWN]:
+        yield line((f"{count:,} discarded: ", "yellow"), reason)
     if not campaign.complete:
         yield line((why_unfinished(campaign), "yellow"))
     elif not campaign.programs:

@@ -40,6 +40,7 @@ MAY_IMPORT = {
     "backends": LOWERING,
     "backends/cpu.py": [*LOWERING, "reference.ptx"],
     "backends/opencl": ["backends.opencl", *lanediff.__all__],
+    "backends/webgpu": ["backends.webgpu", *lanediff.__all__],
     "reports": ["reports"],
     "conformance": [""],
     "cases": lanediff.__all__,
@@ -113,7 +114,7 @@ def module_name(path):
 @cache
 def import_graph():
     """Late imports and those for type checkers count too. The suites and plug-ins come through the public names."""
-    outside = ("cases", "backends/opencl", "conformance/__init__.py")
+    outside = ("cases", "backends/opencl", "backends/webgpu", "conformance/__init__.py")
     paths = {module_name(x): x for x in SOURCES if x.suffix == ".py" and not any(map(x.is_relative_to, outside))}
     graph = {}
     for module, path in paths.items():

@@ -154,10 +154,10 @@ class Dialect(ABC):
     def loop_head(self, loop: CLoop) -> str:
         """What stands before the braces of a `for` loop. The counter must not wrap."""
         if loop.downward:
-            return self._counting(loop, low=loop.stop, high=loop.counter, sign="-")
-        return self._counting(loop, low=loop.counter, high=loop.stop, sign="+")
+            return self.counting(loop, low=loop.stop, high=loop.counter, sign="-")
+        return self.counting(loop, low=loop.counter, high=loop.stop, sign="+")
 
-    def _counting(self, loop: CLoop, low: str, high: str, sign: str) -> str:
+    def counting(self, loop: CLoop, low: str, high: str, sign: str) -> str:
         if loop.step_is_one:
             return f"for (; {low} < {high}; {loop.counter}{sign}{sign})"
         # A longer step could wrap past the stop, so the last one lands on it.

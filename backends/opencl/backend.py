@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from importlib.resources import files
 
 import numpy as np
 
@@ -82,6 +83,10 @@ class OpenCL:
         program = cl.Program(self.context, source).build(build_flags(self.device), [self.device])
         handles = {handle.function_name: handle for handle in program.all_kernels()}
         return [Compiled(kernel, handles[names[kernel]]) for kernel in kernels]
+
+    def reproducer(self, kernel: nodes.Kernel) -> Mapping[str, str]:
+        device = (files(__package__) / "device.py.txt").read_text()
+        return {"kernel.cl": self.code(kernel), "device.py": device, "flags.txt": " ".join(build_flags(self.device))}
 
     def _check_limits(self, kernel: nodes.Kernel) -> None:
         """Those that `Support` has no field for."""

@@ -16,6 +16,7 @@ from lanediff.reports.terminal import error_lines
 
 from .browse import doctor, list_cases, show_case
 from .console import show, show_error
+from .export import export
 from .fuzz import fuzz, reduce
 from .mutate import mutate
 from .report import report
@@ -35,6 +36,7 @@ COMMANDS = {
     "reduce": reduce,
     "mutate": mutate,
     "report": report,
+    "export": export,
     "doctor": doctor,
 }
 for name, command in COMMANDS.items():

@@ -24,7 +24,7 @@ ADVICE = {
     "assembler or hardware": "it is wrong even at -O0. Try another `--device` and another `--ptxas` to tell which.",
     "driver": f"the driver's compiler ({{tool}}) gets this wrong. Ship a cubin or change the driver; {REPORT}.",
     "flags": "it is right without `{tool}`. If that is not meant to change results, report it to NVIDIA.",
-    "backend": "the backend ({tool}) differs from the language; correct it, or narrow its `support`.",
+    "backend": "the backend ({tool}) differs from the language; correct it, narrow its `support`, or report it.",
 }
 
 

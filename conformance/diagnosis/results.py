@@ -7,10 +7,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from lanediff.backends.descriptor import Place
-from lanediff.backends.registry import INTERPRETER
+from lanediff.backends.registry import INTERPRETER, descriptor_of
 from lanediff.backends.spec import BackendSpec
-from lanediff.generators.casefile.case import COUNTERS, Case
-from lanediff.oracle.contracts import broken_contracts
+from lanediff.generators.casefile.case import Case
+from lanediff.oracle.budgets import uncounted_budget
+from lanediff.oracle.contracts import broken_contracts, unchecked_contract
 from lanediff.oracle.judge import Judge
 from lanediff.oracle.oracle import Oracle
 from lanediff.oracle.verdict import STATUSES, Verdict
@@ -107,7 +108,7 @@ def _validated(oracle: Oracle, spec: BackendSpec) -> Result:
 
 def _breach_of_contract(case: Case, spec: BackendSpec) -> Result | None:
     """Contracts can be checked with nothing run."""
-    broken = broken_contracts(case)
+    broken = broken_contracts(case, descriptor_of(spec.name))
     if not broken:
         return None
     result = refusal(case.id, spec, broken[0], case)
@@ -128,7 +129,10 @@ def result_of(judge: Judge, oracle: Oracle, verdicts: list[Verdict]) -> Result:
 
 def _ending(judge: Judge, oracle: Oracle, verdicts: list[Verdict]) -> Result:
     case = oracle.case
-    verdicts[0].errors += broken_contracts(case)
+    verdicts[0].errors += broken_contracts(case, judge.backend)
+    if all(verdict.status is Status.PASS for verdict in verdicts):  # a wrong result matters more
+        unchecked = uncounted_budget(case, verdicts[0].telemetry) or unchecked_contract(case, judge.backend)
+        verdicts[0].errors += filter(None, [unchecked])
     coverage = judge.coverage(oracle)
     result = Result(
         case.id,
@@ -137,11 +141,11 @@ def _ending(judge: Judge, oracle: Oracle, verdicts: list[Verdict]) -> Result:
         words_compared=coverage.compared,
         words_skipped=coverage.skipped,
         orders=len({verdict.order for verdict in verdicts if verdict.order}),
+        telemetry=verdicts[0].telemetry,
         required=case.subject.is_own,
     )
-    if spent := verdicts[0].telemetry:
-        result.telemetry = {counter: 0 for counter in COUNTERS if counter != "words_compared"} | spent
     failed = [verdict for verdict in verdicts if verdict.status is not Status.PASS]
+    failed.sort(key=lambda verdict: verdict.status is Status.UNSUPPORTED)
     if not failed:
         return result
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -75,7 +75,8 @@ class Fuzzing:
             match event:
                 case Checked():
                     self.record.programs += event.programs
-                    self.record.discarded += event.discarded
+                    self.record.discarded += event.discards.total()
+                    self.record.discards = dict((Counter(self.record.discards) + event.discards).most_common())
                     self.record.seconds = round(self.elapsed, 2)
                 case Failed():
                     self._keep(event)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -14,13 +15,15 @@ from lanediff.generators.fuzz.language.vocabulary import Vocabulary
 from lanediff.isolation.pool import Event, Job, Recovery
 from lanediff.isolation.runner import FUZZ_TIMEOUT, shared_runner
 from lanediff.isolation.worker import Died
+from lanediff.oracle.build import build_oracle
 from lanediff.oracle.judge import Judge
+from lanediff.oracle.oracle import Oracle
 from lanediff.oracle.verdict import Verdict
-from lanediff.reference.errors import HostFailure
+from lanediff.reference.errors import FailureKind, HostFailure, LanediffError
 from lanediff.reports.records import Status
 
 from .findings import Found, document
-from .shrink import oracle_of, shrink
+from .shrink import shrink
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class Recipe:
 @dataclass(frozen=True)
 class Checked(Event):
     programs: int
-    discarded: int
+    discards: Counter[str]  # by reason
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,22 @@ class Failed(Event):
 
     found: Found
     spec: BackendSpec
+
+
+def _oracle_for_all(judges: Sequence[Judge], program: Program) -> Oracle:
+    """Raises the reason if the program is invalid, or if some backend cannot be judged on it."""
+    oracle = build_oracle(program.case(), judges[0])
+    for judge in judges:
+        if obstacle := judge.obstacle(oracle):
+            raise obstacle
+    return oracle
+
+
+def _reason(refusal: LanediffError) -> str:
+    """The same for all the programs that it applies to, so it names no lane."""
+    if refusal.kind is FailureKind.INVALID:
+        return f"the reference refuses it: {refusal.fix.rstrip('.')}"
+    return refusal.message.partition("\n")[0]
 
 
 @dataclass(frozen=True)
@@ -69,19 +88,23 @@ class Check(Job):
     def perform(self) -> Iterator[Event]:
         judges = [self.recipe.judge(spec) for spec in self.specs]
         programs = {number: self.recipe.program(number) for number in self.numbers}
-        built = {number: oracle_of(judges[0], program) for number, program in programs.items()}
-        oracles = {number: oracle for number, oracle in built.items() if oracle}
-        discarded = len(programs) - len(oracles)
+        oracles = {}
+        discards: Counter[str] = Counter()
+        for number, program in programs.items():
+            try:
+                oracles[number] = _oracle_for_all(judges, program)
+            except LanediffError as refusal:
+                discards[_reason(refusal)] += 1
         for judge in judges:
             for number, [verdict] in zip(list(oracles), judge.verdicts(list(oracles.values())), strict=True):
                 if verdict.status is Status.PASS:
                     continue
                 del oracles[number]  # one finding for a program is enough
                 if not verdict.fails:
-                    discarded += 1
+                    discards[_reason(verdict.errors[0])] += 1
                 elif found := self.recipe.document(judge, number, programs[number], verdict):
                     yield Failed(found, judge.spec)
-        yield Checked(len(programs) - discarded, discarded)
+        yield Checked(len(programs) - discards.total(), discards)
 
     def recover(self, seen: Sequence[Event], death: Died) -> Recovery:
         """It runs again in halves. A program on which a worker dies alone stops the campaign."""

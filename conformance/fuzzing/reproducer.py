@@ -1,14 +1,15 @@
-"""A bug report that needs only the CUDA toolkit: the kernel, a host program that checks it, and a script."""
+"""A bug report that does not need lanediff: the kernel, a host program that checks it, and a script."""
 
 from __future__ import annotations
 
 import shlex
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from importlib.resources import files
 from typing import NamedTuple
 
 import jinja2
+import msgspec
 import numpy as np
 
 from lanediff.backends.cuda.assemblers import Assembler
@@ -17,7 +18,10 @@ from lanediff.backends.emit.cuda import COMPILE_FLAGS
 from lanediff.backends.emit.ptx import entry_name
 from lanediff.backends.emit.targets import DEFAULT_TARGET
 from lanediff.backends.engine import GUARD_BYTES, Observation
+from lanediff.backends.pipe.messages import Answer
 from lanediff.oracle.atomic_log import LoggedPlan, with_log
+from lanediff.oracle.excuses import leeway_of
+from lanediff.oracle.exported import exported_case, exported_plan
 from lanediff.oracle.judge import Judge
 from lanediff.oracle.oracle import Oracle
 from lanediff.oracle.verdict import Verdict
@@ -30,6 +34,7 @@ from lanediff.reports.records import Result, Status, Toolchain
 WORDS_CHECKED = 16
 GUARD_BYTE = 0xA5
 TEMPLATES = ("README.txt", "main.cu", "run.sh")
+PLUGIN_TEMPLATES = ("plugin/README.txt", "plugin/main.py", "plugin/run.sh")
 
 
 class CheckedWord(NamedTuple):
@@ -41,7 +46,7 @@ class CheckedWord(NamedTuple):
 def reproducer_files(
     judge: Judge, oracle: Oracle, result: Result, verdict: Verdict, toolchain: Toolchain
 ) -> dict[str, str]:
-    """None for a plug-in, nor for a divergence that leaves no trace in memory, such as a race that `cpu` reports."""
+    """None for a divergence that leaves no trace in memory, such as a race that `cpu` reports."""
     plan = oracle.case.subject
     words = list(_guard_words(verdict, plan))
     if not (verdict.prediction and verdict.prediction.log):  # words that hold for one order of atomics prove nothing
@@ -50,19 +55,52 @@ def reproducer_files(
     if not words and verdict.unexplained:
         plan, words = _whole_result(plan, *verdict.unexplained)
         is_forbidden = True
-    if judge.backend.front_end is FrontEnd.NONE or (verdict.status is Status.DIVERGED and not words):
+    if verdict.status is Status.DIVERGED and not words:
         return {}
+    if judge.backend.front_end is FrontEnd.NONE:
+        forbidden = _as_answers(plan, words) if is_forbidden else []
+        return _plugin_files(judge, oracle, plan, forbidden, {"failure": result.failure, "toolchain": toolchain})
 
     through_cuda = judge.backend.front_end is FrontEnd.NVRTC
     facts = _launch_facts(plan, words, through_cuda) | _build_facts(judge, toolchain)
     facts |= {"forbidden": is_forbidden, "through_cuda": through_cuda, "result": result, "failure": result.failure}
-    environment = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
-    rendered = {}
-    for name in TEMPLATES:
-        template = (files(__package__) / f"{name}.j2").read_text(encoding="utf-8")
-        rendered[name] = environment.from_string(template).render(facts)
+    rendered = _rendered(TEMPLATES, facts)
     rendered["kernel.cu" if through_cuda else "kernel.ptx"] = judge.runner.code(judge.spec, plan)
     return rendered
+
+
+def _rendered(names: Iterable[str], facts: Mapping[str, object]) -> dict[str, str]:
+    environment = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
+    rendered = {}
+    for name in names:
+        template = (files(__package__) / f"{name}.j2").read_text(encoding="utf-8")
+        rendered[name.rpartition("/")[2]] = environment.from_string(template).render(facts)
+    return rendered
+
+
+def _plugin_files(
+    judge: Judge, oracle: Oracle, plan: Plan, forbidden: list[Answer], facts: Mapping[str, object]
+) -> dict[str, str]:
+    """The exported case and a program that checks it, around the plug-in's own files for running it, if it has any."""
+    own_files = judge.runner.reproducer(judge.spec, plan)
+    if not own_files:
+        return {}
+    if forbidden:
+        case = exported_plan(oracle.case.id, plan, forbidden)
+    else:
+        case = exported_case(oracle, leeway_of(oracle, judge.support))
+    rendered = _rendered(PLUGIN_TEMPLATES, {**facts, "forbidden": bool(forbidden)})
+    return {**own_files, **rendered, "case.json": msgspec.json.encode(case).decode()}
+
+
+def _as_answers(plan: Plan, words: list[CheckedWord]) -> list[Answer]:
+    """The words must be those of whole buffers."""
+    answers = []
+    for name in dict.fromkeys(word.buffer for word in words):
+        kind = plan.buffers[name].type
+        bits = np.array([word.bits for word in words if word.buffer == name], kind.raw)
+        answers.append(Answer(name, kind, 0, bits.tobytes()))
+    return answers
 
 
 def _launch_facts(plan: Plan, words: list[CheckedWord], through_cuda: bool) -> dict[str, object]:

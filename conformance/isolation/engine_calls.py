@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from lanediff.backends.engine import Handle, Observation
@@ -38,6 +38,10 @@ def describe(spec: BackendSpec) -> Iterator[Description]:
 
 def code(spec: BackendSpec, kernels: list[Code]) -> Iterator[str]:
     yield "\n".join(map(engine_for(spec).code, kernels))
+
+
+def reproducer(spec: BackendSpec, kernel: Code) -> Iterator[Mapping[str, str]]:
+    yield engine_for(spec).reproducer(kernel)
 
 
 def warm_up(spec: BackendSpec) -> Iterator[Compiled]:

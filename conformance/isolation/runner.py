@@ -5,7 +5,7 @@ from __future__ import annotations
 import atexit
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from typing import TypeVar
@@ -71,6 +71,9 @@ class Runner:
 
     def code(self, spec: BackendSpec, plan: Plan) -> str:
         return self._ask(self._worker(spec, [plan]), engine_calls.code, spec, _faulty(plan, spec).kernels)
+
+    def reproducer(self, spec: BackendSpec, plan: Plan) -> Mapping[str, str]:
+        return self._ask(self._worker(spec, [plan]), engine_calls.reproducer, spec, *_faulty(plan, spec).kernels)
 
     def run(self, spec: BackendSpec, attempts: Sequence[Attempt], timeout: float) -> list[Ending]:
         """One ending for each attempt. A failure costs only the attempt that caused it.

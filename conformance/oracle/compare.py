@@ -47,18 +47,18 @@ def compare(check: Check, actual: Array) -> Mismatch | None:
     if actual is expected:
         return None
     if check.rule.unordered:
-        expected = _sorted(check.type, expected, check.rule.unordered)
-        actual = _sorted(check.type, actual, check.rule.unordered)
+        expected = in_order(check.type, expected, check.rule.unordered)
+        actual = in_order(check.type, actual, check.rule.unordered)
     wrong = np.flatnonzero(expected.view(check.type.raw) != actual.view(check.type.raw))
     if len(wrong) and check.skip is not None:
         wrong = wrong[~check.skip[wrong]]
     if len(wrong):
         with np.errstate(all="ignore"):
-            wrong = wrong[~_tolerated(check, expected[wrong], actual[wrong], wrong)]
+            wrong = wrong[~tolerated(check, expected[wrong], actual[wrong], wrong)]
     return Mismatch(check, expected, actual, wrong) if len(wrong) else None
 
 
-def _tolerated(check: Check, expected: Array, actual: Array, index: Array) -> Array:
+def tolerated(check: Check, expected: Array, actual: Array, index: Array) -> Array:
     allowed: Array = np.isnan(expected) & np.isnan(actual)
     if check.bounds and not check.rule.unordered:
         low, high = (side[index] for side in check.bounds)
@@ -80,12 +80,12 @@ def _near(kind: Type, rule: Rule, expected: Array, actual: Array) -> Array:
 
 def steps_apart(kind: Type, first: Array, second: Array) -> Array:
     """1 for neighbouring values."""
-    ranks = _rank(kind, first), _rank(kind, second)
-    steps: Array = np.maximum(*ranks) - np.minimum(*ranks)
+    both = ranks(kind, first), ranks(kind, second)
+    steps: Array = np.maximum(*both) - np.minimum(*both)
     return steps
 
 
-def _rank(kind: Type, values: Array) -> Array:
+def ranks(kind: Type, values: Array) -> Array:
     """Unsigned integers in the order of the values, one apart for neighbours."""
     bits = values.view(kind.raw)
     top = kind.raw.type(1 << kind.bits - 1)
@@ -94,12 +94,12 @@ def _rank(kind: Type, values: Array) -> Array:
     return bits ^ top if kind.is_signed else bits
 
 
-def _sorted(kind: Type, values: Array, record: int) -> Array:
+def in_order(kind: Type, values: Array, record: int) -> Array:
     comparable = values
     if kind.is_float:
         with np.errstate(invalid="ignore"):  # for a signalling NaN
             comparable = np.where(np.isnan(values), kind.dtype.type(np.nan), values)
-    keys = _rank(kind, comparable).reshape(-1, record)
+    keys = ranks(kind, comparable).reshape(-1, record)
     return values.reshape(-1, record)[np.lexsort(keys.T[::-1])].ravel()
 
 

@@ -1,13 +1,14 @@
-"""Checks what a case file demands of the emitted PTX. It needs no GPU and no compiler."""
+"""Checks what a case file demands of the PTX of the backend under test. It needs no GPU."""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
 
+from lanediff.backends.descriptor import Descriptor, FrontEnd, Place
 from lanediff.backends.emit.ptx import emit_ptx, entry_name
 from lanediff.generators.casefile.case import Case, Contract
-from lanediff.reference.errors import FailureKind, InputError, LanediffError
+from lanediff.reference.errors import FailureKind, InputError, LanediffError, Unsupported
 from lanediff.reference.language.nodes import Kernel
 from lanediff.reference.ptx.syntax.nodes import Instruction, Module
 from lanediff.reference.ptx.syntax.parser import parse_ptx
@@ -19,8 +20,19 @@ class BrokenContract(LanediffError):
     kind = FailureKind.CONTRACT
 
 
-def broken_contracts(case: Case) -> list[LanediffError]:
-    if not case.specification or not case.contracts:
+def _makes_ptx(backend: Descriptor) -> bool:
+    return backend.place is Place.NOWHERE or backend.front_end is not FrontEnd.NONE
+
+
+def unchecked_contract(case: Case, backend: Descriptor) -> Unsupported | None:
+    if not case.contracts or _makes_ptx(backend):
+        return None
+    message = "the backend makes no PTX, so the contract is unchecked; the values are right"
+    return Unsupported(message, "check it with `--backend cpu`, or move it to a case of its own.")
+
+
+def broken_contracts(case: Case, backend: Descriptor) -> list[LanediffError]:
+    if not case.specification or not case.contracts or not _makes_ptx(backend):
         return []
     kernels = {kernel.name: kernel for kernel in case.specification.kernels_of(Kernel)}
     return [

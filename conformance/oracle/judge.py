@@ -16,16 +16,18 @@ from lanediff.backends.spec import BackendSpec
 from lanediff.isolation.runner import Ending, Runner
 from lanediff.reference.errors import InputError, InvalidProgram, LanediffError, Unsafe, Unsupported
 from lanediff.reference.interpreter.execute import Snapshot, unconverged
+from lanediff.reference.interpreter.leeway import Leeway
 from lanediff.reference.interpreter.oracle import replay
 from lanediff.reference.interpreter.replay import ImpossibleLog
 from lanediff.reference.language.nodes import Kernel
-from lanediff.reference.language.support import EVERYTHING
+from lanediff.reference.language.support import EVERYTHING, Support
 from lanediff.reference.launch.plan import Plan, Read
 from lanediff.reports.records import Status
 
 from .atomic_log import MAX_RECORDS, LoggedPlan, with_log
 from .blind_spots import blind_spots
-from .budgets import overspending
+from .budgets import counts_of, overspending
+from .excuses import excused_failure, leeway_in_order, leeway_of, unexcused, without_open_words
 from .oracle import Coverage, Oracle, observed
 from .verdict import Verdict, accidents
 
@@ -45,6 +47,10 @@ class Judge:
     def backend(self) -> Descriptor:
         return descriptor_of(self.spec.name)
 
+    @property
+    def support(self) -> Support:
+        return self.runner.support(self.spec)
+
     def on(self, backend: str) -> Judge:
         """With the same toolchain, target and fault, on another backend."""
         target = self.spec.target
@@ -57,7 +63,8 @@ class Judge:
 
     def coverage(self, oracle: Oracle) -> Coverage:
         """It proves nothing that the PTX interpreter agrees with itself."""
-        return oracle.coverage(independent_only=oracle.self_referential and self.backend.place is Place.INTERPRETER)
+        independent_only = oracle.self_referential and self.backend.place is Place.INTERPRETER
+        return without_open_words(oracle, leeway_of(oracle, self.support), oracle.coverage(independent_only))
 
     def obstacle(self, oracle: Oracle) -> LanediffError | None:
         """Why this backend cannot judge this case, if it cannot."""
@@ -81,19 +88,21 @@ class Judge:
         if lacking := self._lacking(oracle):
             fix = "implement it, and add it to the backend's `support`."
             return Unsupported(f"`{name}` does not support {lacking}", fix)
+        try:
+            leeway_of(oracle, self.support)
+        except Unsupported as refusal:
+            return refusal
         return None
 
     def _lacking(self, oracle: Oracle) -> str:
-        support = self.runner.support(self.spec)
+        support = self.support
         if support == EVERYTHING:
             return ""
         plan = oracle.logged.plan if oracle.logged else oracle.case.subject
         for kernel in plan.kernels_of(Kernel):
             if lacking := support.lacking(kernel):
                 return lacking
-        if support.edges == EVERYTHING.edges:
-            return ""  # finding a case's edges costs a run of the reference
-        return min(oracle.edges - support.edges, default="")
+        return ""
 
     def verdict(self, oracle: Oracle) -> Verdict:
         return next(self.verdicts([oracle]))[0]
@@ -109,11 +118,13 @@ class Judge:
         endings = self.run(attempts)[::-1]  # taken from the end, so that each is freed once it is judged
         for oracle in oracles:
             logged = oracle.logged
+            leeway = leeway_of(oracle, self.support)
             verdicts = []
             for seed in seeds:
-                verdicts.append(_plain_verdict(oracle, endings.pop(), self.backend.place))
+                verdicts.append(_plain_verdict(oracle, leeway, endings.pop(), self.backend.place))
                 if logged:
-                    _add_logged_pass(verdicts[-1], oracle, *self._with_room(oracle, logged, endings.pop(), seed))
+                    logged_pass = self._with_room(oracle, logged, endings.pop(), seed)
+                    _add_logged_pass(verdicts[-1], oracle, self.support, *logged_pass)
             yield verdicts
 
     def _with_room(self, oracle: Oracle, logged: LoggedPlan, ending: Ending, seed: int) -> tuple[LoggedPlan, Ending]:
@@ -128,18 +139,20 @@ class Judge:
         return logged, ending
 
 
-def _plain_verdict(oracle: Oracle, ending: Ending, place: Place) -> Verdict:
+def _plain_verdict(oracle: Oracle, leeway: Leeway | None, ending: Ending, place: Place) -> Verdict:
     if isinstance(ending, LanediffError):
-        return Verdict([ending])
+        return Verdict([excused_failure(leeway, ending)])
+    if leeway:
+        ending.overruns = [(name, index) for name, index in ending.overruns if name not in leeway.anywhere]
     plan = oracle.case.subject
     if plan.is_own and ending.halted:
         return Verdict(accidents(plan, ending), halted=True)
     actual = observed(plan, ending)
     verdict = Verdict(
         errors=accidents(plan, ending, checked=not oracle.unchecked),
-        mismatches=oracle.mismatches(oracle.checks + oracle.checks_on(ending.parts), actual),
+        mismatches=unexcused(oracle, leeway, oracle.mismatches(oracle.checks + oracle.checks_on(ending.parts), actual)),
         prediction=oracle.prediction,
-        telemetry=ending.telemetry,
+        telemetry=counts_of(ending),
         overruns=ending.overruns,
     )
     if verdict.without_hazards().status is Status.PASS:
@@ -149,7 +162,7 @@ def _plain_verdict(oracle: Oracle, ending: Ending, place: Place) -> Verdict:
         verdict.rejected = hashlib.sha256(b"".join(data.tobytes() for data in actual.buffers.values())).digest()
     if verdict.status is Status.PASS:
         verdict.errors += blind_spots(oracle, ending, actual, is_interpreted=place is Place.INTERPRETER)
-    verdict.errors += overspending(oracle, ending.telemetry)
+    verdict.errors += overspending(oracle, verdict.telemetry)
     return verdict
 
 
@@ -171,11 +184,11 @@ def _unconverged(plan: Plan, observation: Observation) -> Iterator[LanediffError
             yield unconverged(label, step.spans[0].buffer)
 
 
-def _add_logged_pass(verdict: Verdict, oracle: Oracle, logged: LoggedPlan, ending: Ending) -> None:
+def _add_logged_pass(verdict: Verdict, oracle: Oracle, support: Support, logged: LoggedPlan, ending: Ending) -> None:
     """The result must be one that the reference gives when it replays the order that the log shows."""
     plan = oracle.case.subject
     if isinstance(ending, LanediffError):
-        verdict.errors = verdict.errors or [ending]
+        verdict.errors = verdict.errors or [excused_failure(leeway_of(oracle, support), ending)]
         return
     if mishaps := accidents(plan, ending):
         verdict.errors = verdict.errors or mishaps
@@ -185,8 +198,14 @@ def _add_logged_pass(verdict: Verdict, oracle: Oracle, logged: LoggedPlan, endin
     verdict.order = hashlib.sha256(log.values[np.argsort(log.lanes, kind="stable")].tobytes()).digest()
     closest = None
     try:
+        leeway = leeway_in_order(oracle, support, log)
+    except Unsupported as refusal:
+        if not verdict.fails:
+            verdict.errors.append(refusal)
+        return
+    try:
         for prediction in replay(plan, log):
-            mismatches = oracle.mismatches(oracle.checks_against(prediction), actual)
+            mismatches = unexcused(oracle, leeway, oracle.mismatches(oracle.checks_against(prediction), actual))
             if not mismatches:
                 return
             closest = closest or (mismatches, prediction)

@@ -14,8 +14,9 @@ from lanediff.generators.casefile.case import Answer, Case
 from lanediff.generators.casefile.criteria import objections
 from lanediff.reference.errors import LanediffError
 from lanediff.reference.interpreter.execute import Snapshot
+from lanediff.reference.interpreter.leeway import Leeway
 from lanediff.reference.interpreter.oracle import Prediction, edges_met
-from lanediff.reference.language.support import Edge
+from lanediff.reference.language.support import Edge, Support
 from lanediff.reference.launch.plan import Plan
 from lanediff.reference.launch.sparse import Part
 from lanediff.reference.types import Array
@@ -65,6 +66,7 @@ class Oracle:
     watched: set[str] = field(default_factory=set)  # buffers in which a `compare` function has noticed wrong values
     hazards: Sequence[LanediffError] = ()  # of an own kernel
     fault: LanediffError | None = None  # of the case, which matters only once its hazards are accepted
+    leeways: dict[Support, Leeway | None] = field(default_factory=dict, init=False, repr=False)  # those found so far
 
     @property
     def self_referential(self) -> bool:

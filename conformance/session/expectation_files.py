@@ -15,7 +15,7 @@ from lanediff.generators.casefile.tree import read_documents, read_text
 from lanediff.reports.records import FAILING, Status
 
 FORMAT = 1
-SCOPES = ("backend", "arch", "version")
+SCOPES = ("backend", "arch", "version", "driver", "device")
 JUDGED = FAILING | {Status.PASS}  # an entry that expects `pass` makes an exception to a wider one
 ANY_DIGEST = "any"
 PINNED = (Status.DIVERGED, Status.CRASHED, Status.TIMEOUT)

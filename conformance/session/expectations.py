@@ -43,7 +43,13 @@ def load_expectations(paths: Sequence[Path], strict: bool) -> list[Expectation]:
 
 
 def facts_of(backend: str, toolchain: Toolchain) -> dict[str, str]:
-    return {"backend": backend_family(backend), "arch": toolchain.arch, "version": toolchain.version}
+    return {
+        "backend": backend_family(backend),
+        "arch": toolchain.arch,
+        "version": toolchain.version,
+        "driver": toolchain.driver,
+        "device": toolchain.device,
+    }
 
 
 def covers(entry: Expectation, case_id: str, facts: dict[str, str]) -> bool:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
+from lanediff.backends.descriptor import Place
+from lanediff.backends.registry import descriptor_of
 from lanediff.reports.records import FAILING, Hazard, Result, Run, Status
 from lanediff.reports.text import first_line
 
@@ -53,7 +55,10 @@ def _facts(result: Result, run: Run) -> dict[str, str]:
 
 
 def _scope(facts: dict[str, str]) -> dict[str, list[str]]:
-    return {key: [value] for key, value in facts.items() if value}
+    """A plug-in's driver may hold a compiler. Elsewhere the version and the architecture decide what code runs."""
+    is_plugin = descriptor_of(facts["backend"]).place is Place.PLUGIN
+    left_out = () if is_plugin else ("driver", "device")
+    return {key: [value] for key, value in facts.items() if value and key not in left_out}
 
 
 def _new_hazards(result: Result, facts: dict[str, str], entries: Sequence[Expectation]) -> list[Expectation]:

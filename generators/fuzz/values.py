@@ -8,6 +8,7 @@ import numpy as np
 
 from lanediff.generators.boundaries import BOUNDARY_COUNT, boundary_bits, boundary_values
 from lanediff.generators.noise import GOLDEN_GAMMA, random_words
+from lanediff.reference.language.support import EVERYTHING, Edge, Liberty, Support
 from lanediff.reference.types import BOOL, Array, Type
 
 from .choices import Choices
@@ -61,19 +62,31 @@ INTEGER_STYLES = (_digit, _near_zero, _boundary, _boundary, _near_power_of_two, 
 FLOAT_STYLES = (_whole_float, _whole_float, _boundary, _boundary, _fraction, _fraction, _fraction, _fraction)
 
 
-def constant_bits(choices: Choices, kind: Type) -> int:
+def constant_bits(choices: Choices, kind: Type, support: Support = EVERYTHING) -> int:
     if kind is BOOL:
         return choices.below(2)
     style = choices.pick(FLOAT_STYLES if kind.is_float else INTEGER_STYLES)
-    return style(choices, kind) & kind.mask
+    bits = style(choices, kind) & kind.mask
+    if kind.is_float and support.loosens_floats:
+        return int(_promised(kind, np.array(kind.from_bits(bits)), support).view(kind.raw))
+    return bits
 
 
-def input_data(choices: Choices, kind: Type, count: int, subnormals: bool = True) -> Array:
+def _promised(kind: Type, values: Array, support: Support) -> Array:
+    """Without the floats that the target leaves open, which would only keep their lanes from being judged."""
+    if Edge.SUBNORMALS not in support.edges:
+        values = np.where(abs(values) <= kind.float_format.smallest_normal, kind.dtype.type(0), values)
+    if Liberty.FINITE_ONLY in support.liberties:
+        values = np.where(np.isfinite(values), values, kind.dtype.type(1))
+    return values
+
+
+def input_data(choices: Choices, kind: Type, count: int, support: Support = EVERYTHING) -> Array:
     """Noise, with notable values in about half of its elements. It takes one choice, however long it is."""
     words = random_words(choices.below(1 << 31), 0, count)
     if kind is BOOL:
         return np.asarray(words & 1, np.uint8)
-    table = _notable_values(kind, subnormals)
+    table = _notable_values(kind, support)
     notable = table[words & (len(table) - 1)]
     is_ordinary = words >> 63
     return np.asarray(np.where(is_ordinary, _ordinary_values(kind, words), notable))
@@ -91,11 +104,10 @@ def _ordinary_values(kind: Type, words: Array) -> Array:
 
 
 @cache
-def _notable_values(kind: Type, subnormals: bool) -> Array:
+def _notable_values(kind: Type, support: Support) -> Array:
     """Half boundary values, half small ones."""
     boundaries = boundary_values(kind)
-    if kind.is_float and not subnormals:
-        is_tiny = abs(boundaries) <= kind.float_format.smallest_normal
-        boundaries = np.where(is_tiny, kind.dtype.type(0), boundaries)
+    if kind.is_float:
+        boundaries = _promised(kind, boundaries, support)
     small = np.arange(BOUNDARY_COUNT) - BOUNDARY_COUNT // 2
     return np.concatenate([boundaries, small.astype(kind.dtype)]).view(kind.storage)

@@ -39,10 +39,11 @@ _OVERFLOWS: dict[Op, Callable[..., Value]] = {
 
 def edges_of(node: n.Apply, result: Value, operands: list[Value], active: Mask) -> list[Edge]:
     """Those that some active lane is on."""
-    return [edge for edge, lanes in _lanes_on_edges(node, result, operands) if np.any(lanes & active)]
+    return [edge for edge, lanes in lanes_on_edges(node, result, operands) if np.any(lanes & active)]
 
 
-def _lanes_on_edges(node: n.Apply, result: Value, operands: list[Value]) -> Iterator[tuple[Edge, Value]]:
+def lanes_on_edges(node: n.Apply, result: Value, operands: list[Value]) -> Iterator[tuple[Edge, Value]]:
+    """Each edge that the operation has, with the lanes that are on it."""
     kind = node.type
     if kind.is_signed and node.op in _OVERFLOWS:
         yield Edge.SIGNED_OVERFLOW, _OVERFLOWS[node.op](kind, result, *operands)

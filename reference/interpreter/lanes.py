@@ -104,7 +104,9 @@ class Lanes(ABC):
         return result
 
     def _choose(self, node: n.Choose) -> Value:
-        condition = self.value(node.condition)
+        return self.choose_by(self.value(node.condition), node)
+
+    def choose_by(self, condition: Value, node: n.Choose) -> Value:
         entered = self.active
         taken = narrowed(entered, condition)
         if taken is NOBODY:

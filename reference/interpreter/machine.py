@@ -206,7 +206,10 @@ class Machine(Lanes):
         self._jump(node)
 
     def call(self, node: n.Call) -> Value:
-        arguments = dict(zip(node.params, map(self.value, node.args), strict=True))
+        return self.run_helper(node, [self.value(arg) for arg in node.args])
+
+    def run_helper(self, node: n.Call, values: list[Value]) -> Value:
+        arguments = dict(zip(node.params, values, strict=True))
         entered = self.active
         caller_variables = self.variables
         caller_result = self._result

@@ -97,13 +97,14 @@ def test_what_support_leaves_out_is_unsupported_and_never_compiled(run, write, t
     done, results = run(path, "Narrow")
     assert done.returncode == 0
     assert results.pop("inside")["status"] == "pass"
+    edge = results.pop("edge")  # only the lane that divides by zero is excused
+    assert (edge["status"], edge["words_compared"], edge["words_skipped"]) == ("pass", 4, 1)
     assert {x["status"] for x in results.values()} == {"unsupported"}
     assert {name: x["failure"]["message"].partition("support ")[2] for name, x in results.items()} == {
         "type": "the type f32",
         "operation": "the operation `mul`",
-        "edge": "integer division by zero",
         "atomic": "atomics on i32",
         "workgroup": "workgroups of over 8 lanes",
         "memory": "over 16 bytes of shared memory",
     }
-    assert (tmp_path / "compiled.log").read_text().split()[1:] == ["with_inside"]
+    assert (tmp_path / "compiled.log").read_text().split()[1:] == ["with_inside", "with_edge"]

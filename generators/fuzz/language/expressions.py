@@ -20,6 +20,7 @@ from .vocabulary import TypedOp, Vocabulary
 # Draws an operand that is neither a variable nor a literal. It need not have the type that was asked for.
 OperandSource: TypeAlias = Callable[[Type], n.Expr]
 
+NAN_GUARD = (Op.SELECT, Op.ISNAN)
 COMPARISONS = (Op.LT, Op.EQ, Op.NE, Op.LE, Op.GT, Op.GE)
 
 
@@ -107,7 +108,7 @@ class Expressions:
         if self._may_bitcast(source, kind):
             if not source.is_float:
                 return n.bitcast(kind, value)
-            if isinstance(value, n.Var):
+            if isinstance(value, n.Var) and all(self.vocabulary.support.has(op, source) for op in NAN_GUARD):
                 # The bits of a computed NaN are not defined.
                 number = apply(Op.SELECT, apply(Op.ISNAN, value), n.Const(source, 0), value)
                 return n.bitcast(kind, number)
@@ -128,7 +129,7 @@ class Expressions:
             earlier = self.choices.pick(self._earlier_integers)
             relative = self.choices.pick([earlier, -earlier, ~earlier, earlier + 1, earlier - 1])
             return n.Const(kind, relative & kind.mask)
-        bits = constant_bits(self.choices, kind)
+        bits = constant_bits(self.choices, kind, self.vocabulary.support)
         if kind.is_integer:
             self._earlier_integers.append(bits)
         return n.Const(kind, bits)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lanediff.generators.fuzz.choices import Choices
 from lanediff.generators.fuzz.values import constant_bits, input_data
 from lanediff.reference.language import nodes as n
-from lanediff.reference.language.support import Edge, Support
+from lanediff.reference.language.support import Support
 from lanediff.reference.launch.code import Dim3, Param, Role
 from lanediff.reference.launch.plan import Buffer
 from lanediff.reference.types import U32, Type
@@ -56,7 +56,7 @@ class RandomLaunch:
 
     def __init__(self, choices: Choices, support: Support, palette: Palette) -> None:
         self.choices = choices
-        self.subnormals = Edge.SUBNORMALS in support.edges
+        self.support = support
         self.shape = _draw_shape(choices, support, palette)
         self.lane: n.Expr = LANE_VARIABLE if self.shape.is_grid else n.Id(U32, "global_id")  # below LANES
         self.params: list[Param] = []
@@ -69,7 +69,7 @@ class RandomLaunch:
         if role is Role.OUT:
             self.args[name] = Buffer.unwritten(kind, count)
         else:
-            self.args[name] = Buffer(kind, input_data(self.choices, kind, count, self.subnormals))
+            self.args[name] = Buffer(kind, input_data(self.choices, kind, count, self.support))
         return name
 
     def scalar(self, kind: Type) -> n.Expr:
@@ -78,5 +78,5 @@ class RandomLaunch:
         name = f"{letter}_{kind}"
         if name not in self.args:
             self.params.append(Param(name, kind, Role.SCALAR))
-            self.args[name] = kind.from_bits(constant_bits(self.choices, kind))
+            self.args[name] = kind.from_bits(constant_bits(self.choices, kind, self.support))
         return n.Var(kind, name)

@@ -75,26 +75,15 @@ class Vocabulary:
         return replace(self, support=replace(self.support, types=types), constructs=constructs, excluded=excluded)
 
     def within(self, support: Support) -> Vocabulary:
-        own = self.support
-        narrowed = Support(
-            types=own.types & support.types,
-            operations=own.operations & support.operations,
-            edges=own.edges & support.edges,
-            atomic_types=own.atomic_types & support.atomic_types,
-            max_workgroup=min(own.max_workgroup, support.max_workgroup),
-            max_shared_bytes=min(own.max_shared_bytes, support.max_shared_bytes),
-        )
-        return replace(self, support=narrowed)
+        return replace(self, support=self.support.shared_with(support))
 
     def allows(self, op: Op, kind: Type) -> bool:
         """Whether the operation may be drawn, for operands of this type and any value."""
         support = self.support
-        if op in self.excluded or op not in support.operations or kind not in SIGNATURES[op].types:
+        if op in self.excluded or kind not in SIGNATURES[op].types or not support.has(op, kind):
             return False
         if kind.is_signed and op in OVERFLOWING:
             return Edge.SIGNED_OVERFLOW in support.edges
         if kind.is_float and op in (Op.MIN, Op.MAX):
             return Edge.UNORDERED_MIN_MAX in support.edges
-        if op in ATOMICS:
-            return kind in support.atomic_types
         return True

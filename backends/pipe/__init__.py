@@ -1,0 +1,1 @@
+"""The `pipe:COMMAND` backend, and the JSON form of kernels and cases that it shares with `lanediff export`."""
