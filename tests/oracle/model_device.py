@@ -11,6 +11,7 @@ import numpy as np
 from lanediff.backends.engine import Observation
 from lanediff.reference.language import nodes as n
 from lanediff.reference.language.ops import APPROXIMATE, WARP_OPS
+from lanediff.reference.language.support import EVERYTHING
 from lanediff.reference.launch.plan import Clear, Launch, Upload
 
 APPROXIMATIONS = {"sin": math.sin, "exp2": math.exp2}
@@ -25,6 +26,9 @@ class ModelDevice:
 
     def __init__(self):
         self.runs = 0
+
+    def support(self, spec):
+        return EVERYTHING
 
     def atomic(self, node, cells, index, operands):
         old = cells[index]

@@ -11,7 +11,7 @@ from lanediff.reference.language import nodes as n
 from lanediff.reference.language.expressions import FALSE, TRUE
 from lanediff.reference.language.nodes import apply, cast
 from lanediff.reference.language.ops import SIGNATURES, WARP, WARP_OPS, Family, Op
-from lanediff.reference.language.support import Edge
+from lanediff.reference.language.support import Edge, Liberty
 from lanediff.reference.types import BOOL, U32, Type
 
 from .palette import Palette
@@ -20,6 +20,7 @@ from .vocabulary import TypedOp, Vocabulary
 # Draws an operand that is neither a variable nor a literal. It need not have the type that was asked for.
 OperandSource: TypeAlias = Callable[[Type], n.Expr]
 
+SMALL_INTEGERS = 0x7F  # arithmetic on these is exact, so even a target with liberties has only one right answer
 NAN_GUARD = (Op.SELECT, Op.ISNAN)
 COMPARISONS = (Op.LT, Op.EQ, Op.NE, Op.LE, Op.GT, Op.GE)
 
@@ -114,12 +115,17 @@ class Expressions:
                 return n.bitcast(kind, number)
         if source.is_float and kind.is_integer and Edge.FLOAT_TO_INTEGER_RANGE not in self.vocabulary.support.edges:
             return cast(kind, apply(Op.GT, value, n.Const(source, 0)))
+        if source.is_integer and kind.is_float and self.vocabulary.support.loosens_floats and self.choices.chance(85):
+            value = apply(Op.AND, value, n.Const(source, SMALL_INTEGERS))
         if self.vocabulary.allows(Op.CAST, source):
             return cast(kind, value)
         return self._literal(kind)
 
     def _may_bitcast(self, source: Type, target: Type) -> bool:
         if source.bits != target.bits or BOOL in (source, target):
+            return False
+        # Many integers are the bits of no ordinary float, and the bits of an inexact float are open.
+        if self.vocabulary.support.loosens_floats and (source.is_float or target.is_float) and self.choices.chance(90):
             return False
         return Op.BITCAST in self.palette.operations and self.vocabulary.allows(Op.BITCAST, source)
 
@@ -197,9 +203,16 @@ class Expressions:
             args[1] = apply(Op.OR, args[1], n.Const(kind, 1))
         if op in (Op.SHL, Op.SHR) and Edge.WIDE_SHIFT not in edges:
             args[1] = apply(Op.AND, args[1], n.Const(args[1].type, kind.bits - 1))
+        if op in (Op.DIV, Op.SQRT) and kind.is_float and self._needs_finite_results(kind):
+            args[-1] = apply(Op.MAX, apply(Op.ABS, args[-1]), n.const(kind, 0.25))
         if op is Op.ABS and kind.is_signed and kind.bits >= 32:
             # The ISA is silent on `abs` of the lowest value and LLVM takes it as undefined, so avoid it.
             args[0] = apply(self.choices.pick([Op.OR, Op.SHR]), args[0], n.Const(kind, 1))
+
+    def _needs_finite_results(self, kind: Type) -> bool:
+        """And has the operations with which to make sure of them."""
+        support = self.vocabulary.support
+        return Liberty.FINITE_ONLY in support.liberties and support.has(Op.MAX, kind) and support.has(Op.ABS, kind)
 
     def _bit_count(self, kind: Type, depth: int) -> n.Expr:
         """By how much to shift or rotate a value of this type."""
