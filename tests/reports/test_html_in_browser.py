@@ -11,6 +11,7 @@ from lanediff.reports.records import (
     Diff,
     Failure,
     Finding,
+    Hazard,
     LaneMap,
     Result,
     Run,
@@ -242,3 +243,12 @@ def test_markup_and_control_characters_stay_text(show, kind):
     for selector in ("#toolchains tbody th", ".case > code", ".title > b", ".line", ".command code", ".blame b"):
         assert set(texts(page, selector)) == {shown}
     assert not set("\x1b\x00\u202e\ufffd") & set(page.content())
+
+
+def test_an_unsafe_kernel_shows_each_hazard_and_its_wrong_values(show):
+    hazards = [Hazard("race on a", "guard a.", "1", known="ticket 12"), Hazard("race on b", "guard b.", "2")]
+    failure = Failure("race on a", "guard a.", cause="races", hazards=hazards, besides=DIVERGED)
+    page = show(Run([Result("own/k", "cpu", Status.UNSAFE, failure=failure)]))
+    expect(page.locator(".badge.failed").first).to_have_text("unsafe")
+    expect(page.locator(".details").first.locator(".fix")).to_have_text(["Fix: guard b.", "Fix: Assemble at -O0."])
+    expect(page.locator(".hazard").first).to_have_text("race on aKnown: ticket 12")
