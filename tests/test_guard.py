@@ -18,7 +18,8 @@ CARELESS = """
         monkeypatch.setattr("lanediff.backends.cpu.CpuEngine.compile", None)
 
     def test_here(broken_interpreter):
-        assert lanediff.run("closure/base/chain-5", backend="cpu").exit_code != 0
+        with pytest.raises(Exception):
+            lanediff.assert_conforms(lanediff.load_case("closure/base/chain-5"), "cpu")
 
     def test_in_a_worker():
         with pytest.raises(LanediffError):

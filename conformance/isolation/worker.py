@@ -229,6 +229,8 @@ def serve() -> None:
                 for item in function(*args):
                     _send(_Yielded(item), replies)
                 _send(_Ended(), replies)
+            except BrokenPipeError:
+                raise  # the parent has gone, which is no fault of lanediff's
             except Exception as problem:
                 _send(_Ended(as_error(problem)), replies)
     _kill_group(os.getpid())

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from forked import run_lanediff
 
 PATIENCE = 120  # reached only by a test that fails
 ACTIONS = ["behave", "trap", "hang", "hang_once", "miscount"]  # as fake_cuda.c numbers them
@@ -42,12 +43,15 @@ class Lab:
         self.folder = folder.resolve()
         self.env = os.environ | {"TMPDIR": str(self.folder)}
 
+    def _with(self, env):
+        return self.env | {name: str(value) for name, value in env.items()}
+
     def start(self, *args, **env):
         with open(self.folder / "output", "w") as output:
             self.process = subprocess.Popen(
                 [sys.executable, "-m", "lanediff", *map(str, args)],
                 cwd=self.folder,
-                env=self.env | {name: str(value) for name, value in env.items()},
+                env=self._with(env),
                 stdout=output,
                 stderr=output,
                 start_new_session=True,
@@ -56,7 +60,9 @@ class Lab:
         return self.process
 
     def finish(self):
-        code = self.process.wait(PATIENCE)
+        return self._ended(self.process.wait(PATIENCE))
+
+    def _ended(self, code):
         wait_until(lambda: not self.processes())
         self.output = (self.folder / "output").read_text()
         assert "Traceback" not in self.output and "lanediff itself failed" not in self.output, self.output
@@ -66,8 +72,9 @@ class Lab:
         return self.start("run", "case.yaml", "--json", "out.json", *args, **env)
 
     def run(self, *args, **env):
-        self.start_run(*args, **env)
-        return self.finish()
+        done = run_lanediff(["run", "case.yaml", "--json", "out.json", *args], self.folder, self._with(env))
+        (self.folder / "output").write_text(done.stdout)
+        return self._ended(done.returncode)
 
     def processes(self):
         found = []
