@@ -51,6 +51,9 @@ class CpuEngine(Engine):
         front_end = self.lowerer.nvrtc.describe() if self.backend.front_end is FrontEnd.NVRTC else {}
         return {**front_end, "device": "PTX interpreter"}
 
+    def notes(self) -> Sequence[str]:
+        return self.lowerer.notes
+
     def code(self, kernel: Code) -> str:
         return self.lowerer.code(kernel)
 

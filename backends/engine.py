@@ -166,6 +166,10 @@ class Engine(ABC):
         """A plug-in's files for running the kernel without lanediff, if it has any."""
         return {}
 
+    def notes(self) -> Sequence[str]:
+        """What a report should say of how the latest kernels were compiled."""
+        return ()
+
     def can_share_a_device(self, handle: Handle) -> bool:
         """Whether a plan with this kernel can run beside other plans, without one changing what another sees."""
         return False

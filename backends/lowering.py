@@ -3,27 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, cached_property, lru_cache
+from dataclasses import dataclass
+from functools import cache, cached_property
 
 from lanediff.backends.cuda.acceptance import check_assembles, check_target
 from lanediff.backends.cuda.nvrtc import Nvrtc
+from lanediff.backends.cuda.ptx_text import entries_of, target_of, with_bodies_of
 from lanediff.backends.emit.cuda import COMPILE_FLAGS, emit_cuda
 from lanediff.backends.emit.ptx import emit_ptx, entry_name
 from lanediff.backends.emit.targets import DEFAULT_TARGET, capability, full_target, target_for
+from lanediff.backends.frontend.compile import FileCompiler, NvccFirst, NvrtcOnly, compile_cuda
+from lanediff.backends.frontend.files import Compiled, CudaFile
 from lanediff.reference.errors import InputError, suggest
 from lanediff.reference.language.nodes import Kernel
 from lanediff.reference.launch.code import Code, CodeKind, OwnKernel
 from lanediff.reference.ptx.syntax.nodes import Module
 from lanediff.reference.ptx.syntax.parser import parse_ptx
 from lanediff.reference.ptx.syntax.signature import check_signature
+from lanediff.reference.source import Source
 
 from .descriptor import Assembly, Descriptor, FrontEnd
-from .spec import BackendSpec
+from .registry import own_compiler_of
+from .spec import BackendSpec, OwnCompiler
 
-# Headers such as CUB's take seconds, so backends and cases that would get the same code from NVRTC share it.
+LARGEST_TAKEN_WHOLE = 1 << 20  # of a larger file of PTX, only the entries that are launched are read and assembled
 _nvrtc = cache(Nvrtc)
-_compile_own = lru_cache(maxsize=256)(Nvrtc.compile_own)
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,7 @@ class Lowerer:
         self.device_arch = device_arch
         self.arch = spec.target or device_arch or DEFAULT_TARGET  # the GPU that the code is for
         self.target = target_for(self.arch)  # of kernels in the language
+        self.notes: list[str] = []  # on how the latest units were compiled, for the report
 
     @property
     def nvrtc(self) -> Nvrtc:
@@ -72,6 +77,7 @@ class Lowerer:
         return self._emit_ptx({entry_name(kernel): kernel})
 
     def units(self, kernels: Sequence[Code]) -> Iterator[Unit]:
+        self.notes = []
         programs: dict[int, Kernel] = {}
         files: dict[Hashable, dict[int, OwnKernel]] = {}
         for position, kernel in enumerate(kernels):
@@ -104,15 +110,31 @@ class Lowerer:
         first = next(iter(kernels.values()))
         names = {position: kernel.name for position, kernel in kernels.items()}
         if first.kind is CodeKind.PTX:
-            unit = Unit(CodeKind.PTX, first.source.text, names, file=first.source.file)
-            for name in names.values():
-                if name not in unit.module.entries:
-                    raise InputError(f"there is no entry `{name}`", suggest(name, unit.module.entries), unit.file)
-            check_target(unit.ptx, self.spec.target or self.device_arch, unit.file)
-            check_assembles(unit.ptx, unit.file)
-            return unit
-        wanted = tuple(sorted(set(names.values())))
-        file = replace(first, name=wanted[0], workgroup=(1, 1, 1), params=(), shared_bytes=0)
-        compiled = _compile_own(self._nvrtc_for(full_target(self.arch)), file, wanted)
+            return self._ptx_unit(first.source, names)
+        compiled = self.compile_file(CudaFile.of_kernel(first), sorted(set(names.values())))
         entries = {position: compiled.entries[name] for position, name in names.items()}
-        return Unit(CodeKind.CUDA, compiled.ptx, entries, compiled.cubin)
+        ptx = with_bodies_of(compiled.ptx, compiled.entries.values())
+        self.notes += [f".cu files go through {compiled.compiler}, for {target_of(ptx)}", *compiled.remarks]
+        return Unit(CodeKind.CUDA, ptx, entries, compiled.cubin)
+
+    def _ptx_unit(self, source: Source, entries: Mapping[int, str]) -> Unit:
+        ptx = source.text
+        if len(ptx) > LARGEST_TAKEN_WHOLE:
+            ptx = with_bodies_of(ptx, entries.values())
+        check_target(ptx, self.spec.target or self.device_arch, source.file)
+        check_assembles(ptx, source.file)
+        known = entries_of(ptx)
+        for name in entries.values():
+            if name not in known:
+                raise InputError(f"there is no entry `{name}`", suggest(name, known), source.file)
+        return Unit(CodeKind.PTX, ptx, entries, file=source.file)
+
+    def compile_file(self, file: CudaFile, entries: Sequence[str] = ()) -> Compiled:
+        """With the compiler and the target that this run has for users' files."""
+        return compile_cuda(file, entries, self.file_compiler)
+
+    @property
+    def file_compiler(self) -> FileCompiler:
+        if own_compiler_of(self.spec) is OwnCompiler.NVRTC:
+            return NvrtcOnly(self._nvrtc_for(full_target(self.arch)))
+        return NvccFirst(self.arch)

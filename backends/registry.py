@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import importlib
 import pkgutil
+from dataclasses import replace
 from functools import cache, lru_cache
 
 from lanediff.reference.launch.code import CodeKind
 
 from . import catalog
-from .descriptor import Descriptor, Place
+from .descriptor import Descriptor, FrontEnd, Place
 from .engine import Engine
-from .spec import BackendSpec
+from .spec import BackendSpec, OwnCompiler
 
 ALIASES = ("cuda", "auto")  # names that stand for other backends
 # The backends to which the harness gives jobs of its own.
@@ -39,6 +40,20 @@ def descriptor_of(name: str) -> Descriptor:
     if name in built_in():
         return built_in()[name]
     return Descriptor(name, Place.PLUGIN, "lanediff.backends.plugins:PluginEngine", frozenset({CodeKind.LANGUAGE}))
+
+
+def own_compiler_of(spec: BackendSpec) -> OwnCompiler:
+    if spec.front_end:
+        return spec.front_end
+    if spec.nvrtc or spec.nvrtc_flags or descriptor_of(spec.name).front_end is FrontEnd.NVRTC:
+        return OwnCompiler.NVRTC
+    return OwnCompiler.NVCC
+
+
+def with_own_compiler(spec: BackendSpec, compiler: OwnCompiler) -> BackendSpec:
+    """It is stated only where it is not implied, so that commands stay short and equal settings stay equal."""
+    implied = replace(spec, front_end=None)
+    return implied if own_compiler_of(implied) is compiler else replace(spec, front_end=compiler)
 
 
 def simpler_twins(backend: Descriptor) -> list[Descriptor]:

@@ -4,6 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import StrEnum
+
+
+class OwnCompiler(StrEnum):
+    """What turns a user's .cu file into PTX."""
+
+    NVCC = "nvcc"
+    NVRTC = "nvrtc"
 
 
 @dataclass(frozen=True)
@@ -13,6 +21,7 @@ class BackendSpec:
     nvrtc: str = ""  # the path of the library; the installed one if empty
     ptxas_flags: tuple[str, ...] = ()
     nvrtc_flags: tuple[str, ...] = ()
+    front_end: OwnCompiler | None = None  # if the other settings do not imply it
     device: int = 0
     target: str = ""  # the GPU that code is compiled for; if empty, the device's own, or the default with no device
     fault: str = ""
@@ -29,6 +38,7 @@ class BackendSpec:
             "--backend": self.name,
             "--ptxas": self.ptxas,
             "--nvrtc": self.nvrtc,
+            "--front-end": self.front_end,
             "--target": self.target,
             "--fault": self.fault,
         }

@@ -20,7 +20,6 @@ from lanediff.diagnosis.diffs import first_words
 from lanediff.generators.casefile.case import Answer, Case, Rule
 from lanediff.generators.casefile.criteria import NAMED_RULES
 from lanediff.generators.casefile.data import as_elements
-from lanediff.generators.casefile.tree import read_text
 from lanediff.isolation.runner import DEFAULT_TIMEOUT, shared_runner
 from lanediff.oracle.compare import Check, compare, poison
 from lanediff.oracle.judge import Judge
@@ -31,7 +30,7 @@ from lanediff.reference.interpreter.oracle import predict
 from lanediff.reference.language.parser import WORKGROUP_FIX, dim3, is_workgroup, parse_kernel
 from lanediff.reference.launch import plan as p
 from lanediff.reference.launch.code import Code, Dim3, OwnKernel, Param, Role
-from lanediff.reference.source import Source
+from lanediff.reference.source import read_source
 from lanediff.reference.types import BOOL, BY_DTYPE_NAME, Array, Type
 from lanediff.reports.records import Result, Run, Status
 from lanediff.reports.terminal import describe_result, diff_lines
@@ -279,6 +278,7 @@ def cuda_kernel(
     *,
     include: Sequence[str | os.PathLike[str]] = (),
     define: Mapping[str, object] | None = None,
+    flags: Sequence[str] = (),
     shared_bytes: int = 0,
     device: int = 0,
 ) -> Runnable:
@@ -287,8 +287,8 @@ def cuda_kernel(
     shown = os.fspath(file)
     if not is_workgroup(sizes):
         raise InputError("this is not a workgroup that a GPU can launch", WORKGROUP_FIX)
-    source = Source(read_text(Path(file), shown), shown)
+    source = read_source(Path(file), shown)
     folders = tuple(map(os.path.abspath, include))
     defines = tuple(f"{name}={value}" for name, value in (define or {}).items())
     own = OwnKernel(entry, dim3(sizes), (), source, os.path.realpath(file), folders, defines, shared_bytes)
-    return Runnable(own, _backends(backend, device=device, single=True))
+    return Runnable(replace(own, flags=tuple(flags)), _backends(backend, device=device, single=True))

@@ -2,8 +2,17 @@
 
 from __future__ import annotations
 
+import codecs
+import os
+import re
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
+
+from .errors import InputError
+
+MAX_SOURCE_BYTES = 256 << 20  # the PTX of a template library runs to tens of megabytes
+_SHIFT = re.compile(r"@line([+-]\d+)")  # ends a file's name, where a `#line` has changed the numbers of its lines
 
 
 @dataclass(frozen=True)
@@ -30,3 +39,51 @@ class Source:
         if not 0 < line <= len(lines):
             return self.file
         return f"{self.where(line)}: {lines[line - 1].strip()}"
+
+
+def read_source(path: Path, shown: str) -> Source:
+    """A file of CUDA C++ or PTX, in any encoding that a compiler takes."""
+    try:
+        if not path.is_file() and path.exists():
+            raise InputError("this is not a file", "name a .cu or .ptx file.", shown)
+        if path.stat().st_size > MAX_SOURCE_BYTES:
+            raise InputError(f"the file is over {MAX_SOURCE_BYTES:,} bytes", "keep only the kernels to test.", shown)
+        data = path.read_bytes()
+    except OSError as problem:
+        raise InputError(
+            f"cannot read the file: {problem.strerror}", "check its path and permissions.", shown
+        ) from None
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise InputError("the file is UTF-16 text, which nvcc does not read", "save it as UTF-8.", shown)
+    return Source(decode_source(data), shown)
+
+
+def decode_source(data: bytes) -> str:
+    """For showing only: a compiler gets the bytes."""
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = data.decode("latin-1")
+    return text.replace("\r\n", "\n")
+
+
+def shifted_name(path: str, shift: int) -> str:
+    """A name for the part of a file whose lines lie `shift` further down than their numbers say."""
+    return f"{path}@line{shift:+}"
+
+
+def true_place(name: str, line: int) -> tuple[str, int]:
+    """The file and the line that a compiler's name and number stand for."""
+    shift = _SHIFT.search(name)
+    if not shift:
+        return name, line
+    return name[: shift.start()], line + int(shift[1])
+
+
+def unescaped_path(text: str) -> str:
+    """PTX writes a path as a C string, with each byte of an accent in octal."""
+
+    def unescaped(found: re.Match[bytes]) -> bytes:
+        return bytes([int(found["octal"], 8)]) if found["octal"] else found["plain"]
+
+    return os.fsdecode(re.sub(rb"\\(?:(?P<octal>[0-3][0-7]{2})|(?P<plain>.))", unescaped, os.fsencode(text)))

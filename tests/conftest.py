@@ -1,4 +1,5 @@
 import os
+import tempfile
 import textwrap
 from functools import cache
 from pathlib import Path
@@ -14,6 +15,10 @@ pytest_plugins = ["forked", "guard", "pytester"]
 
 # NumPy would start a thread for each core in every process, which costs as much as importing it.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
+# The tests' processes share a cache of compilations, which is not the user's. It is removed when they end.
+if "PYTEST_XDIST_WORKER" not in os.environ:
+    CACHE = tempfile.TemporaryDirectory(prefix="lanediff-cache-")
+    os.environ["LANEDIFF_CACHE"] = CACHE.name
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

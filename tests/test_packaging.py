@@ -29,6 +29,7 @@ SOURCES = sorted(
 LOWERING = [
     "backends",
     "reference.errors",
+    "reference.source",
     "reference.types",
     "reference.launch",
     "reference.language",

@@ -9,7 +9,9 @@ from typing import Any, TypeAlias
 from lanediff.reference.errors import Unavailable
 
 DriverObject: TypeAlias = Any  # a context, stream, module or the like, as cuda-python wraps it
-INSTALL = 'run `pip install cuda-bindings "cuda-toolkit[nvrtc,nvjitlink,cudart,cccl,crt]"`, or use `--backend cpu`.'
+INSTALL = (
+    'run `pip install cuda-bindings "cuda-toolkit[nvcc,nvrtc,nvjitlink,cudart,cccl,crt]"`, or use `--backend cpu`.'
+)
 
 
 def cuda_module(name: str) -> Any:

@@ -42,6 +42,9 @@ class CudaEngine(Engine):
                 return device | self.images.assembler.describe()
         return device | {"compiler": "driver JIT", "version": device["driver"]}
 
+    def notes(self) -> Sequence[str]:
+        return self.lowerer.notes
+
     def code(self, kernel: Code) -> str:
         return self.lowerer.code(kernel)
 

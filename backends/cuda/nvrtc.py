@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 import ctypes
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from lanediff.reference.errors import CompilerCrash, Unavailable
-from lanediff.reference.launch.code import OwnKernel
 
 from .assemblers import log_text
 from .bindings import INSTALL, cuda_module, stamped_version
-from .own_sources import OwnSources
 
 
 @dataclass(frozen=True)
-class Compiled:
+class Output:
     ptx: str
     cubin: bytes
-    entries: Mapping[str, str]  # the symbol for each name that was asked for
+    symbols: Mapping[str, str]  # for each name that was asked for
 
 
-class _Rejected(Exception):
+class NvrtcRefusal(Exception):
     def __init__(self, log: bytes, status: str) -> None:
         super().__init__(log_text(log, 24) or status)
         self.log = log.rstrip(b"\0").decode(errors="replace") or status
@@ -44,60 +44,58 @@ class Nvrtc:
             fix = "give `--nvrtc` the libnvrtc.so.13 of a 13.x toolkit."
             raise Unavailable(f"cuda-python will not use {path}", fix)
 
-    def describe(self) -> dict[str, str]:
+    @cached_property
+    def version(self) -> str:
         try:
-            ptx = self._compile('extern "C" __global__ void empty() {}', "empty.cu", ()).ptx
-        except _Rejected as problem:
+            ptx = self.run(b'extern "C" __global__ void empty() {}', "empty.cu", ()).ptx
+        except NvrtcRefusal as problem:
             fix = f"use a 13.0 or later NVRTC that knows {self.arch}, and check its flags."
             raise Unavailable(f"NVRTC cannot compile an empty kernel: {problem}", fix) from None
-        return {"compiler": "NVRTC", "version": stamped_version(ptx.encode()), "flags": " ".join(self.flags)}
+        return stamped_version(ptx.encode())
 
-    def compile(self, text: str, flags: Sequence[str]) -> Compiled:
+    @property
+    def name(self) -> str:
+        return f"NVRTC {self.version}"
+
+    def describe(self) -> dict[str, str]:
+        return {"compiler": "NVRTC", "version": self.version, "flags": " ".join(self.flags)}
+
+    def compile(self, text: str, flags: Sequence[str]) -> Output:
         try:
-            return self._compile(text, "kernels.cu", flags)
-        except _Rejected as problem:
+            return self.run(text.encode(), "kernels.cu", flags)
+        except NvrtcRefusal as problem:
             fix = "if the C++ is valid this is NVRTC's bug: `lanediff reduce` shrinks the case for a report."
             raise CompilerCrash(f"NVRTC failed: {problem}", fix) from None
-
-    def compile_own(self, kernel: OwnKernel, entries: Sequence[str]) -> Compiled:
-        """The kernel's file, with each of these entries in it."""
-        sources = OwnSources(kernel)
-        while True:
-            try:
-                return self._compile(sources.text, kernel.path, sources.flags, sources.headers, entries)
-            except _Rejected as problem:
-                if not sources.drop_host_code(problem.log):
-                    raise sources.explain(problem.log) from None
 
     def _options(self, ours: Sequence[str]) -> list[bytes]:
         """The user's flags come last, and replace ours of the same name."""
         replaced = set(map(_flag_name, self.flags))
         kept = [flag for flag in ours if _flag_name(flag) not in replaced]
-        return [flag.encode() for flag in (f"-arch={self.arch}", "--no-cache", "-w", *kept, *self.flags)]
+        return [os.fsencode(flag) for flag in (f"-arch={self.arch}", "--no-cache", "-w", *kept, *self.flags)]
 
-    def _compile(
+    def run(
         self,
-        text: str,
+        text: bytes,
         name: str,
         flags: Sequence[str],
-        headers: Mapping[str, str] | None = None,
+        headers: Mapping[str, bytes] | None = None,
         entries: Sequence[str] = (),
-    ) -> Compiled:
+    ) -> Output:
         nvrtc = self.library
-        names = [header.encode() for header in headers or {}]
-        contents = [content.encode() for content in (headers or {}).values()]
-        _, program = nvrtc.nvrtcCreateProgram(text.encode(), name.encode(), len(names), contents, names)
+        names = [os.fsencode(header) for header in headers or {}]
+        contents = list((headers or {}).values())
+        _, program = nvrtc.nvrtcCreateProgram(text, os.fsencode(name), len(names), contents, names)
         try:
             for entry in entries:
                 nvrtc.nvrtcAddNameExpression(program, entry.encode())
             options = self._options(flags)
             (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
             if int(status):
-                raise _Rejected(self._fetch(program, "ProgramLog"), status.name)
+                raise NvrtcRefusal(self._fetch(program, "ProgramLog"), status.name)
             ptx = self._fetch(program, "PTX").rstrip(b"\0").decode(errors="replace")
             cubin = self._fetch(program, "CUBIN") if self.assembles else b""
             lowered = {entry: nvrtc.nvrtcGetLoweredName(program, entry.encode())[1].decode() for entry in entries}
-            return Compiled(ptx, cubin, lowered)
+            return Output(ptx, cubin, lowered)
         finally:
             nvrtc.nvrtcDestroyProgram(program)
 

@@ -8,6 +8,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from lanediff.backends.spec import OwnCompiler
 from lanediff.reference.errors import InputError
 from lanediff.session import suites
 from lanediff.session.backends import Request
@@ -43,6 +44,10 @@ NvrtcFlags = Annotated[
     list[str] | None, Option("--nvrtc-flag", metavar="FLAG", help="An extra flag for NVRTC.", rich_help_panel=TOOLCHAIN)
 ]
 Device = Annotated[int, Option(min=0, help="Which GPU, as `lanediff doctor` numbers them.", rich_help_panel=TOOLCHAIN)]
+FrontEnd = Annotated[
+    OwnCompiler | None,
+    Option(help="What compiles your .cu files. nvcc, unless other options name a compiler.", rich_help_panel=TOOLCHAIN),
+]
 Target = Annotated[
     str,
     Option(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -42,6 +43,7 @@ def run(
     nvrtc_flags: o.NvrtcFlags = None,
     device: o.Device = 0,
     target: o.Target = "",
+    front_end: o.FrontEnd = None,
     json: o.Json = None,
     junit: o.Junit = None,
     html: o.Html = None,
@@ -51,6 +53,7 @@ def run(
     check_reports(json, junit, html, inputs=[*map(Path, selectors or ()), *(expectations or ())])
     refs = select_cases(selectors)
     request = o.request(backend or ["cuda"], ptxas, nvrtc, ptxas_flags, nvrtc_flags, device, fault, target)
+    request = replace(request, front_end=front_end)
     known = load_expectations(expectations or [], strict or request.alters_toolchains)
     entries_in(write_expectations)  # a file that is not one of expectations is refused before the run
     settings = Settings(repeat, timeout, o.read_shard(shard), known, strict, jobs)

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from lanediff.backends.registry import simpler_twins
+from lanediff.backends.descriptor import Assembly
+from lanediff.backends.registry import SINGLE_GPU_BACKEND, own_compiler_of, simpler_twins
+from lanediff.backends.spec import OwnCompiler
 from lanediff.oracle.judge import Judge
 from lanediff.oracle.oracle import Oracle
 from lanediff.reference.errors import LanediffError
 from lanediff.reference.language.support import Edge
+from lanediff.reference.launch.code import CodeKind
 from lanediff.reports.records import FAILING, Blame, Status
 
 STEADY_RERUNS = 3
@@ -16,7 +19,9 @@ STEADY_RERUNS = 3
 DISPUTED = Edge.ABS_OF_LOWEST
 DISPUTED_NOTE = f"this case takes the {DISPUTED}, which NVIDIA may hold to be undefined: try it without that value."
 REPORT = "`lanediff reduce` shrinks it and writes a reproducer for NVIDIA"
+UNPLACED = "code or toolchain"  # the interpreter could not say whether the PTX itself is right
 ADVICE = {
+    UNPLACED: "it is wrong even at -O0, and the PTX interpreter cannot run it. Check the kernel and its PTX first.",
     "emitter": "the lowering is wrong before any compiler sees it; `lanediff show ID --ptx` prints it.",
     "kernel": "the kernel itself computes this, even on the PTX interpreter; correct it, or what it is compared with.",
     "front end": f"{{tool}} wrote wrong PTX for valid C++. {REPORT}.",
@@ -45,22 +50,33 @@ def assign_blame(judge: Judge, oracle: Oracle) -> Blame:
     spec = judge.spec
     stage, evidence = _first_stage_to_fail(judge, oracle)
     flags = " ".join(spec.ptxas_flags + spec.nvrtc_flags)
-    without_flags = replace(judge, spec=replace(spec, ptxas_flags=(), nvrtc_flags=()))
+    without_flags = judge.using(replace(spec, ptxas_flags=(), nvrtc_flags=()))
     if flags and status_on(without_flags, oracle) is Status.PASS:
         stage = "flags"
         evidence["without the flags"] = str(Status.PASS)
     if stage == "emitter" and oracle.case.subject.is_own:
         stage = "kernel"
+    if stage == "assembler or hardware" and Status.UNSUPPORTED in evidence.values():
+        stage = UNPLACED
 
     verdicts = next(judge.verdicts([oracle], range(1, STEADY_RERUNS + 1)))
     reruns = [verdict.without_hazards().status for verdict in verdicts]
     steady = Status.PASS not in reruns
     evidence[spec.label] = str(reruns[0] if steady else Status.FLAKY)
 
-    toolchain = judge.runner.toolchain(spec)
+    toolchain = judge.runner.toolchain(_assembling(judge, oracle).spec)
     compiler = f"{toolchain.compiler} {toolchain.version}".strip() or spec.name
-    tool = {"kernel": "", "emitter": "lanediff", "flags": flags}.get(stage, compiler)
+    tool = {"kernel": "", UNPLACED: "", "emitter": "lanediff", "flags": flags}.get(stage, compiler)
     return Blame(stage, tool, steady, evidence)
+
+
+def _assembling(judge: Judge, oracle: Oracle) -> Judge:
+    """NVRTC reads no PTX, so on its backend a user's file that it did not compile goes to nvJitLink."""
+    kinds = oracle.case.subject.kinds
+    by_nvrtc = CodeKind.CUDA in kinds and own_compiler_of(judge.spec) is OwnCompiler.NVRTC
+    if judge.backend.assembly is Assembly.NVRTC and oracle.case.subject.is_own and not by_nvrtc:
+        return judge.on(SINGLE_GPU_BACKEND)
+    return judge
 
 
 def _first_stage_to_fail(judge: Judge, oracle: Oracle) -> tuple[str, dict[str, str]]:

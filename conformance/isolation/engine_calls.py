@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from lanediff.backends.engine import Handle, Observation
 from lanediff.backends.execute import Attempt, execute
+from lanediff.backends.frontend.files import fingerprints
 from lanediff.backends.registry import engine_for
 from lanediff.backends.spec import BackendSpec
 from lanediff.reference.language.support import Support
@@ -18,13 +19,16 @@ class Description(NamedTuple):
     support: Support
 
 
-class Compiled:
+class Compiled(NamedTuple):
     """Every kernel is compiled, so whatever goes wrong from here on is in running one."""
+
+    notes: Sequence[str] = ()
 
 
 class _Compilation(NamedTuple):
     spec: BackendSpec
     kernels: list[Code]
+    headers: list[str]  # fingerprints of those that the kernels include
     handles: Sequence[Handle]
 
 
@@ -56,13 +60,14 @@ def run(
 ) -> Iterator[Compiled | Observation]:
     kernels = list({id(kernel): kernel for attempt in attempts for kernel in attempt.plan.kernels}.values())
     handles = dict(zip(map(id, kernels), _compile(spec, kernels), strict=True))
-    yield Compiled()
+    yield Compiled(engine_for(spec).notes())
     yield from execute(engine_for(spec), attempts, handles, timeout, pooling)
 
 
 def _compile(spec: BackendSpec, kernels: list[Code]) -> Sequence[Handle]:
     latest = _latest.pop(spec.name, None)
-    if not latest or latest.spec != spec or latest.kernels != kernels:
-        latest = _Compilation(spec, kernels, engine_for(spec).compile(kernels))
+    headers = fingerprints(kernels)
+    if not latest or (latest.spec, latest.kernels, latest.headers) != (spec, kernels, headers):
+        latest = _Compilation(spec, kernels, headers, engine_for(spec).compile(kernels))
     _latest[spec.name] = latest
     return latest.handles

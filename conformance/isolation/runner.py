@@ -54,6 +54,7 @@ class Runner:
         self._workers: dict[tuple[str, bool], Worker] = {}
         self._warm: set[tuple[int, BackendSpec]] = set()  # by process id
         self._descriptions: dict[BackendSpec, engine_calls.Description] = {}
+        self.notes: dict[str, None] = {}  # on how kernels were compiled, in order; whoever reports them clears them
 
     def close(self) -> None:
         for worker in self._workers.values():
@@ -160,6 +161,8 @@ class Runner:
                 progress.compiled = True
                 if isinstance(item, Observation):
                     progress.observations.append(item)
+                else:
+                    self.notes |= dict.fromkeys(item.notes)
         except Died as death:
             progress.error = _death(death, progress.compiled)
         except Overdue:

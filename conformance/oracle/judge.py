@@ -11,7 +11,7 @@ import numpy as np
 from lanediff.backends.descriptor import Descriptor, Place
 from lanediff.backends.engine import Observation
 from lanediff.backends.execute import Attempt
-from lanediff.backends.registry import descriptor_of
+from lanediff.backends.registry import descriptor_of, own_compiler_of, with_own_compiler
 from lanediff.backends.spec import BackendSpec
 from lanediff.isolation.runner import Ending, Runner
 from lanediff.reference.errors import InputError, InvalidProgram, LanediffError, Unsafe, Unsupported
@@ -56,7 +56,11 @@ class Judge:
         target = self.spec.target
         if self.backend.place is Place.GPU and descriptor_of(backend).place is not Place.GPU:
             target = target or self.runner.toolchain(self.spec).arch
-        return replace(self, spec=replace(self.spec, name=backend, target=target, tag=""))
+        return self.using(replace(self.spec, name=backend, target=target, tag=""))
+
+    def using(self, spec: BackendSpec) -> Judge:
+        """With other settings, but the same compiler for a user's files."""
+        return replace(self, spec=with_own_compiler(spec, own_compiler_of(self.spec)))
 
     def run(self, attempts: Sequence[Attempt]) -> list[Ending]:
         return self.runner.run(self.spec, attempts, self.timeout)

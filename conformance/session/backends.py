@@ -10,8 +10,17 @@ from dataclasses import dataclass, field, replace
 
 from lanediff.backends.descriptor import Assembly, FrontEnd, Place
 from lanediff.backends.emit.targets import gpu_named, target_for
-from lanediff.backends.registry import DRIVER_ALONE, INTERPRETER, NVRTC_ALONE, SINGLE_GPU_BACKEND, descriptor_of, listed
-from lanediff.backends.spec import BackendSpec
+from lanediff.backends.registry import (
+    DRIVER_ALONE,
+    INTERPRETER,
+    NVRTC_ALONE,
+    SINGLE_GPU_BACKEND,
+    descriptor_of,
+    listed,
+    own_compiler_of,
+    with_own_compiler,
+)
+from lanediff.backends.spec import BackendSpec, OwnCompiler
 from lanediff.isolation.runner import Runner, shared_runner
 from lanediff.reference.errors import InputError, NoGpu, Unavailable
 from lanediff.reports.records import Toolchain
@@ -28,6 +37,7 @@ class Request:
     fault: str = ""
     single: bool = False  # `cuda` then stands for one backend, and not for all that use the GPU
     target: str = ""
+    front_end: OwnCompiler | None = None
 
     @property
     def alters_toolchains(self) -> bool:
@@ -66,12 +76,15 @@ def resolve_backends(request: Request, runner: Runner | None = None) -> Resolved
     if (request.ptxas or request.ptxas_flags) and not any(x.assembly is Assembly.PTXAS for x in backends):
         raise InputError("no backend of this run uses the ptxas options", "add `--backend ptx-O3`.")
     if (request.nvrtc or request.nvrtc_flags) and not any(x.front_end is FrontEnd.NVRTC for x in backends):
+        if request.front_end not in (None, OwnCompiler.NVRTC):
+            raise InputError("nothing in this run uses the NVRTC options", "leave out `--front-end`.")
         if len(request.nvrtc) > 1:
             raise InputError("no backend of this run compares several NVRTCs", "add `--backend nvrtc` or `nvrtc-cpu`.")
         nvrtc = runner.toolchain(_variants(NVRTC_ALONE, request)[0])
         notes.append(f"only own kernels go through {nvrtc.compiler} {nvrtc.version} {nvrtc.flags}".rstrip())
     specs = [spec for name in names for spec in _variants(name, request)]
-    specs = _for_one_gpu(specs, runner)
+    own_compiler = _own_compiler(request, specs[0])
+    specs = [with_own_compiler(spec, own_compiler) for spec in _for_one_gpu(specs, runner)]
     return ResolvedBackends(_tagged({spec: runner.toolchain(spec) for spec in specs}), notes)
 
 
@@ -100,16 +113,13 @@ def _for_one_gpu(specs: list[BackendSpec], runner: Runner) -> list[BackendSpec]:
     return [spec if spec in on_gpu else replace(spec, target=target) for spec in specs]
 
 
-def own_kernel_compiler(specs: Sequence[BackendSpec], runner: Runner) -> list[str]:
-    """A note on the NVRTC that compiles .cu files, where nothing else in the run names it."""
-    first = specs[0]
-    is_named = any(descriptor_of(spec.name).front_end is FrontEnd.NVRTC for spec in specs)
-    if is_named or first.nvrtc or first.nvrtc_flags:
-        return []
-    try:
-        return [f".cu files go through NVRTC {runner.toolchain(BackendSpec(NVRTC_ALONE)).version}"]
-    except Unavailable:
-        return []
+def _own_compiler(request: Request, first: BackendSpec) -> OwnCompiler:
+    """One compiles users' files for all the backends, so that the code which is checked is the code that runs."""
+    if request.front_end:
+        return request.front_end
+    # `cuda` includes `nvrtc`, but only someone who names that backend is asking for NVRTC.
+    implied = {own_compiler_of(replace(first, name=name)) for name in request.backends}
+    return max(implied, key=list(OwnCompiler).index)
 
 
 def _variants(name: str, request: Request) -> list[BackendSpec]:

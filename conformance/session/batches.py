@@ -43,9 +43,13 @@ class Batch(Job):
 
     def perform(self) -> Iterator[Event]:
         supervise_hosts(self.timeout)
+        notes = shared_runner().notes
+        notes.clear()
         for event in self._build_and_judge():
             if isinstance(event, Judged):
                 self._add_command(event.result)
+                event = replace(event, notes=tuple(notes))
+                notes.clear()
             yield event
 
     def recover(self, seen: Sequence[Event], death: Died) -> Recovery:
@@ -71,6 +75,8 @@ class Batch(Job):
             return
         selector = next(ref.selector for ref in self.refs if ref.id == result.id)
         spec = next(spec for spec in self.specs if spec.label == result.backend)
+        if not result.required:  # the case has no file of a user's
+            spec = replace(spec, front_end=None)
         settings = []
         if self.repeat > 1:
             settings += ["--repeat", str(self.repeat)]

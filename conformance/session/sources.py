@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from lanediff.backends.frontend.files import CudaFile
 from lanediff.generators.casefile.case import Case
 from lanediff.generators.casefile.ledger import fingerprint
 from lanediff.generators.casefile.matrix import CaseRef
@@ -14,21 +14,14 @@ from lanediff.reference.launch.code import OwnKernel
 
 from .suites import suites_folder
 
-_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n\0]+)[">]', re.MULTILINE)
-
 
 def kernel_files(case: Case) -> set[Path]:
     """The sources of its own kernels, and every header of the user's that they could include."""
     found: set[Path] = set()
     for kernel in case.subject.kernels_of(OwnKernel):
-        pending = [Path(kernel.path)]
-        while pending:
-            path = Path(os.path.realpath(pending.pop()))
-            if path in found or not os.path.isfile(path) or not os.access(path, os.R_OK):
-                continue
-            found.add(path)
-            for name in _INCLUDE.findall(path.read_bytes()):
-                pending += [Path(folder, os.fsdecode(name)) for folder in (str(path.parent), *kernel.includes)]
+        headers = CudaFile.of_kernel(kernel).headers()
+        found.add(Path(kernel.path))
+        found |= {Path(os.path.realpath(path)) for path, text in headers.items() if text is not None}
     return found
 
 

@@ -6,15 +6,14 @@ from collections.abc import Iterable, Mapping
 
 from lanediff.reference.language.parser import MAX_GROUP_SIZE, WORKGROUP_FIX, dim3, is_workgroup
 from lanediff.reference.launch.code import Dim3, OwnKernel, Param, Role
-from lanediff.reference.source import Source
+from lanediff.reference.source import read_source
 
 from .data import SOURCES
 from .fields import Field
-from .tree import read_text
 
 MAX_DYNAMIC_SHARED = 227 * 1024
 REQUIRED_KEYS = ("file", "entry", "workgroup")
-OPTIONAL_KEYS = ("include", "define", "shared_bytes")
+OPTIONAL_KEYS = ("include", "define", "flags", "shared_bytes")
 
 
 def read_own_kernel(field: Field, args: Mapping[str, Field], declared: Iterable[Param]) -> OwnKernel:
@@ -29,10 +28,11 @@ def read_own_kernel(field: Field, args: Mapping[str, Field], declared: Iterable[
         name=section["entry"].text(),
         workgroup=workgroup,
         params=tuple(known.get(name) or _parameter(name, arg) for name, arg in args.items()),
-        source=Source(read_text(path, shown), shown),
+        source=read_source(path, shown),
         path=str(path.resolve()),
         includes=tuple(str(folder.path().resolve()) for folder in section.one_or_more("include")),
         defines=tuple(f"{name}={value.text()}" for name, value in defines.items()),
+        flags=tuple(flag.text() for flag in section.one_or_more("flags")),
         shared_bytes=section.integer("shared_bytes", 0, MAX_DYNAMIC_SHARED, default=0),
     )
 

@@ -79,6 +79,7 @@ class OwnKernel:
     defines: tuple[str, ...] = ()
     shared_bytes: int = 0
     measured: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()  # for the compiler
 
     @property
     def kind(self) -> CodeKind:
@@ -91,4 +92,4 @@ class OwnKernel:
     @property
     def translation_unit(self) -> Hashable:
         """The same for kernels that one compilation can give."""
-        return self.path, self.source, self.includes, self.defines
+        return self.path, self.source, self.includes, self.defines, self.flags

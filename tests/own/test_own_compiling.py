@@ -4,11 +4,15 @@ import numpy as np
 import pytest
 
 from lanediff import Out
-from lanediff.backends.cuda.host_code import without_host_code
-from lanediff.backends.cuda.own_headers import STANDARD_HEADERS
+from lanediff.backends.cuda.nvrtc import Nvrtc
+from lanediff.backends.cuda.ptx_text import entries_of
+from lanediff.backends.frontend.compile import NvccFirst, NvrtcOnly, compile_cuda, list_kernels
+from lanediff.backends.frontend.files import CudaFile
+from lanediff.backends.frontend.standins import STANDARD_HEADERS
 from lanediff.reference.errors import InputError
 
 toolchain = pytest.mark.toolchain
+either_compiler = pytest.mark.parametrize("backend", ["cpu", "nvrtc-cpu"], ids=["nvcc", "NVRTC"])
 
 
 def results(runnable, count=1):
@@ -16,7 +20,7 @@ def results(runnable, count=1):
 
 
 @toolchain
-def test_every_standard_header_compiles_and_gives_its_names(kernel):
+def test_every_stand_in_for_nvrtc_compiles_and_gives_its_names(kernel):
     values = {
         "std::sqrt(2.25f) + sqrt(16) + fmax(1.0f, 2.0) + std::abs(-3)": 10.5,
         "std::numeric_limits<uint16_t>::max() + UINT8_MAX + SHRT_MIN": 65535 + 255 - 32768,
@@ -32,11 +36,12 @@ def test_every_standard_header_compiles_and_gives_its_names(kernel):
     includes = "".join(f"#include <{name}>\n" for name in headers)
     stores = "".join(f"out[{at}] = {text};\n" for at, text in enumerate(values))
     source = f"{includes}using namespace std;\n__global__ void k(double* out) {{\n{stores}}}"
-    assert results(kernel(source, 1), len(values)) == list(values.values())
+    assert results(kernel(source, 1, backend="nvrtc-cpu"), len(values)) == list(values.values())
 
 
 @toolchain
-def test_includes_and_defines(kernel, write):
+@either_compiler
+def test_includes_and_defines(kernel, write, backend):
     write("#define NEAR 1", "near.h")
     write("#define OWN 300", "limits.h")
     far = write("constexpr int FAR = 20;", "elsewhere/far.h")
@@ -46,11 +51,12 @@ def test_includes_and_defines(kernel, write):
         #include <far.h>
         __global__ void k(double* out) { *out = NEAR + FAR + OWN + (SUM); }
     """
-    assert results(kernel(source, 1, include=[far.parent], define={"SUM": "1000 + 3000"})) == [4321]
+    assert results(kernel(source, 1, backend=backend, include=[far.parent], define={"SUM": "1000 + 3000"})) == [4321]
 
 
 @toolchain
-def test_host_code_is_left_out_of_the_file_and_its_headers(kernel, write):
+@either_compiler
+def test_host_code_in_the_file_and_its_headers_does_no_harm(kernel, write, backend):
     header = """
         #pragma once
         #include <iostream>
@@ -73,26 +79,7 @@ def test_host_code_is_left_out_of_the_file_and_its_headers(kernel, write):
         __host__ void later();
         int main() { double* out; check(cudaMalloc(&out, 1'000)); launch(out); }
     """
-    assert results(kernel(source, 1)) == [70]
-
-
-@pytest.mark.parametrize(
-    ("text", "kept"),
-    [
-        ("int a; void @f() { g('}', \"};\"); /* } */ } int b;", "int a; int b;"),
-        ("struct T { public: @T(int x) : a{x}, b(x) { } int a, b; };", "struct T { public: int a, b; };"),
-        ("namespace n { int @table[] = {1, 2}; }", "namespace n { }"),
-        ("#define A {\nvoid @f() {\n#if A\ng();\n#endif\n}\nint b;", "#define A { #if A #endif int b;"),
-        ("constexpr int @f(int x) { return x; }", "constexpr __host__ __device__ int f(int x) { return x; }"),
-        ("void @f() { constexpr int n = g(); }", ""),
-        ("void @f() { unclosed", "void f() { unclosed"),
-    ],
-)
-def test_only_the_declaration_goes_and_lines_stay(text, kept):
-    before = text.partition("@")[0].split("\n")
-    result = without_host_code(text.replace("@", ""), [(len(before), len(before[-1]))])
-    assert " ".join(result.split()) == kept
-    assert result.count("\n") == text.count("\n")
+    assert results(kernel(source, 1, backend=backend)) == [70]
 
 
 ENTRIES = """
@@ -100,13 +87,37 @@ ENTRIES = """
     __global__ void __launch_bounds__(64) twin(double* out) { *out = 1; }
     __global__ void twin(float* out) { *out = 2; }
     __device__ void helper() {}
+    static __global__ void hidden(double* out) { *out = 3; }
+    namespace { __global__ void nameless(double* out) { *out = 4; } }
 """
 
 
 @toolchain
-@pytest.mark.parametrize(("entry", "value"), [("ns::fill<double, 32>", 32), ("(void (*)(double*)) twin", 1)])
-def test_entry_is_a_cpp_name(kernel, entry, value):
-    assert results(kernel(ENTRIES, 1, entry)) == [value]
+@pytest.mark.parametrize("compiler", [NvccFirst(), NvrtcOnly], ids=["nvcc", "NVRTC"])
+def test_entry_is_a_cpp_name_and_need_not_be_launched(compiler):
+    if compiler is NvrtcOnly:
+        compiler = NvrtcOnly(Nvrtc("", (), "sm_90"))
+    symbols = {
+        "ns::fill<double, 32>": "4fillIdLi32E",
+        "(void (*)(double*)) twin": "4twinPd",
+        "hidden": "6hidden",
+        "nameless": "8nameless",
+    }
+    compiled = compile_cuda(CudaFile.of_text(ENTRIES), list(symbols), compiler)
+    for entry, part in symbols.items():
+        assert part in compiled.entries[entry] and compiled.entries[entry] in entries_of(compiled.ptx)
+    assert "lanediff_entry" not in compiled.ptx
+
+
+@toolchain
+def test_listed_kernels_can_be_named_as_entries():
+    launcher = "template <int N> __global__ void used(int*) {}\nvoid go() { used<7><<<1, 1>>>(0); }"
+    file = CudaFile.of_text(ENTRIES + launcher)
+    kernels = list_kernels(file)
+    assert [kernel.entry for kernel in kernels if not kernel.symbol] == ["fill"]
+    whole = sorted(kernel.entry for kernel in kernels if kernel.symbol)
+    assert whole == ["(void (*)(double*)) twin", "(void (*)(float*)) twin", "hidden", "nameless", "used<7>"]
+    assert len(set(compile_cuda(file, whole).entries.values())) == len(whole)
 
 
 @toolchain
@@ -131,10 +142,17 @@ def test_bad_entry_gets_its_own_fix(kernel, entry, fix):
     ("source", "where", "fix"),
     [
         ("int main() {\n}\n__global__ void k(double* out) {\n*out = ; }", "k.cu:4", "correct the first error"),
-        ('// a\n#include "absent.h"', "k.cu:2", "add the header's folder to `include`"),
+        ('#include "absent.h"\n__global__ void k(double* out) { *out = N; }', "k.cu:2", "folder to `include`"),
         ('#include "broken.h"', "broken.h:2", "correct the first error"),
-        ("int f() { return 1; }\n__global__ void k(double* out) { *out = f(); }", "k.cu:2", "mark it `__device__`"),
-        ("#include <vector>\nstruct Host { std::vector<int> all; };", "k.cu:2", "#ifndef __CUDACC_RTC__"),
+        ("int f() { return 1; }\n__global__ void k(double* out) { *out = f(); }", "k.cu:2", "`__device__`"),
+        ("// a\n__global__ void k(Settings* out) { out->level = 1; }", "k.cu:2", "declare it"),
+        ("// a\nstatic_assert(1 > 2);\n__global__ void k(double* out) {}", "k.cu:2", "`define` values"),
+        ("#line 70\n__global__ void k(double* out) { *out = ; }", "k.cu:2", "correct the first error"),
+        (
+            '__global__ void k(double* out) {\nasm volatile("tcgen05.fence::after_thread_sync;"); }',
+            "k.cu:2",
+            "--target",
+        ),
     ],
 )
 def test_compile_error_gives_file_line_and_fix(kernel, write, source, where, fix):

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import os
+import re
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
-from lanediff.reference.errors import SomeError
+from lanediff.reference.errors import InputError, SomeError
 from lanediff.reference.launch.code import CodeKind, OwnKernel
+from lanediff.reference.source import Source, read_source, true_place, unescaped_path
 
 from .nodes import Instruction, Module
+
+_RENUMBERING = re.compile(r"^[ \t]*#[ \t]*(?:line\b|\d)", re.M)
 
 
 @dataclass(frozen=True)
@@ -27,10 +32,27 @@ class SourceMap:
 
     def _locations(self, instruction: Instruction) -> list[tuple[str, int]]:
         files = self.module.files
-        return [(files[file], line) for file, line in instruction.locations if line and file in files]
+        known = [(file, line) for file, line in instruction.locations if line and file in files]
+        return [true_place(unescaped_path(files[file]), line) for file, line in known]
+
+    def _in_header(self, instruction: Instruction) -> tuple[Source, int] | None:
+        """For a kernel that is written in a header, so that no line of the file itself has a part in it."""
+        locations = self._locations(instruction)
+        if not self.kernel or self.kernel.kind is CodeKind.PTX or self.line(instruction) or not locations:
+            return None
+        path, line = locations[-1]
+        beside_the_file = os.path.relpath(path, os.path.dirname(self.kernel.path))
+        shown = os.path.normpath(os.path.join(os.path.dirname(self.kernel.source.file), beside_the_file))
+        try:
+            header = read_source(Path(path), shown)
+        except InputError:
+            return None
+        return None if _RENUMBERING.search(header.text) else (header, line)
 
     def quote(self, instruction: Instruction) -> str:
         """Its place and its text. In an included file, that file's line is given too."""
+        if in_header := self._in_header(instruction):
+            return in_header[0].quote(in_header[1])
         line = self.line(instruction)
         if self.kernel and line:
             text = self.kernel.source.quote(line)
@@ -47,6 +69,8 @@ class SourceMap:
         """An error that is placed at the last of these instructions, and marks the lines of all."""
         lines = tuple(filter(None, map(self.line, instructions)))
         where = self.kernel.source.where(lines[-1]) if self.kernel and lines else ""
+        if not where and instructions and (in_header := self._in_header(instructions[-1])):
+            where = in_header[0].where(in_header[1])
         return kind(message, fix, where, lines)
 
     def error_at(self, kind: type[SomeError], instruction: Instruction, message: str, fix: str) -> SomeError:

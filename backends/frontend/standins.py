@@ -78,7 +78,7 @@ CUB_PARTS = {
     "warp": "exchange load merge_sort reduce scan store",
     "thread": "load operators reduce scan search store",
 }
-# Only host code can use these, and it is left out.
+# Only host code can use these. Any missing header is left out, but finding each takes a compilation.
 HOST_ONLY = """
     atomic chrono cctype cerrno cinttypes cstdarg ctime deque exception filesystem fstream functional iomanip iostream
     iterator list map memory mutex numeric optional ostream queue random set sstream stack stdexcept string string_view

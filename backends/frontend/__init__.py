@@ -1,0 +1,1 @@
+"""Turns a user's CUDA C++ file into PTX. `compile.py` is the way in."""
