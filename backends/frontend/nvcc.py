@@ -66,22 +66,27 @@ class Nvcc:
         flags = [*_flags_for(target), *file.flags]
         with tempfile.TemporaryDirectory(prefix="lanediff-") as folder:
             Path(folder, "unit.cu").write_bytes(unit_for(file, entries))
-            Path(folder, "options").write_bytes(_preprocessor_options(file))
-            text, missing = self._preprocess(flags, folder)
+            text, missing = self._preprocess(file, flags, folder)
             key = self.name, flags, list(map(os.environ.get, FLAG_VARIABLES)), hashlib.sha256(text).digest(), missing
             outcome = cached(key, lambda: self._outcome(text, flags, folder, may_cut=bool(missing)))
         if outcome.startswith(REFUSED):
             raise Refused(self.name, os.fsdecode(outcome.removeprefix(REFUSED)), missing)
         return replace(with_symbols(outcome.decode(errors="replace"), entries), compiler=self.name), missing
 
-    def _preprocess(self, flags: Sequence[str], folder: str) -> tuple[bytes, list[str]]:
+    def _preprocess(self, file: CudaFile, flags: Sequence[str], folder: str) -> tuple[bytes, list[str]]:
         missing: list[str] = []
         while True:
+            Path(folder, "options").write_bytes(_preprocessor_options(file))
             done = self._run(["-E", *flags, "-Xcompiler", "@options", "unit.cu"], folder)
             if done.returncode == 0:
                 return done.stdout, missing
             log = os.fsdecode(done.stderr)
             header = header_not_found(log)
+            own_folder = file.folders[0]
+            if header and own_folder not in file.includes and os.path.isfile(os.path.join(own_folder, header)):
+                # It is named in angle brackets. Not sooner, or the user's `math.h` would hide the system's.
+                file = replace(file, includes=(*file.includes, own_folder))
+                continue
             stand_in = Path(os.path.normpath(Path(folder, STAND_INS, header)))
             if not header or header in missing or not stand_in.is_relative_to(Path(folder, "absent")):
                 raise Refused(self.name, log, missing)
@@ -148,7 +153,7 @@ def _preprocessor_options(file: CudaFile) -> bytes:
     """They go in a file, since nvcc would split a user's text at commas and hand the pieces to a shell."""
     own_folder, *others = file.folders
     options = ["-iquote", own_folder, *(f"-I{folder}" for folder in others)]
-    options += ["-idirafter", own_folder, "-idirafter", STAND_INS, "-fno-working-directory"]
+    options += ["-idirafter", STAND_INS, "-fno-working-directory"]
     options += [f"-D{define}" for define in file.defines]
     return b"\n".join(re.sub(rb"""([\s'"\\])""", rb"\\\1", os.fsencode(option)) for option in options)
 

@@ -42,11 +42,13 @@ def test_every_stand_in_for_nvrtc_compiles_and_gives_its_names(kernel):
 @toolchain
 @either_compiler
 def test_includes_and_defines(kernel, write, backend):
-    write("#define NEAR 1", "near.h")
+    write("#define NEAR BESIDE", "near.h")
+    write("#define BESIDE 1", "beside.h")
     write("#define OWN 300", "limits.h")
     far = write("constexpr int FAR = 20;", "elsewhere/far.h")
     source = """
         #include "near.h"
+        #include <beside.h>
         #include "limits.h"
         #include <far.h>
         __global__ void k(double* out) { *out = NEAR + FAR + OWN + (SUM); }
@@ -149,7 +151,7 @@ def test_bad_entry_gets_its_own_fix(kernel, entry, fix):
         ("// a\nstatic_assert(1 > 2);\n__global__ void k(double* out) {}", "k.cu:2", "`define` values"),
         ("#line 70\n__global__ void k(double* out) { *out = ; }", "k.cu:2", "correct the first error"),
         (
-            '__global__ void k(double* out) {\nasm volatile("tcgen05.fence::after_thread_sync;"); }',
+            '__global__ void k(double* out) {\nasm("tcgen05.fence::after_thread_sync;"); }',
             "k.cu:2",
             "--target",
         ),
