@@ -54,7 +54,13 @@ class Runner:
         self._workers: dict[tuple[str, bool], Worker] = {}
         self._warm: set[tuple[int, BackendSpec]] = set()  # by process id
         self._descriptions: dict[BackendSpec, engine_calls.Description] = {}
-        self.notes: dict[str, None] = {}  # on how kernels were compiled, in order; whoever reports them clears them
+        self._notes: dict[str, None] = {}
+
+    def take_notes(self) -> list[str]:
+        """What a report should say of the compilations since the last call, such as which compiler made the PTX."""
+        notes = list(self._notes)
+        self._notes.clear()
+        return notes
 
     def close(self) -> None:
         for worker in self._workers.values():
@@ -162,7 +168,7 @@ class Runner:
                 if isinstance(item, Observation):
                     progress.observations.append(item)
                 else:
-                    self.notes |= dict.fromkeys(item.notes)
+                    self._notes |= dict.fromkeys(item.notes)
         except Died as death:
             progress.error = _death(death, progress.compiled)
         except Overdue:

@@ -22,7 +22,6 @@ from lanediff.reference.errors import HostFailure, LanediffError, Unavailable
 from lanediff.reference.interpreter.deadline import time_limit
 from lanediff.reports.records import Result, Status
 
-from .backends import own_kernel_compiler
 from .events import FilesUsed, Judged, Noted
 from .sources import kernel_files
 from .supervision import host_error, supervise_hosts
@@ -43,13 +42,9 @@ class Batch(Job):
 
     def perform(self) -> Iterator[Event]:
         supervise_hosts(self.timeout)
-        notes = shared_runner().notes
-        notes.clear()
         for event in self._build_and_judge():
             if isinstance(event, Judged):
                 self._add_command(event.result)
-                event = replace(event, notes=tuple(notes))
-                notes.clear()
             yield event
 
     def recover(self, seen: Sequence[Event], death: Died) -> Recovery:
@@ -102,12 +97,11 @@ class Batch(Job):
         if self.is_of_a_shard:
             yield FilesUsed(take_used().union(*map(kernel_files, cases)))
         judges = [Judge(shared_runner(), spec, self.timeout) for spec in self.specs]
+        shared_runner().take_notes()  # those of earlier work
         oracles = []
         with time_limit(self.timeout):
             all_built = build_oracles(cases, judges[0])
-        if any(case.subject.is_own for case in cases):
-            # Asked here, where the compiler is loaded already.
-            yield from map(Noted, own_kernel_compiler(self.specs, shared_runner()))
+        yield from map(Noted, shared_runner().take_notes())
         for case, built in zip(cases, all_built, strict=True):
             if isinstance(built, Oracle):
                 oracles.append(built)
@@ -116,6 +110,7 @@ class Batch(Job):
         features = {oracle.case.id: features_of(oracle.case.subject) for oracle in oracles}
         for judge in judges:
             yield from (Judged(result, features[result.id]) for result in self._results(judge, oracles))
+            yield from map(Noted, shared_runner().take_notes())
 
     def _results(self, judge: Judge, oracles: list[Oracle]) -> Iterator[Result]:
         """An exception, such as one from a `compare` function, costs its own case alone."""

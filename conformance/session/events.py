@@ -19,7 +19,6 @@ class Started(Event):
 class Judged(Event):
     result: Result
     features: frozenset[Feature] = frozenset()
-    notes: tuple[str, ...] = ()  # for the run as a whole, such as which compiler made the PTX
 
 
 @dataclass(frozen=True)

@@ -172,7 +172,6 @@ class CaseRun:
         apply_expectations(result, self.record.toolchains[result.backend], self._session.settings.expectations)
         self._features[result.id] = judged.features
         self.record.results.append(result)
-        self.record.notes += [note for note in judged.notes if note not in self.record.notes]
 
     def finish(self) -> Run:
         """The record as it stands, in order and with causes. A consumer that stops early calls this itself."""
