@@ -150,7 +150,7 @@ def test_the_record_names_the_selection_and_the_compiler_of_cu_files(project, ru
     ours, theirs = (saved(pytester.path / name) for name in ("run.json", "cli.json"))
     assert ours["selection"] == theirs["selection"] != ""
     assert ours["notes"] == theirs["notes"]
-    assert ours["notes"][0].startswith(".cu files go through NVRTC 13.")
+    assert ours["notes"][0].startswith(".cu files go through nvcc 13.")
 
 
 def test_keywords_and_last_failed_run_only_what_they_select(project, run, pytester):

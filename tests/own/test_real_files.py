@@ -171,6 +171,12 @@ def test_the_cache_drops_what_was_used_least(tmp_path, monkeypatch):
     assert cache.cached("old", lambda: b"again") == b"again"
 
 
+def test_a_process_compiles_an_unchanged_file_once(write):
+    write("#define ONE 1", "one.h")
+    path = write(f'#include "one.h"\n{NUMBERING}', "k.cu")
+    assert compile_cuda(CudaFile.read(path), ["k"]) is compile_cuda(CudaFile.read(path), ["k"])
+
+
 def test_flags_reach_the_compiler():
     file = CudaFile.of_text("__global__ void k(float* x) { x[0] /= x[1]; }")
     assert "div.rn" in compile_cuda(file, ["k"]).ptx
