@@ -192,7 +192,7 @@ def test_any_identifier_compiles(name):
 
 
 @pytest.mark.parametrize(
-    ("arch", "target"), [*zip(PTX_VERSIONS, PTX_VERSIONS, strict=True), ("sm_88", "sm_87"), ("sm_130", "sm_121")]
+    ("arch", "target"), [*zip(PTX_VERSIONS, PTX_VERSIONS, strict=True), ("sm_91", "sm_90"), ("sm_130", "sm_121")]
 )
 def test_a_device_gets_the_newest_target_that_it_runs(arch, target):
     assert target_for(arch) == target

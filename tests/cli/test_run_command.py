@@ -148,7 +148,7 @@ def test_without_a_gpu_auto_says_that_it_chose_cpu(cli, counter):
         ("show case.yaml --ptx --target sm_1", "not a supported target"),
         ("show case.yaml --ptx --cuda", "give only one"),
         ("show case.yaml --backend cuda", "name one backend"),
-        ("show case.yaml --backend cpu --target sm_80", "`--target` applies only"),
+        ("show case.yaml --backend cpu --target sm_1", "not a supported target"),
     ],
     ids=lambda value: value[:50],
 )
