@@ -51,7 +51,7 @@ CULPRITS = {
 
 
 def main():
-    refs, named = tuple(select([], suites_folder())), 0
+    refs, named = tuple(ref for ref in select([], suites_folder()) if not ref.needs()), 0
     kernels = {ref.id: ref.build().subject.kernels_of(Kernel) for ref in refs}
     with Session(resolve_backends(Request(["cpu"]))) as session:
         clean = list(session.judge_all(refs, session.backends.specs))

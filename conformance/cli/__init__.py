@@ -21,6 +21,7 @@ from .fuzz import fuzz, reduce
 from .mutate import mutate
 from .report import report
 from .run import run
+from .sweep import sweep
 
 app = typer.Typer(
     help="Differential conformance testing for GPU code. Exit status: 0 passed, 1 failed, 2 could not test.",
@@ -35,6 +36,7 @@ COMMANDS = {
     "fuzz": fuzz,
     "reduce": reduce,
     "mutate": mutate,
+    "sweep": sweep,
     "report": report,
     "export": export,
     "doctor": doctor,

@@ -44,6 +44,9 @@ def results_for(
     judge: Judge, oracles: Sequence[Oracle], repeat: int = 1, expected: Mapping[str, Collection[str]] | None = None
 ) -> Iterator[Result]:
     """One for each case, though not in their order. `expected` has the digests of each case's known hazards."""
+    unmet = {oracle.case.id: why for oracle in oracles if (why := judge.unmet(oracle.case.needs))}
+    yield from (refusal(case_id, judge.spec, why) for case_id, why in unmet.items())
+    oracles = [oracle for oracle in oracles if oracle.case.id not in unmet]
     if judge.backend.place is Place.NOWHERE:
         yield from (_validated(oracle, judge.spec) for oracle in oracles if not oracle.case.subject.is_own)
         # Only the PTX interpreter can hold an own kernel to its answers.

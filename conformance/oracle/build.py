@@ -147,7 +147,7 @@ def _predicted(case: Case, interpreted: Ending | None) -> Oracle:
 def _checked(case: Case, interpreted: Ending | None) -> Observation | None:
     """None if a hazard stopped the kernel, or the checks could not run and something else can judge the case."""
     has_other_judge = case.specification or case.answers or any(rule.check for rule in case.rules.values())
-    if interpreted is None or (isinstance(interpreted, Unsupported) and has_other_judge):
+    if interpreted is None or (isinstance(interpreted, Unsupported) and has_other_judge and not case.needs):
         return None
     if isinstance(interpreted, LanediffError):
         raise interpreted

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lanediff.backends.descriptor import Descriptor, Place
+from lanediff.backends.emit.targets import capability
 from lanediff.backends.engine import Observation
 from lanediff.backends.execute import Attempt
 from lanediff.backends.registry import descriptor_of, own_compiler_of, with_own_compiler
@@ -21,6 +22,7 @@ from lanediff.reference.interpreter.oracle import replay
 from lanediff.reference.interpreter.replay import ImpossibleLog
 from lanediff.reference.language.nodes import Kernel
 from lanediff.reference.language.support import EVERYTHING, Support
+from lanediff.reference.launch.code import CodeKind
 from lanediff.reference.launch.plan import Plan, Read
 from lanediff.reports.records import Status
 
@@ -69,6 +71,18 @@ class Judge:
         """It proves nothing that the PTX interpreter agrees with itself."""
         independent_only = oracle.self_referential and self.backend.place is Place.INTERPRETER
         return without_open_words(oracle, leeway_of(oracle, self.support), oracle.coverage(independent_only))
+
+    def unmet(self, needs: str) -> Unsupported | None:
+        """Why this backend is no device for a case that holds one against the PTX interpreter, if it is not."""
+        if not needs:
+            return None
+        backend = self.backend
+        if backend.place not in (Place.INTERPRETER, Place.NOWHERE) and CodeKind.PTX in backend.accepts:
+            arch = self.runner.toolchain(self.spec).arch
+            if not arch.startswith("sm_") or _can_run(arch, needs):
+                return None
+        message = f"it holds an {needs} device against the PTX interpreter, and `{self.spec.name}` has none"
+        return Unsupported(message, "run it on such a GPU, with `--backend cuda`.")
 
     def obstacle(self, oracle: Oracle) -> LanediffError | None:
         """Why this backend cannot judge this case, if it cannot."""
@@ -143,6 +157,13 @@ class Judge:
         return logged, ending
 
 
+def _can_run(arch: str, target: str) -> bool:
+    """A target that ends in `a` has features that later architectures lack."""
+    if target.endswith("a"):
+        return capability(arch) == capability(target)
+    return capability(arch) >= capability(target)
+
+
 def _plain_verdict(oracle: Oracle, leeway: Leeway | None, ending: Ending, place: Place) -> Verdict:
     if isinstance(ending, LanediffError):
         return Verdict([excused_failure(leeway, ending)])
@@ -165,14 +186,17 @@ def _plain_verdict(oracle: Oracle, leeway: Leeway | None, ending: Ending, place:
         verdict.errors += objections
         verdict.rejected = hashlib.sha256(b"".join(data.tobytes() for data in actual.buffers.values())).digest()
     if verdict.status is Status.PASS:
-        verdict.errors += blind_spots(oracle, ending, actual, is_interpreted=place is Place.INTERPRETER)
+        is_interpreted = place is Place.INTERPRETER and not oracle.case.needs  # such a case is there only for blame
+        verdict.errors += blind_spots(oracle, ending, actual, is_interpreted)
     verdict.errors += overspending(oracle, verdict.telemetry)
     return verdict
 
 
 def _objections(oracle: Oracle, actual: Snapshot) -> list[LanediffError]:
     try:
-        return [LanediffError(objection, OBJECTION_FIX) for objection in oracle.objections(actual)]
+        return [
+            LanediffError(objection, oracle.case.advice or OBJECTION_FIX) for objection in oracle.objections(actual)
+        ]
     except InputError as error:
         if not oracle.case.specification:
             raise

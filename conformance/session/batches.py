@@ -85,13 +85,27 @@ class Batch(Job):
         cases: list[Case] = []
         for ref in self.refs:
             try:
-                cases.append(ref.build())
+                if untested := self._without_a_device(ref):
+                    yield from untested
+                else:
+                    cases.append(ref.build())
             except Exception as problem:
                 yield from (_unjudged(ref.id, spec, problem) for spec in self.specs)
             if sum(case.subject.nbytes for case in cases) * self.repeat > BATCH_BYTES:
                 yield from self._judge(cases)
                 cases = []
         yield from self._judge(cases)
+
+    def _without_a_device(self, ref: CaseRef) -> list[Judged]:
+        """A case is not even built if no backend has the device that it needs."""
+        needs = ref.needs()
+        untested = []
+        for spec in self.specs:
+            unmet = Judge(shared_runner(), spec, self.timeout).unmet(needs)
+            if not unmet:
+                return []
+            untested.append(Judged(refusal(ref.id, spec, unmet)))
+        return untested
 
     def _judge(self, cases: list[Case]) -> Iterator[Event]:
         if self.is_of_a_shard:

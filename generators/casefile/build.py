@@ -7,11 +7,13 @@ specification, which the reference runs.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import NamedTuple
 
+from lanediff.generators.isa import TARGET
 from lanediff.reference.language.parser import parse
 from lanediff.reference.launch.code import Code
 from lanediff.reference.launch.plan import Plan
@@ -28,9 +30,9 @@ from .steps import read_plan
 FORMAT = 1
 KEYS = (
     "format", "name", "matrix", "let", "program", "template", "cuda", "lanes", "groups", "args", "inputs", "steps",
-    "expect", "model", "compare", "budget", "contract",
+    "expect", "model", "compare", "budget", "contract", "needs", "forms",
 )  # fmt: skip
-CODE_KEYS = {"program", "template", "cuda"}
+CODE_KEYS = {"program", "template", "cuda", "forms"}
 EXCLUSIVE = (("program", "template"), ("steps", "lanes"), ("steps", "groups"))
 
 # Cases that differ only in their data then share one kernel, which is compiled once.
@@ -69,8 +71,22 @@ def read_source(document: Field) -> Source | None:
     return None
 
 
+def read_needs(document: Field) -> str:
+    """The architecture of the device that the case needs, if it needs one."""
+    if document.find("forms"):
+        return TARGET
+    field = document.find("needs")
+    if field and not re.fullmatch(r"sm_[1-9][0-9]{1,2}a?", field.text()):
+        raise field.error(f"`{field.text()}` is not an architecture", "write one such as `sm_90` or `sm_90a`.")
+    return field.text() if field else ""
+
+
 def build_case(case_id: str, document: Field, selector: tuple[str, ...]) -> Case:
     section = document.mapping()
+    if "forms" in section:
+        from .forms import build_forms_case
+
+        return build_forms_case(case_id, document, selector)
     source = read_source(document)
     program = _parse(source) if source else {}
     arguments = Arguments(document, section)
@@ -106,6 +122,7 @@ def build_case(case_id: str, document: Field, selector: tuple[str, ...]) -> Case
         selector=selector,
         where=document.where,
         model=model,
+        needs=read_needs(document),
     )
 
 

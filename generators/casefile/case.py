@@ -33,6 +33,7 @@ class Rule:
     rtol: float = 0.0
     atol: float = 0.0
     check: Callable[[Mapping[str, object]], object] | None = None  # a `compare` function; see `objections`
+    judge: str = "the `compare` function"  # how a failure names `check`
     takes_expected: bool = False  # the function has a parameter `expected`
     ignored: bool = False  # `none`: nothing judges the buffer
 
@@ -90,6 +91,8 @@ class Case:
     selector: tuple[str, ...] = ()  # the arguments with which `lanediff run` picks this case
     where: str = ""
     model: Callable[[Plan, Scalars], list[Answer]] | None = None  # gives the answers for other inputs
+    needs: str = ""  # the architecture of the device that it holds against the PTX interpreter
+    advice: str = ""  # for a result that a rule's `check` rejects
 
     def map_plans(self, change: Callable[[Plan], Plan]) -> Case:
         """With the same change made to the subject and to its specification."""

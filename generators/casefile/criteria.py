@@ -88,13 +88,13 @@ def objections(case: Case, expected: Mapping[str, Array], actual: Mapping[str, A
         offered["outputs"] = outputs | {alias: outputs[buffer] for alias, buffer in plan.aliases.items()}
         verdict = rule.check(offered)
         if isinstance(verdict, str):
-            found.append(f"the `compare` function rejects `{name}`: {verdict}")
+            found.append(f"{rule.judge} rejects `{name}`: {verdict}")
         elif not isinstance(verdict, bool | np.bool | None):
             message = f"the `compare` function of `{name}` returned {type(verdict).__name__}, which is no verdict"
             fix = "return True or None to accept, and False or a message to reject, as in `(actual == wanted).all()`."
             raise InputError(message, fix, case.where)
         elif verdict is not None and not verdict:
-            found.append(f"the `compare` function rejects `{name}`")
+            found.append(f"{rule.judge} rejects `{name}`")
     return found
 
 

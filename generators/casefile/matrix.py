@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from lanediff.reference.errors import InputError
 
-from .build import build_case, check_keys, read_source, with_let
+from .build import build_case, check_keys, read_needs, read_source, with_let
 from .case import Case
 from .fields import Context, Field, Section
 from .ledger import INCLUDED_TEMPLATES
@@ -48,6 +48,10 @@ class CaseRef:
         if self.file.shipped:
             return (self.id,)
         return (self.file.shown, self.id)
+
+    def needs(self) -> str:
+        """The device that the case needs, known without building it."""
+        return read_needs(self.file.documents()[self.id])
 
     def build(self) -> Case:
         return build_case(self.id, self._document(), self.selector)

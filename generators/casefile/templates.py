@@ -54,6 +54,12 @@ def _boundaries(kind: str) -> list[str]:
     return [literal(TYPES[kind], bits) for bits in boundary_bits(TYPES[kind])]
 
 
+def _listed_types() -> dict[str, list[str]]:
+    from lanediff.reference.ptx.isa.table import listed_types
+
+    return listed_types()
+
+
 # What every template can name.
 GLOBALS = {
     "types": list(TYPES),
@@ -61,6 +67,8 @@ GLOBALS = {
     "spell": _spell,
     "width": _width,
     "boundaries": _boundaries,
+    "opcodes": lambda: list(_listed_types()),
+    "types_of": lambda opcode: _listed_types()[opcode],
 }
 
 

@@ -103,7 +103,7 @@ def test_forty_lanes_update_one_word(lanes, update, start, operand, end):
 
 @pytest.mark.parametrize(
     "form",
-    ["add.s32.f32", "add.wrong.s32", "add.rz.f16", "popc.f32", "prmt.b32.f4e", "cvt.s32.f32", "tex.1d.v4.s32.s32"],
+    ["add.s32.f32", "add.wrong.s32", "add.rz.f16", "popc.f32", "prmt.b32.f5e", "cvt.s32.f32", "tex.1d.v4.s32.s32"],
 )
 def test_a_form_it_lacks_is_named_and_never_guessed(lanes, form):
     with pytest.raises(Unsupported, match=f"does not have `{form}`"):

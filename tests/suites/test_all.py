@@ -9,7 +9,8 @@ from lanediff.reports.terminal import describe_result
 from lanediff.session.expectations import load_expectations
 from lanediff.session.suites import suites_folder
 
-SUITES = sorted(path.name for path in suites_folder().iterdir() if any(path.glob("*.yaml")))
+# `isa` needs a device.
+SUITES = sorted(path.name for path in suites_folder().iterdir() if any(path.glob("*.yaml")) and path.name != "isa")
 
 
 def assert_green(run):
@@ -34,7 +35,7 @@ def test_a_sample_of_each_suite_passes_on_the_cpu():
 
 @pytest.mark.toolchain
 def test_a_sample_passes_through_nvrtc():
-    ids = small_cases()
+    ids = small_cases(*SUITES)
     assert len(ids) >= 3000
     assert_green(lanediff.run(*ids[::61], backend="nvrtc-cpu", jobs=1))
 

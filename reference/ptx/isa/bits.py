@@ -20,6 +20,15 @@ COUNT_LIMITS: dict[str, Callable[[Value], Value]] = {
     "wrap": lambda count: count % 32,
     "clamp": lambda count: np.minimum(count, 32),
 }
+# The selectors that each mode of `prmt` stands for, by the last two bits of its operand.
+PERMUTATIONS = {
+    "f4e": (0x3210, 0x4321, 0x5432, 0x6543),
+    "b4e": (0x5670, 0x6701, 0x7012, 0x0123),
+    "rc8": (0x0000, 0x1111, 0x2222, 0x3333),
+    "ecl": (0x3210, 0x3211, 0x3222, 0x3333),
+    "ecr": (0x0000, 0x1110, 0x2210, 0x3210),
+    "rc16": (0x1010, 0x3232, 0x1010, 0x3232),
+}
 
 
 def _low_bits(count: Value) -> Value:
@@ -33,7 +42,7 @@ def _significant(value: Value) -> Value:
     return np.where(high > 0, np.frexp(high)[1] + 32, np.frexp(low)[1]).astype(np.uint32)
 
 
-@instruction("and or xor", f"pred|{BITS}")
+@instruction("and or xor", f"pred|{BITS}", "")
 def _logic(form: Form) -> Computation:
     computation = uniform(form.type, 2, LOGIC[form.opcode])
     if form.opcode == "xor":
@@ -43,17 +52,17 @@ def _logic(form: Form) -> Computation:
     return replace(computation, ignores=lambda a, b: (b == deciding, a == deciding))
 
 
-@instruction("not", f"pred|{BITS}")
+@instruction("not", f"pred|{BITS}", "")
 def _not(form: Form) -> Computation:
     return uniform(form.type, 1, np.invert)
 
 
-@instruction("cnot", f"pred|{BITS}")
+@instruction("cnot", BITS, "")
 def _is_zero(form: Form) -> Computation:
     return uniform(form.type, 1, lambda a: (a == 0).astype(a.dtype))
 
 
-@instruction("lop3", "b32")
+@instruction("lop3", "b32", "{and|or}")
 def _lookup(form: Form) -> Computation:
     def compute(a: Value, b: Value, c: Value, table: Value) -> Value:
         result = a & 0
@@ -62,10 +71,20 @@ def _lookup(form: Form) -> Computation:
             result = result | matching * (table >> row & 1)
         return result
 
-    return uniform(form.type, 4, compute)
+    lookup = replace(uniform("b32", 4, compute), immediates={3: range(256)})
+    combine = LOGIC.get(form.take(*LOGIC))
+    if not combine:
+        return lookup
+
+    def with_predicate(a: Value, b: Value, c: Value, table: Value, given: Value) -> tuple[Value, Value]:
+        result = compute(a, b, c, table)
+        return result, combine(result != 0, given)
+
+    return replace(lookup, compute=with_predicate, sources=[*lookup.sources, "pred"], results=["b32", "pred"])
 
 
-@instruction("shl shr", f"{BITS}|{WHOLE}")
+@instruction("shl", BITS, "")
+@instruction("shr", f"{BITS}|{WHOLE}", "")
 def _shift(form: Form) -> Computation:
     shift = SHIFTS[form.opcode]
     bits = width(form.type)
@@ -76,7 +95,7 @@ def _shift(form: Form) -> Computation:
     return Computation(compute, sources=[form.type, "u32"], results=[form.type])
 
 
-@instruction("shf", "b32")
+@instruction("shf", "b32", "l|r wrap|clamp")
 def _funnel(form: Form) -> Computation:
     direction = form.need("l", "r")
     limit = COUNT_LIMITS[form.need(*COUNT_LIMITS)]
@@ -88,18 +107,18 @@ def _funnel(form: Form) -> Computation:
     return uniform(form.type, 3, compute)
 
 
-@instruction("popc", "b(32|64)")
+@instruction("popc", "b(32|64)", "")
 def _population(form: Form) -> Computation:
     return Computation(lambda a: np.bitwise_count(a).astype(np.uint32), sources=[form.type], results=["u32"])
 
 
-@instruction("clz", "b(32|64)")
+@instruction("clz", "b(32|64)", "")
 def _leading_zeros(form: Form) -> Computation:
     bits = width(form.type)
     return Computation(lambda a: bits - _significant(a), sources=[form.type], results=["u32"])
 
 
-@instruction("bfind", WIDE)
+@instruction("bfind", WIDE, "{shiftamt}")
 def _find(form: Form) -> Computation:
     bits = width(form.type)
     as_shift = form.take("shiftamt")
@@ -112,7 +131,7 @@ def _find(form: Form) -> Computation:
     return Computation(compute, sources=[form.type], results=["u32"])
 
 
-@instruction("brev", "b(32|64)")
+@instruction("brev", "b(32|64)", "")
 def _reverse(form: Form) -> Computation:
     bits = width(form.type)
 
@@ -127,7 +146,12 @@ def _reverse(form: Form) -> Computation:
     return uniform(form.type, 1, compute)
 
 
-@instruction("bfe", WIDE)
+def _is_no_field(*operands: Value) -> Value:
+    """The last two, a position and a length, are restricted to a byte."""
+    return operands[-2] | operands[-1] > 255
+
+
+@instruction("bfe", WIDE, "")
 def _extract(form: Form) -> Computation:
     bits = width(form.type)
 
@@ -137,26 +161,27 @@ def _extract(form: Form) -> Computation:
         spare = (bits - np.minimum(length, bits)).astype(a.dtype)
         return np.where(length == 0, a.dtype.type(0), shifted << spare >> spare)
 
-    return Computation(compute, sources=[form.type, "u32", "u32"], results=[form.type])
+    return Computation(compute, sources=[form.type, "u32", "u32"], results=[form.type], machine_specific=_is_no_field)
 
 
-@instruction("bfi", "b(32|64)")
+@instruction("bfi", "b(32|64)", "")
 def _insert(form: Form) -> Computation:
     def compute(field: Value, base: Value, position: Value, length: Value) -> Value:
         position = position & 255
         mask = _low_bits(length & 255) << position
         return (base & ~mask | field.astype(np.uint64) << position & mask).astype(base.dtype)
 
-    return Computation(compute, sources=[form.type, form.type, "u32", "u32"], results=[form.type])
+    sources = [form.type, form.type, "u32", "u32"]
+    return Computation(compute, sources=sources, results=[form.type], machine_specific=_is_no_field)
 
 
-@instruction("bmsk", "b32")
+@instruction("bmsk", "b32", "wrap|clamp")
 def _mask(form: Form) -> Computation:
     limit = COUNT_LIMITS[form.need(*COUNT_LIMITS)]
     return uniform("b32", 2, lambda position, length: (_low_bits(limit(length)) << limit(position)).astype(np.uint32))
 
 
-@instruction("szext", WHOLE32)
+@instruction("szext", WHOLE32, "wrap|clamp")
 def _extend(form: Form) -> Computation:
     limit = COUNT_LIMITS[form.need(*COUNT_LIMITS)]
 
@@ -167,7 +192,7 @@ def _extend(form: Form) -> Computation:
     return Computation(compute, sources=[form.type, "u32"], results=[form.type])
 
 
-@instruction("fns", "b32")
+@instruction("fns", "b32", "")
 def _find_nth(form: Form) -> Computation:
     def compute(mask: Value, base: Value, offset: Value) -> Value:
         found: Value = NOT_FOUND
@@ -188,7 +213,7 @@ def _find_nth(form: Form) -> Computation:
     )
 
 
-@instruction("prmt", "b32")
+@instruction("prmt", "b32", f"{{{'|'.join(PERMUTATIONS)}}}")
 def _permute(form: Form) -> Computation:
     def compute(a: Value, b: Value, selectors: Value) -> Value:
         pool = b.astype(np.uint64) << 32 | a
@@ -200,4 +225,7 @@ def _permute(form: Form) -> Computation:
             result = result | np.where(selector & 8, sign_fill, byte) << 8 * place
         return result.astype(np.uint32)
 
+    if mode := form.take(*PERMUTATIONS):
+        selectors = np.array(PERMUTATIONS[mode], np.uint32)
+        return uniform(form.type, 3, lambda a, b, c: compute(a, b, selectors[c & 3]))
     return uniform(form.type, 3, compute)

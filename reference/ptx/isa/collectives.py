@@ -50,7 +50,7 @@ def packed(flags: Array) -> Array:
     return masks
 
 
-@instruction("shfl", "b32")
+@instruction("shfl", "b32", "sync up|down|bfly|idx")
 def _shuffle(form: Form) -> Collective:
     form.need("sync")
     mode = form.need(*SHUFFLE_SOURCES)
@@ -66,11 +66,11 @@ def _shuffle(form: Form) -> Collective:
     return Collective(waits_for=Members.MASK, sources=sources, results=["b32", "pred"], compute=compute, shuffles=True)
 
 
-@instruction("vote", "b32|pred")
+@instruction("vote", "b32", "sync ballot")
+@instruction("vote", "pred", "sync any|all|uni")
 def _vote(form: Form) -> Collective:
     form.need("sync")
     mode = form.need(*VOTES)
-    form.need_types("b32" if mode == "ballot" else "pred")
 
     def compute(members: Array, vote: Array) -> tuple[Value, ...]:
         return (VOTES[mode](packed(vote) & members, members),)
@@ -78,7 +78,8 @@ def _vote(form: Form) -> Collective:
     return Collective(waits_for=Members.MASK, sources=["pred", MASK], results=[form.type], compute=compute)
 
 
-@instruction("redux", "[bsu]32")
+@instruction("redux", "[su]32", "sync add|min|max")
+@instruction("redux", "b32", "sync and|or|xor")
 def _reduce(form: Form) -> Collective:
     form.need("sync")
     name = form.need(*REDUCERS)
@@ -96,7 +97,7 @@ def _reduce(form: Form) -> Collective:
     return Collective(waits_for=Members.MASK, sources=[form.type, MASK], results=[form.type], compute=compute)
 
 
-@instruction("match", "b(32|64)")
+@instruction("match", "b(32|64)", "any|all sync")
 def _match(form: Form) -> Collective:
     form.need("sync")
     mode = form.need("any", "all")
@@ -109,7 +110,8 @@ def _match(form: Form) -> Collective:
         unanimous = equal == members
         return np.where(unanimous, equal, np.uint32(0)), unanimous
 
-    return Collective(waits_for=Members.MASK, sources=[form.type, MASK], results=["b32", "pred"], compute=compute)
+    results = ["b32"] if mode == "any" else ["b32", "pred"]
+    return Collective(waits_for=Members.MASK, sources=[form.type, MASK], results=results, compute=compute)
 
 
 @instruction("bar barrier", "")

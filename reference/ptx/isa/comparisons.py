@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .forms import HALF, WORD, Form, Value, dtype, is_float
+from .forms import BITS, WORD, Form, Value, dtype, is_float
 from .halves import elements, is_brain, is_pair, pack
 from .meanings import Computation, instruction
 from .rounding import flush
@@ -45,6 +45,14 @@ FLOAT_TESTS = {
 }
 COMBINERS = {"and": np.logical_and, "or": np.logical_or, "xor": np.logical_xor}
 
+SIGNED = "s(16|32|64)"
+UNSIGNED = "u(16|32|64)"
+SET_RESULT = "([su]32|f32|b?f16)"
+OF_BITS = "eq|ne {and|or|xor}"
+OF_SIGNED = "|".join(ORDERED) + " {and|or|xor}"
+OF_UNSIGNED = "|".join(INTEGER_TESTS) + " {and|or|xor}"
+OF_FLOATS = "|".join(FLOAT_TESTS) + " {and|or|xor}"
+
 
 def _test(form: Form, kind: str) -> Test:
     if not is_float(kind):
@@ -80,12 +88,24 @@ def _comparison(form: Form) -> Computation:
     return Computation(combined, sources=[kind, kind, "pred"], results=["pred", "pred"])
 
 
-@instruction("setp", f"{WORD}|{HALF}")
+@instruction("setp", BITS, OF_BITS)
+@instruction("setp", SIGNED, OF_SIGNED)
+@instruction("setp", UNSIGNED, OF_UNSIGNED)
+@instruction("setp", "f32|f16(x2)?", OF_FLOATS + " {ftz}")
+@instruction("setp", "f64|bf16(x2)?", OF_FLOATS)
 def _set_predicates(form: Form) -> Computation:
-    return _comparison(form)
+    both = _comparison(form)
+    if form.type in ("f16", "bf16"):
+        return Computation(lambda *values: both.compute(*values)[0], sources=both.sources, results=["pred"])
+    return both
 
 
-@instruction("set", rf"({WORD}|b?f16)\.({WORD}|b?f16)|([su]32|b?f16x2)\.b?f16x2")
+@instruction("set", rf"{SET_RESULT}\.{BITS}", OF_BITS)
+@instruction("set", rf"{SET_RESULT}\.{SIGNED}", OF_SIGNED)
+@instruction("set", rf"{SET_RESULT}\.{UNSIGNED}", OF_UNSIGNED)
+@instruction("set", r"([su]32|f32|f16)\.f32|([su](16|32)|f16)\.f16|([su]32|f16x2)\.f16x2", OF_FLOATS + " {ftz}")
+@instruction("set", rf"{SET_RESULT}\.f64|bf16\.(f16|f32)", OF_FLOATS)
+@instruction("set", r"([su](16|32)|bf16)\.bf16|([su]32|bf16x2)\.bf16x2", OF_FLOATS)
 def _set(form: Form) -> Computation:
     target, source = form.types
     comparison = _comparison(form)
@@ -108,7 +128,7 @@ def _truth(target: str, source: str) -> Value:
     return dtype(element).type(BRAIN_ONE if is_brain(element) else 1)
 
 
-@instruction("selp", WORD)
+@instruction("selp", WORD, "")
 def _select(form: Form) -> Computation:
     return Computation(
         lambda a, b, c: np.where(c, a, b),
@@ -118,7 +138,9 @@ def _select(form: Form) -> Computation:
     )
 
 
-@instruction("slct", rf"{WORD}\.[sf]32")
+@instruction("slct", rf"{WORD}\.s32", "")
+@instruction("slct", rf"{WORD}\.f32", "{ftz}")
 def _select_by_sign(form: Form) -> Computation:
     kind, sign = form.types
-    return Computation(lambda a, b, c: np.where(c >= 0, a, b), sources=[kind, kind, sign], results=[kind])
+    read = flush if form.take("ftz") else np.positive
+    return Computation(lambda a, b, c: np.where(read(c) >= 0, a, b), sources=[kind, kind, sign], results=[kind])

@@ -25,6 +25,12 @@ FLOAT = f"({REAL}|{HALF})"
 WORD = f"({BITS}|{WHOLE}|{REAL})"
 ANY_TYPES = ".*"
 _TYPE = re.compile(f"pred|[bsu]8|[su][24]|[su]16x2|tf32|{WORD}|{HALF}|{QUARTER}")
+# Those that a row can list.
+TYPE_NAMES = (
+    *(f"{letter}{bits}" for letter in "bsu" for bits in (8, 16, 32, 64)),
+    *("pred", "s2", "u2", "s4", "u4", "s16x2", "u16x2"),
+    *("f16", "bf16", "tf32", "f32", "f64", "f16x2", "bf16x2", "e4m3x2", "e5m2x2"),
+)
 
 
 class Unknown(Exception):
@@ -50,7 +56,8 @@ class Form:
     def __init__(self, text: str) -> None:
         self.opcode, *modifiers = text.split(".")
         self.types = [modifier for modifier in modifiers if _TYPE.fullmatch(modifier)]
-        self._left = [modifier for modifier in modifiers if modifier not in self.types]
+        self.modifiers = [modifier for modifier in modifiers if modifier not in self.types]
+        self._left = list(self.modifiers)
 
     @property
     def type(self) -> str:

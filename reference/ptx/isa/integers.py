@@ -10,9 +10,11 @@ import numpy as np
 
 from lanediff.reference.ptx.syntax.nodes import width
 
-from .forms import WHOLE, WHOLE32, Form, Unknown, Value, dtype
+from .forms import WHOLE, WHOLE32, WIDE, Form, Value, dtype
+from .halves import elements, is_pair, pack
 from .meanings import Computation, instruction, uniform
 
+PAIR = "[su]16x2"
 LOW_WORD = 0xFFFFFFFF
 
 
@@ -20,9 +22,12 @@ def _unsigned(value: Value) -> Value:
     return value.view(f"u{value.itemsize}")
 
 
+def _is_lowest(value: Value) -> Value:
+    """The negative number that has no opposite."""
+    return (value < 0) & (value == np.iinfo(value.dtype).min)
+
+
 def _doubled(kind: str) -> str:
-    if width(kind) == 64:
-        raise Unknown
     return f"{kind[0]}{2 * width(kind)}"
 
 
@@ -70,28 +75,42 @@ def _sum(form: Form, operands: int, terms: Callable[..., tuple[Value, Value]], s
     return Computation(compute, sources=sources, results=results, reads_carry=reads_carry, writes_carry=writes_carry)
 
 
-@instruction("add sub addc subc", WHOLE)
+def _saturating(a: Value, b: Value, combine: np.ufunc = np.add) -> Value:
+    return combine(a, b, dtype=np.int64).clip(-(2**31), 2**31 - 1).astype(np.int32)
+
+
+@instruction("add sub", WHOLE, "")
+@instruction("add sub", WIDE, "cc")
+@instruction("addc subc", WIDE, "{cc}")
 def _add(form: Form) -> Computation:
-    subtract = form.opcode.startswith("sub")
-    if form.type == "s32" and form.opcode in ("add", "sub") and form.take("sat"):
-        exact = np.subtract if subtract else np.add
-        return uniform("s32", 2, lambda a, b: exact(a, b, dtype=np.int64).clip(-(2**31), 2**31 - 1).astype(np.int32))
-    return _sum(form, 2, lambda a, b: (a, b), subtract)
+    return _sum(form, 2, lambda a, b: (a, b), subtract=form.opcode.startswith("sub"))
 
 
-@instruction("mul mad madc", WHOLE)
-def _multiply(form: Form) -> Computation:
-    kind = form.type
-    if form.opcode != "madc" and form.take("wide"):
-        return _multiply_wide(form)
-    products: dict[str, Callable[[Value, Value], Value]] = {"lo": np.multiply, "hi": partial(_high_product, kind)}
-    product = products[form.need(*products)]
-    if form.opcode == "mul":
-        return uniform(kind, 2, product)
+@instruction("add sub", "s32", "sat")
+def _add_saturating(form: Form) -> Computation:
+    form.need("sat")
+    return uniform("s32", 2, partial(_saturating, combine=np.add if form.opcode == "add" else np.subtract))
+
+
+def _multiply_add(form: Form, product: Callable[[Value, Value], Value]) -> Computation:
+    if form.opcode.startswith("mul"):
+        return uniform(form.type, 2, product)
+    if form.take("sat"):
+        return uniform(form.type, 3, lambda a, b, c: _saturating(product(a, b), c))
     return _sum(form, 3, lambda a, b, c: (product(a, b), c))
 
 
+@instruction("mul mad", WHOLE, "lo|hi")
+@instruction("mad", "s32", "hi sat")
+@instruction("mad", WIDE, "lo|hi cc")
+@instruction("madc", WIDE, "lo|hi {cc}")
+def _multiply(form: Form) -> Computation:
+    return _multiply_add(form, np.multiply if form.need("lo", "hi") == "lo" else partial(_high_product, form.type))
+
+
+@instruction("mul mad", "[su](16|32)", "wide")
 def _multiply_wide(form: Form) -> Computation:
+    form.need("wide")
     kind = form.type
     wide = _doubled(kind)
     number = dtype(wide)
@@ -100,17 +119,18 @@ def _multiply_wide(form: Form) -> Computation:
     return Computation(lambda a, b, c: np.multiply(a, b, dtype=number) + c, sources=[kind, kind, wide], results=[wide])
 
 
-@instruction("mul24 mad24", WHOLE32)
+@instruction("mul24 mad24", WHOLE32, "lo|hi")
+@instruction("mad24", "s32", "hi sat")
 def _multiply24(form: Form) -> Computation:
     shift = {"lo": 0, "hi": 16}[form.need("lo", "hi")]
 
-    def compute(a: Value, b: Value, c: Value = 0) -> Value:
-        return (np.multiply(a << 8 >> 8, b << 8 >> 8, dtype=np.int64) >> shift).astype(a.dtype) + c
+    def product(a: Value, b: Value) -> Value:
+        return (np.multiply(a << 8 >> 8, b << 8 >> 8, dtype=np.int64) >> shift).astype(a.dtype)
 
-    return uniform(form.type, 3 if form.opcode == "mad24" else 2, compute)
+    return _multiply_add(form, product)
 
 
-@instruction("div rem", WHOLE)
+@instruction("div rem", WHOLE, "")
 def _divide(form: Form) -> Computation:
     def compute(a: Value, b: Value) -> Value:
         floored, rest = np.divmod(a, b)
@@ -118,24 +138,48 @@ def _divide(form: Form) -> Computation:
         result = quotient if form.opcode == "div" else a - quotient * b
         return np.where(b == 0, ~a.dtype.type(0), result)
 
-    division = uniform(form.type, 2, compute)
-    return replace(division, unspecified=lambda a, b: b == 0, unspecified_case="a division by zero")
+    def machine_specific(a: Value, b: Value) -> Value:
+        if form.opcode == "rem":
+            return (a < 0) | (b < 0)
+        return _is_lowest(a) & (b == -1)
+
+    return replace(
+        uniform(form.type, 2, compute),
+        unspecified=lambda a, b: b == 0,
+        unspecified_case="a division by zero",
+        machine_specific=machine_specific,
+    )
 
 
-@instruction("min max", WHOLE)
+def _on_each_half(kind: str, compute: Callable[[Value, Value], Value]) -> Computation:
+    """Or on the whole, if the type is no pair."""
+    if not is_pair(kind):
+        return uniform(kind, 2, compute)
+    return uniform(kind, 2, lambda a, b: pack(*map(compute, elements(kind, a), elements(kind, b))))
+
+
+@instruction("add", PAIR, "")
+def _add_halves(form: Form) -> Computation:
+    return _on_each_half(form.type, np.add)
+
+
+@instruction("min max", f"{WHOLE}|{PAIR}", "")
+@instruction("min max", "s32|s16x2", "relu")
 def _extreme(form: Form) -> Computation:
     pick = np.minimum if form.opcode == "min" else np.maximum
     if form.take("relu"):
-        return uniform(form.type, 2, lambda a, b: np.maximum(pick(a, b), 0))
-    return uniform(form.type, 2, pick)
+        return _on_each_half(form.type, lambda a, b: np.maximum(pick(a, b), 0))
+    return _on_each_half(form.type, pick)
 
 
-@instruction("neg abs", "s(16|32|64)")
+@instruction("neg abs", "s(16|32|64)", "")
 def _sign(form: Form) -> Computation:
-    return uniform(form.type, 1, np.negative if form.opcode == "neg" else np.absolute)
+    if form.opcode == "neg":
+        return uniform(form.type, 1, np.negative)
+    return replace(uniform(form.type, 1, np.absolute), machine_specific=_is_lowest)
 
 
-@instruction("sad", WHOLE)
+@instruction("sad", WHOLE, "")
 def _absolute_difference(form: Form) -> Computation:
     return uniform(form.type, 3, lambda a, b, c: np.maximum(a, b) - np.minimum(a, b) + c)
 
@@ -145,7 +189,8 @@ def _fields(value: Value, bits: int) -> list[Value]:
     return [(value << shift >> 32 - bits).astype(np.int64) for shift in range(32 - bits, -1, -bits)]
 
 
-@instruction("dp4a dp2a", rf"{WHOLE32}\.{WHOLE32}")
+@instruction("dp4a", rf"{WHOLE32}\.{WHOLE32}", "")
+@instruction("dp2a", rf"{WHOLE32}\.{WHOLE32}", "lo|hi")
 def _dot(form: Form) -> Computation:
     total = "u32" if form.types == ["u32", "u32"] else "s32"
     bits = 8

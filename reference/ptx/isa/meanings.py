@@ -7,8 +7,8 @@ never look at an opcode. The machine has one way to run each class here.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import Enum, IntEnum, StrEnum, auto
 
 import numpy as np
@@ -46,6 +46,13 @@ class Computation(Meaning):
     fusion: Fusion = Fusion.NEVER
     unspecified: Callable[..., Value] | None = None  # of the operands: the lanes for which the ISA names no result
     unspecified_case: str = ""
+    # Of the operands: the lanes that the ISA leaves to the machine. They get Hopper's result, and are not reported.
+    machine_specific: Callable[..., Value] | None = None
+    any_nan: bool = False  # where its result is a NaN, the ISA allows any
+    # For an approximation, of a result and then the operands: the lanes in which it is within the ISA's error.
+    allows: Callable[..., Value] | None = None
+    takes_literals: bool = True  # for those of its sources whose types have literals
+    immediates: Mapping[int, range] = field(default_factory=dict)  # by position, the sources that cannot be registers
     # Of the operands: for each, the lanes in which it cannot affect the result.
     ignores: Callable[..., Sequence[Value]] | None = None
     reads_carry: bool = False  # as its last source
@@ -178,16 +185,22 @@ class Row:
     opcodes: tuple[str, ...]
     types: str  # a pattern
     decode: Decoder
+    modifiers: tuple[str, ...] = ()  # lines, as `listing` describes them
+    is_untried: bool = False  # ptxas cannot assemble it for the `isa` suite's architecture and PTX version
 
 
 ROWS: list[Row] = []
 
 
-def instruction(opcodes: str, types: str) -> Callable[[Decoder], Decoder]:
-    """Adds a row: a function that takes a form's modifiers and gives its meaning, or raises Unknown."""
+def instruction(opcodes: str, types: str, *modifiers: str, is_untried: bool = False) -> Callable[[Decoder], Decoder]:
+    """Adds a row: a function that takes a form's modifiers and gives its meaning, or raises Unknown.
+
+    With lines of `modifiers`, the row has exactly the forms that they list, and the `isa` suite tries them. Without,
+    the function alone decides, and the suite needs a case that is written by hand.
+    """
 
     def add_row(decoder: Decoder) -> Decoder:
-        ROWS.append(Row(tuple(opcodes.split()), types, decoder))
+        ROWS.append(Row(tuple(opcodes.split()), types, decoder, modifiers, is_untried))
         return decoder
 
     return add_row

@@ -11,7 +11,7 @@ from .meanings import Computation, Fusion, instruction, uniform
 from .spaces import SPACE_NAMES, WINDOW_SHIFT, WINDOWS
 
 
-@instruction("mov", f"pred|{WORD}")
+@instruction("mov", f"pred|{WORD}", "")
 def _move(form: Form) -> Computation:
     return replace(uniform(form.type, 1, lambda value: value), copies=True, fusion=Fusion.PASSES_ON)
 

@@ -1,4 +1,4 @@
-"""Float arithmetic, as the hardware does it. Approximate instructions give the nearest value, and say so."""
+"""Float arithmetic, as the hardware does it."""
 
 from __future__ import annotations
 
@@ -7,24 +7,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from .forms import FLOAT, REAL, Form, Value, dtype
-from .halves import assemble, elements, working_mode
+from .forms import REAL, Form, Value, dtype
+from .halves import assemble, elements, is_brain, working_mode
 from .meanings import Computation, Fusion, instruction, uniform
 from .rounding import LIMITERS, MODES, flush, fused, quotient, root
 
+ROUNDING = "|".join(MODES)
+F16 = "f16(x2)?"
+BF16 = "bf16(x2)?"
 ARITHMETIC = {"add": np.add, "sub": np.subtract, "mul": np.multiply}
 ROUNDED: dict[str, Callable[..., Value]] = {
     "div": quotient,
     "rcp": lambda a, mode: quotient(a.dtype.type(1), a, mode),
     "sqrt": root,
-}
-APPROXIMATED: dict[str, Callable[[Value], Value]] = {
-    "rsqrt": lambda a: 1 / np.sqrt(a),
-    "sin": np.sin,
-    "cos": np.cos,
-    "tanh": np.tanh,
-    "lg2": np.log2,
-    "ex2": np.exp2,
 }
 TESTS: dict[str, Callable[[Value], Value]] = {
     "finite": np.isfinite,
@@ -34,112 +29,118 @@ TESTS: dict[str, Callable[[Value], Value]] = {
     "normal": lambda a: np.isfinite(a) & (flush(a) == a),
     "subnormal": lambda a: (flush(a) == 0) & (a != 0),
 }
-LARGEST_FAST_DIVISOR = 2.0**126  # `div.approx` multiplies by a reciprocal, which is flushed beyond this
+OUT_OF_BOUNDS = 0x7FF7  # the NaN with which a tensor copy fills what lies outside its tensor
 
 
-def _real(form: Form, operands: int, compute: Callable[..., Value]) -> Computation:
+def float_computation(form: Form, operands: int, compute: Callable[..., Value], mode: str = "rn") -> Computation:
     """Adds what all float instructions share: flushing, saturation, one NaN, and the 16-bit formats."""
     kind = form.type
-    flushes = form.take("ftz")
     limit = LIMITERS[form.take(*LIMITERS)]
 
-    def single(*values: Value) -> Value:
-        if flushes:
-            return limit(flush(compute(*map(flush, values))))
+    def plain(*values: Value) -> Value:
         return limit(compute(*values))
+
+    def flushing(*values: Value) -> Value:
+        return limit(flush(compute(*map(flush, values))))
+
+    single = flushing if form.take("ftz") else plain
 
     def unpacked(*values: Value) -> Value:
         sides = zip(*(elements(kind, value) for value in values), strict=True)
-        return assemble(kind, [single(*side) for side in sides])
+        return assemble(kind, [single(*side) for side in sides], mode)
 
-    return uniform(kind, operands, single if dtype(kind).kind == "f" else unpacked)
+    return replace(uniform(kind, operands, single if dtype(kind).kind == "f" else unpacked), any_nan=True)
 
 
 def addition(kind: str) -> Callable[..., Value]:
     """What `add.rn` computes on this type."""
-    return _real(Form(f"add.{kind}"), 2, np.add).compute
+    return float_computation(Form(f"add.{kind}"), 2, np.add).compute
 
 
-def _modes(form: Form) -> tuple[str, ...]:
-    return MODES if form.has_types(REAL) else ("rn",)
-
-
-@instruction("add sub mul", FLOAT)
+@instruction("add sub mul", "f32", f"{{{ROUNDING}}} {{ftz}} {{sat}}")
+@instruction("add sub mul", "f64", f"{{{ROUNDING}}}")
+@instruction("add sub mul", F16, "{rn} {ftz} {sat}")
+@instruction("add sub mul", BF16, "{rn}")
 def _arithmetic(form: Form) -> Computation:
-    mode = form.take(*_modes(form))
+    mode = form.take(*MODES)
     if not mode:
         fusion = Fusion.PRODUCT if form.opcode == "mul" else Fusion.SUM
-        return replace(_real(form, 2, ARITHMETIC[form.opcode]), fusion=fusion)
+        return replace(float_computation(form, 2, ARITHMETIC[form.opcode]), fusion=fusion)
     if mode == "rn":
-        return _real(form, 2, ARITHMETIC[form.opcode])
+        return float_computation(form, 2, ARITHMETIC[form.opcode])
     if form.opcode == "mul":
-        return _real(form, 2, lambda a, b: fused(a, b, np.copysign(a.dtype.type(0), a * b), mode))
+        return float_computation(form, 2, lambda a, b: fused(a, b, np.copysign(a.dtype.type(0), a * b), mode))
     sign = dtype(form.type).type(1 if form.opcode == "add" else -1)
-    return _real(form, 2, lambda a, b: fused(b, sign, a, mode))
+    return float_computation(form, 2, lambda a, b: fused(b, sign, a, mode))
 
 
-@instruction("fma mad", FLOAT)
+@instruction("fma mad", "f32", f"{ROUNDING} {{ftz}} {{sat}}")
+@instruction("fma mad", "f64", ROUNDING)
+@instruction("fma", F16, "rn {ftz|oob} {sat|relu}")
+@instruction("fma", BF16, f"{ROUNDING} {{oob}} {{relu}}")
 def _fma(form: Form) -> Computation:
-    mode = working_mode(form.type, form.need(*_modes(form)))
-    return _real(form, 3, lambda a, b, c: fused(a, b, c, mode))
+    mode = form.need(*MODES)
+    working = working_mode(form.type, mode)
+
+    def compute(a: Value, b: Value, c: Value) -> Value:
+        return fused(a, b, c, working)
+
+    def is_outside(value: Value) -> Value:
+        bits = value.view(np.uint32) >> 16 if is_brain(form.type) else value.view(np.uint16)
+        return bits & 0x7FFF == OUT_OF_BOUNDS
+
+    def within_bounds(a: Value, b: Value, c: Value) -> Value:
+        return np.where(is_outside(a) | is_outside(b), a.dtype.type(0), compute(a, b, c))
+
+    return float_computation(form, 3, within_bounds if form.take("oob") else compute, mode)
 
 
-@instruction(" ".join(ROUNDED), REAL)
+@instruction("div rcp sqrt", "f32", f"{ROUNDING} {{ftz}}")
+@instruction("div sqrt", "f64", ROUNDING)
+@instruction("rcp", "f64", f"{ROUNDING} {{ftz}}")
 def _rounded(form: Form) -> Computation:
     function = ROUNDED[form.opcode]
-    operands = 2 if form.opcode == "div" else 1
-    mode = form.need(*MODES, "approx", "full")
-    if mode in MODES:
-        return _real(form, operands, lambda *values: function(*values, mode))
-    if form.opcode == "div" and mode == "approx":
-        return replace(_real(form, 2, _fast_quotient), approximate=True)
-    return replace(_real(form, operands, lambda *values: function(*values, "rn")), approximate=True)
+    mode = form.need(*MODES)
+    return float_computation(form, 2 if form.opcode == "div" else 1, lambda *values: function(*values, mode))
 
 
-def _fast_quotient(a: Value, b: Value) -> Value:
-    return np.where(abs(b) > LARGEST_FAST_DIVISOR, a * (0 / b), a / b)
+@instruction("neg abs", f"f32|{F16}", "{ftz}")
+@instruction("neg abs", f"f64|{BF16}", "")
+def _sign(form: Form) -> Computation:
+    if form.opcode == "abs":
+        return float_computation(form, 1, np.absolute)
+    return replace(float_computation(form, 1, np.negative), fusion=Fusion.PASSES_ON)
 
 
-@instruction(" ".join(APPROXIMATED), FLOAT)
-def _approximated(form: Form) -> Computation:
-    function = APPROXIMATED[form.opcode]
-    form.need("approx")
-    nearest = _real(form, 1, lambda a: function(a.astype(np.float64)).astype(a.dtype))
-    return replace(nearest, approximate=True)
-
-
-@instruction("neg", FLOAT)
-def _negate(form: Form) -> Computation:
-    return replace(_real(form, 1, np.negative), fusion=Fusion.PASSES_ON)
-
-
-@instruction("abs", FLOAT)
-def _absolute(form: Form) -> Computation:
-    return _real(form, 1, np.absolute)
-
-
-@instruction("copysign", REAL)
+@instruction("copysign", REAL, "")
 def _copysign(form: Form) -> Computation:
     return uniform(form.type, 2, lambda sign, magnitude: np.copysign(magnitude, sign))
 
 
-@instruction("min max", FLOAT)
+@instruction("min max", f"f32|{F16}", "{ftz} {NaN} {xorsign.abs}")
+@instruction("min max", BF16, "{NaN} {xorsign.abs}")
+@instruction("min max", "f64", "")
 def _extreme(form: Form) -> Computation:
     pick = np.minimum if form.opcode == "min" else np.maximum
     pick_sign = np.bitwise_or if form.opcode == "min" else np.bitwise_and  # -0 is below +0
     keeps_nan = form.take("NaN")
 
     def compute(a: Value, b: Value) -> Value:
-        raw = f"u{a.itemsize}"
-        of_equals = pick_sign(a.view(raw), b.view(raw)).view(a.dtype)
-        result = np.where(a == b, of_equals, pick(a, b))
-        if keeps_nan:
+        result = pick(a, b)
+        if np.count_nonzero(equal := a == b):
+            raw = f"u{a.itemsize}"
+            result = np.where(equal, pick_sign(a.view(raw), b.view(raw)).view(a.dtype), result)
+        if keeps_nan or not np.count_nonzero(result != result):
             return result
         return np.where(a != a, b, np.where(b != b, a, result))
 
-    return _real(form, 2, compute)
+    def of_magnitudes(a: Value, b: Value) -> Value:
+        size = compute(abs(a), abs(b))
+        return np.where(np.signbit(a) != np.signbit(b), -size, size)
+
+    return float_computation(form, 2, of_magnitudes if form.take("xorsign") and form.need("abs") else compute)
 
 
-@instruction("testp", REAL)
+@instruction("testp", REAL, "|".join(TESTS))
 def _test(form: Form) -> Computation:
     return Computation(TESTS[form.need(*TESTS)], sources=[form.type], results=["pred"])

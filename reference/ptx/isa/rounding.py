@@ -18,7 +18,10 @@ Exact = tuple[Value, Value]  # the nearest f64, and the residue
 
 MODES = ("rn", "rz", "rm", "rp")
 TO_ODD = "odd"  # toward zero, with the last bit set if anything was lost: safe to round again to fewer bits
+TIE = 0x80000000  # the 29 bits of an f64 that an f32 lacks, at the top of a word
+LEAST_NORMAL = 0x01000000  # the bits of that f32, with the sign shifted out
 CANONICAL_NANS: dict[int, Value] = {2: np.uint16(0x7FFF).view(np.float16), 4: np.uint32(0x7FFFFFFF).view(np.float32)}
+SMALLEST_NORMALS = {size: np.finfo(f"f{size}").tiny for size in (2, 4, 8)}
 
 
 def exact_sum(a: Value, b: Value) -> Exact:
@@ -30,8 +33,10 @@ def exact_sum(a: Value, b: Value) -> Exact:
 
 
 def narrow(value: Value, residue: Value, dtype: np.dtype[Any], mode: str) -> Value:
-    if mode == "rn" and (dtype.itemsize == 8 or not np.count_nonzero(residue)):
-        return value.astype(dtype)
+    is_exact = not np.count_nonzero(residue)
+    if (is_exact and value.itemsize <= dtype.itemsize) or (mode == "rn" and (is_exact or dtype.itemsize == 8)):
+        return value.astype(dtype, copy=False)
+    value = value.astype(np.float64, copy=False)
     is_number = np.isfinite(value) | (residue == -value)
     # For finding neighbours, infinity stands at the first power of two that the type cannot hold.
     ceiling = math.inf if dtype.itemsize == 8 else 2.0 ** np.finfo(dtype).maxexp
@@ -103,6 +108,28 @@ def _each(exact: Callable[..., tuple[float, float]], *operands: Value) -> list[V
 
 def fused(a: Value, b: Value, c: Value, mode: str) -> Value:
     """a * b + c, rounded once."""
+    if a.itemsize == 4 and mode == "rn":
+        return _fused32(a, b, c)
+    return _fused(a, b, c, mode)
+
+
+def _fused32(a: Value, b: Value, c: Value) -> Value:
+    """Rounding to f64 first matters only if that lands on a tie between two f32s, so only those lanes are redone."""
+    wide = a.astype(np.float64) * b + c
+    result = wide.astype(np.float32)
+    in_doubt = wide.view(np.uint64).astype(np.uint32) << 3 == TIE
+    in_doubt |= (result.view(np.uint32) << 1) - 1 < LEAST_NORMAL  # below it, ties lie elsewhere
+    if not np.count_nonzero(in_doubt):
+        return result
+    if not result.ndim:
+        return _fused(a, b, c, "rn")
+    lanes = np.nonzero(in_doubt)
+    a, b, c = (operand[lanes] if operand.ndim else operand for operand in (a, b, c))
+    result[lanes] = _fused(a, b, c, "rn")
+    return result
+
+
+def _fused(a: Value, b: Value, c: Value, mode: str) -> Value:
     if a.itemsize == 8:
         value, residue = _each(_fused64, a, b, c)
     else:
@@ -134,7 +161,8 @@ def root(a: Value, mode: str) -> Value:
 
 
 def flush(value: Value) -> Value:
-    return np.where(abs(value) < np.finfo(value.dtype).tiny, value * 0, value)
+    is_tiny = abs(value) < SMALLEST_NORMALS[value.itemsize]
+    return value * ~is_tiny if np.count_nonzero(is_tiny) else value
 
 
 def saturate(value: Value) -> Value:
@@ -146,7 +174,7 @@ def rectify(value: Value) -> Value:
 
 
 def canonical(value: Value) -> Value:
-    nans = np.isnan(value)
+    nans = value.view(np.uint16) & 0x7FFF > 0x7C00 if value.itemsize == 2 else np.isnan(value)  # NumPy's f16 is slow
     if value.itemsize == 8 or not np.count_nonzero(nans):
         return value
     return np.where(nans, CANONICAL_NANS[value.itemsize], value)

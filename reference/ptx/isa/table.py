@@ -1,25 +1,72 @@
-"""Looks up what an instruction means."""
+"""Looks up what an instruction means, and lists the forms that there are."""
 
 from __future__ import annotations
 
 from functools import cache
 
-from . import bits, collectives, comparisons, control, conversions, integers, memory, moves, reals
+from . import (
+    approximations,
+    bits,
+    collectives,
+    comparisons,
+    control,
+    conversions,
+    integers,
+    memory,
+    moves,
+    reals,
+    video,
+)
 from .forms import Form, Unknown
-from .meanings import ROWS, Meaning, Missing
+from .listing import allows, forms_of, types_of
+from .meanings import ROWS, Meaning, Missing, Row
 
-FAMILIES = (bits, collectives, comparisons, control, conversions, integers, memory, moves, reals)  # each adds its rows
+# Each adds its rows.
+FAMILIES = (approximations, bits, collectives, comparisons, control, conversions, integers, memory, moves, reals, video)
+
+
+def row_of(text: str) -> Row | None:
+    form = Form(text)
+    for row in ROWS:
+        if form.opcode not in row.opcodes or not form.has_types(row.types):
+            continue
+        if not row.modifiers or any(allows(line, form.modifiers) for line in row.modifiers):
+            return row
+    return None
 
 
 @cache
 def meaning_of(text: str) -> Meaning:
+    row = row_of(text)
+    if not row:
+        return Missing()
     form = Form(text)
-    for row in ROWS:
-        if form.opcode in row.opcodes and form.has_types(row.types):
-            try:
-                meaning = row.decode(form)
-                form.finish()
-            except Unknown:
-                break
-            return meaning
-    return Missing()
+    try:
+        meaning = row.decode(form)
+        form.finish()
+    except Unknown:
+        return Missing()
+    return meaning
+
+
+def _listed_rows() -> list[Row]:
+    return [row for row in ROWS if row.modifiers and not row.is_untried]
+
+
+@cache
+def listed_types() -> dict[str, list[str]]:
+    """For each opcode whose forms are listed, the types that it takes, joined by dots."""
+    found: dict[str, list[str]] = {}
+    for row in _listed_rows():
+        for opcode in row.opcodes:
+            found.setdefault(opcode, []).extend(types_of(row.types))
+    return {opcode: sorted(set(found[opcode])) for opcode in sorted(found)}
+
+
+def listed_forms(opcode: str, types: str) -> list[str]:
+    rows = [row for row in _listed_rows() if opcode in row.opcodes and types in types_of(row.types)]
+    return [form for row in rows for line in row.modifiers for form in forms_of(opcode, line, types)]
+
+
+def all_listed_forms() -> list[str]:
+    return [form for opcode, every in listed_types().items() for types in every for form in listed_forms(opcode, types)]
