@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -64,3 +65,8 @@ class Wait:
 
 
 Step: TypeAlias = Launch | Upload | Clear | Read | Wait
+
+
+def zero_counts() -> Counter[str]:
+    """The counters of what steps cost, for a backend that keeps them all. One that it leaves out is unknown."""
+    return Counter(upload_bytes=0, readback_bytes=0, param_upload_bytes=0, sync_points=0, kernel_launches=0)

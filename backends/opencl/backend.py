@@ -9,7 +9,7 @@ from importlib.resources import files
 
 import numpy as np
 
-from lanediff import Memory, Type, Unavailable, Unsupported, emit_c_family, nodes
+from lanediff import Memory, Type, Unavailable, Unsupported, emit_c_family, nodes, steps
 
 from .capabilities import build_flags, extensions, support_of
 from .dialect import OpenCLDialect
@@ -102,22 +102,49 @@ class OpenCL:
             return param.type.size
         return int(self.device.address_bits) // 8
 
-    def launch(self, compiled: Compiled, groups: nodes.Dim3, args: Sequence[Memory | np.generic]) -> None:
-        kernel = compiled.kernel
-        handle = compiled.handle
+    def run(self, memories: Sequence[Memory], all_steps: Sequence[steps.Step]) -> Mapping[str, int]:
+        copies = {memory: self._upload(memory) for memory in memories}
+        counts = steps.zero_counts()
+        transfers = []  # pyopencl waits for a transfer when its event is freed
+        for step in all_steps:
+            match step:
+                case steps.Launch():
+                    self._launch(step, copies)
+                    scalar_bytes = sum(arg.nbytes for arg in step.args if not isinstance(arg, Memory))
+                    counts.update(kernel_launches=1, param_upload_bytes=scalar_bytes)
+                case steps.Upload() if len(step.data):
+                    target = copies[step.memory].elements
+                    transfers.append(self._enqueue_copy(target, step.data, dst_offset=step.offset))
+                    counts["upload_bytes"] += len(step.data)
+                case steps.Clear() if size := step.memory.elements.nbytes:
+                    cl.enqueue_fill_buffer(self.queue, copies[step.memory].elements, np.uint8(0), 0, size)
+                case steps.Read() if len(step.into):
+                    source = copies[step.memory].elements
+                    transfers.append(self._enqueue_copy(step.into, source, src_offset=step.offset))
+                    counts["readback_bytes"] += len(step.into)
+                case steps.Wait():
+                    self.queue.finish()
+                    counts["sync_points"] += 1
+        for memory, copy in copies.items():
+            cl.enqueue_copy(self.queue, memory.image, copy.whole, src_offset=copy.padding)
+        return counts
+
+    def _enqueue_copy(self, target: object, source: object, **offset: int) -> cl.Event:
+        return cl.enqueue_copy(self.queue, target, source, is_blocking=False, **offset)
+
+    def _launch(self, launch: steps.Launch, copies: Mapping[Memory, DeviceCopy]) -> None:
+        kernel = launch.compiled.kernel
+        handle = launch.compiled.handle
         most = handle.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self.device)
         if kernel.group_size > most:
             raise _beyond(f"workgroups of over {most} lanes for a kernel of this size")
-        copies = {arg: self._upload(arg) for arg in args if isinstance(arg, Memory)}
-        for at, arg in enumerate(args):
+        for at, arg in enumerate(launch.args):
             if isinstance(arg, Memory):
                 handle.set_arg(at, copies[arg].elements)
             else:
                 handle.set_arg(at, arg.tobytes())
-        lanes = tuple(count * extent for count, extent in zip(groups, kernel.workgroup, strict=True))
-        cl.enqueue_nd_range_kernel(self.queue, handle, lanes, kernel.workgroup).wait()
-        for memory, copy in copies.items():
-            cl.enqueue_copy(self.queue, memory.image, copy.whole, src_offset=copy.padding)
+        lanes = tuple(count * extent for count, extent in zip(launch.groups, kernel.workgroup, strict=True))
+        cl.enqueue_nd_range_kernel(self.queue, handle, lanes, kernel.workgroup)
 
     def _upload(self, memory: Memory) -> DeviceCopy:
         alignment = self.device.mem_base_addr_align // 8

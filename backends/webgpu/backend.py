@@ -16,12 +16,12 @@ from .dialect import WARP, WgslDialect, is_read_only
 from .submission import WORD, Pipeline, Submission, beyond
 
 ENTRY = "main"
-# WGSL does not say which lanes make up a subgroup, so each lane reports the size of its own and who is first in it.
+# WGSL does not say which lanes make up a subgroup, so each lane reports who is first in its own, and who has its place.
 SUBGROUP_PROBE = """
 @group(0) @binding(0) var<storage, read_write> seen: array<vec3<u32>>;
 @compute @workgroup_size{workgroup}
-fn main(@builtin(local_invocation_index) index: u32, @builtin(subgroup_invocation_id) lane: u32) {{
-    seen[index] = vec3(subgroupAdd(1u), subgroupShuffle(index, 0u), lane);
+fn main(@builtin(local_invocation_index) index: u32, @builtin(subgroup_size) size: u32) {{
+    seen[index] = vec3(size, subgroupShuffle(index, 0u), subgroupShuffle(index, index % size));
 }}
 """
 
@@ -62,9 +62,9 @@ class WebGPU:
             seen = Memory(np.zeros(4 * WORD * len(lanes), np.uint8), 0, Type.U32, 4 * len(lanes))
             probe = self._pipeline(SUBGROUP_PROBE.format(workgroup=workgroup), read_only=[False], has_scalars=False)
             self.run([seen], [steps.Launch(probe, (1, 1, 1), [seen])])
-            sizes, firsts, places, _ = seen.elements.reshape(-1, 4).T
+            sizes, firsts, in_its_place, _ = seen.elements.reshape(-1, 4).T
             size = int(sizes[0])
-            is_in_order = (places == lanes % size).all() and (firsts == lanes - lanes % size).all()
+            is_in_order = (in_its_place == lanes).all() and (firsts == lanes - lanes % size).all()
             self._subgroup_sizes[workgroup] = size if is_in_order else 0
         return self._subgroup_sizes[workgroup]
 

@@ -55,12 +55,12 @@ class WgslDialect(Dialect):
         scalars = [param for param in kernel.params if param.role is nodes.Role.SCALAR]
         module = [definition for name, definition in UNFOLDING.items() if re.search(rf"\b{name}\(", text)]
         module += self._memory(kernel, scalars)
-        inputs = [builtin for name, builtin in BUILTINS.items() if re.search(rf"\b{name}\b", text)]
         opening = [f"    var {param.name} = {param.type}(scalars.{param.name});" for param in scalars]
         if re.search(r"\bshuffle\w*\(", text):
             module.append("var<private> lane: u32;")
-            inputs.append("@builtin(subgroup_invocation_id) subgroup_lane: u32")
-            opening.append("    lane = subgroup_lane;")
+            opening.append(f"    lane = local_index % {self.warp}u;")
+        text += "\n".join(opening)
+        inputs = [builtin for name, builtin in BUILTINS.items() if re.search(rf"\b{name}\b", text)]
         head = [f"@compute @workgroup_size{kernel.workgroup}", f"fn {kernel.name}({', '.join(inputs)}) {{"]
         return [*module, "", *head, *opening, *kernel.body, "}"]
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,7 +13,6 @@ from .adapters import wgpu
 
 Usage = wgpu.BufferUsage
 WORD = 4  # WebGPU copies only whole words
-COUNTERS = ("upload_bytes", "readback_bytes", "param_upload_bytes", "sync_points", "kernel_launches")
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ def _whole_words(size: int) -> int:
 class Submission:
     def __init__(self, device: wgpu.GPUDevice, memories: Sequence[Memory]) -> None:
         self.device = device
-        self.counts = Counter(dict.fromkeys(COUNTERS, 0))
+        self.counts = steps.zero_counts()
         most = device.limits["max-storage-buffer-binding-size"]
         if any(memory.image.size > most for memory in memories):
             raise beyond(f"buffers of over {most:,} bytes")

@@ -229,3 +229,50 @@ known:
     version: 3.1+debian
     status: crashed
     reason: PoCL 3.1 crashes on `rint` of a constant NaN
+  - id:
+      - ops/conversions/cast[type=u32,result=i64,source=memory]
+      - ops/conversions/cast[type=u32,result=i64,source=scalar_a]
+      - ops/conversions/cast[type=u32,result=i64,source=literal_a]
+      - ops/conversions/cast[type=i32,result=u64,source=memory]
+      - ops/conversions/cast[type=i32,result=u64,source=scalar_a]
+      - ops/conversions/cast[type=i32,result=u64,source=literal_a]
+      - ops/conversions/through[type=i32,middle=u32,result=i64]
+      - ops/conversions/through[type=u64,middle=u32,result=i64]
+      - ops/conversions/through[type=f32,middle=u32,result=i64]
+      - ops/conversions/sign_changed[type=i32]
+      - ops/widened[op=add,type=u32]
+      - ops/widened[op=sub,type=u32]
+      - ops/widened[op=mul,type=u32]
+      - ops/widened[op=div,type=u32]
+      - ops/widened[op=rem,type=u32]
+      - ops/widened[op=and,type=u32]
+      - ops/widened[op=or,type=u32]
+      - ops/widened[op=xor,type=u32]
+      - ops/widened[op=shl,type=u32]
+      - ops/widened[op=shr,type=u32]
+      - ops/widened[op=neg,type=u32]
+      - ops/widened[op=invert,type=u32]
+      - ops/widened[op=min,type=u32]
+      - ops/widened[op=max,type=u32]
+      - ops/widened[op=abs,type=u32]
+      - ops/widened[op=mulhi,type=u32]
+      - ops/widened[op=reverse_bits,type=u32]
+      - ops/widened[op=rotl,type=u32]
+      - ops/widened[op=rotr,type=u32]
+      - ops/widened[op=add_sat,type=u32]
+      - ops/widened[op=sub_sat,type=u32]
+      - toolchain/webgpu/unsigned-widened-to-signed
+      - toolchain/webgpu/signed-widened-to-unsigned
+    reason: naga widens a 32-bit integer by the sign of the result's type, and not of the operand's
+    backend: webgpu
+    arch: vulkan
+    version: 29.0.1.1
+    digest: [c80f2b5b953d, 23885c7541a6, 2d8b8e7a9b13, 74472bc245a5, 74f8e37757df, 533c6a59d119, ea36d878fa58,
+             8c73b1fcfd05, 5fe3a1ad94ef, cd7a855eee79, 139886587a50, 8cc05d0e33de, 24aede0559f5, f1b8dd898ee2,
+             d137408026e6, ccdeefa11efd, bf842fe927bb, 68c6c04893cb, f29452cce271, 046c1713a279, 146de73f9aa1,
+             100512216eb2, f59fff73507d, fdfa234f66cf, c756599b0b9a, d3479f934d98, 92b2a879f759]
+  - id: toolchain/webgpu/widened-compared-with-constant
+    reason: Mesa 22.3 compares a widened negative i32 with a 64-bit constant wrongly
+    backend: webgpu
+    driver: Mesa 22.3.6 (LLVM 15.0.6)
+    digest: 74ec7cfa2aa3

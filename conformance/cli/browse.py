@@ -30,6 +30,7 @@ from . import options as o
 from .console import show, writing_to
 
 NAME_WIDTH = 11
+MAX_DEVICES = 16  # to list for a plug-in, whose factory may take any number
 
 
 def list_cases(selectors: o.Selectors = None, shard: o.Shard = "1/1") -> None:
@@ -91,7 +92,18 @@ def doctor() -> None:
             show([line(heading, (problem.message, "yellow")), line(("Fix: ", "green"), problem.fix, indent=NAME_WIDTH)])
             if descriptor_of(name).place is Place.GPU and not isinstance(problem, NoGpu):
                 is_broken = True
+        if descriptor_of(name).place is Place.PLUGIN:
+            show(_other_device_lines(name))
     raise Exit(2 if is_broken else 0)
+
+
+def _other_device_lines(plugin: str) -> Iterator[Text]:
+    for index in range(1, MAX_DEVICES):
+        try:
+            found = shared_runner().toolchain(BackendSpec(plugin, device=index))
+        except LanediffError:
+            return
+        yield line(f"--device {index}: {found}", indent=NAME_WIDTH)
 
 
 def _device_lines() -> Iterator[Text]:
