@@ -17,25 +17,3 @@ expect:
   bucket_rows: [1, 3, 4, 5]
   output_pairs: [4, 9, 0xffffffff, 0xffffffff]
   output_count: [1, 2]
-contract:
-  - target: sm_90
-    version: "8.0"
-    entry: main
-    params: &params
-      - row_eclass_ids_ptr
-      - row_language_op_ids_ptr
-      - row_children_offsets_ptr
-      - row_children_lens_ptr
-      - row_signatures_ptr
-      - children_ptr
-      - bucket_words_ptr
-      - bucket_rows_ptr
-      - output_pairs_ptr
-      - output_count_ptr
-      - bucket_index
-      - first_pair
-      - pair_count
-    before_return: [ld.global]
-    contains: &body [setp, selp, atom.global.add.u64, st.global]
-  - {target: sm_120, version: "8.7", entry: main, params: *params, before_return: [ld.global], contains: *body}
-  - {target: sm_0, refused: true}

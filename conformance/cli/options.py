@@ -26,7 +26,7 @@ Backends = Annotated[
         "--backend",
         metavar="NAME",
         help="cuda (the default), ptx-jit, ptx-O0, ptx-O3, nvrtc, cpu, nvrtc-cpu, "
-        "auto, reference, or a plug-in. Repeatable.",
+        "auto, reference, webgpu, pipe:COMMAND, or a plug-in. Repeatable.",
     ),
 ]
 Ptxas = Annotated[

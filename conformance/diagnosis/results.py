@@ -7,11 +7,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from lanediff.backends.descriptor import Place
-from lanediff.backends.registry import INTERPRETER, descriptor_of
+from lanediff.backends.registry import INTERPRETER
 from lanediff.backends.spec import BackendSpec
 from lanediff.generators.casefile.case import Case
 from lanediff.oracle.budgets import uncounted_budget
-from lanediff.oracle.contracts import broken_contracts, unchecked_contract
+from lanediff.oracle.contracts import check_contracts
 from lanediff.oracle.judge import Judge
 from lanediff.oracle.oracle import Oracle
 from lanediff.oracle.verdict import STATUSES, Verdict
@@ -48,7 +48,7 @@ def results_for(
     yield from (refusal(case_id, judge.spec, why) for case_id, why in unmet.items())
     oracles = [oracle for oracle in oracles if oracle.case.id not in unmet]
     if judge.backend.place is Place.NOWHERE:
-        yield from (_validated(oracle, judge.spec) for oracle in oracles if not oracle.case.subject.is_own)
+        yield from (_validated(oracle, judge) for oracle in oracles if not oracle.case.subject.is_own)
         # Only the PTX interpreter can hold an own kernel to its answers.
         own = [oracle for oracle in oracles if oracle.case.subject.is_own]
         for result in results_for(judge.on(INTERPRETER), own, repeat, expected):
@@ -104,17 +104,17 @@ def _repeated(judge: Judge, oracles: Sequence[Oracle], repeat: int) -> list[list
     return all_verdicts
 
 
-def _validated(oracle: Oracle, spec: BackendSpec) -> Result:
+def _validated(oracle: Oracle, judge: Judge) -> Result:
     compared = oracle.coverage(independent_only=True).compared
-    return _breach_of_contract(oracle.case, spec) or Result(oracle.case.id, spec.label, Status.PASS, compared)
+    return _breach_of_contract(oracle.case, judge) or Result(oracle.case.id, judge.spec.label, Status.PASS, compared)
 
 
-def _breach_of_contract(case: Case, spec: BackendSpec) -> Result | None:
+def _breach_of_contract(case: Case, judge: Judge) -> Result | None:
     """Contracts can be checked with nothing run."""
-    broken = broken_contracts(case, descriptor_of(spec.name))
+    broken, _ = check_contracts(case, judge)
     if not broken:
         return None
-    result = refusal(case.id, spec, broken[0], case)
+    result = refusal(case.id, judge.spec, broken[0], case)
     assert result.failure
     result.failure.message = "\n".join(error.located for error in broken)
     result.failure.digest = errors_digest(broken)
@@ -126,16 +126,17 @@ def result_of(judge: Judge, oracle: Oracle, verdicts: list[Verdict]) -> Result:
     if not hazards:
         return _ending(judge, oracle, verdicts)
     finished = [verdict.without_hazards() for verdict in verdicts if not verdict.halted]
-    besides = _ending(judge, oracle, finished) if finished else _breach_of_contract(oracle.case, judge.spec)
+    besides = _ending(judge, oracle, finished) if finished else _breach_of_contract(oracle.case, judge)
     return unsafe_result(oracle.case, judge.spec, hazards, besides)
 
 
 def _ending(judge: Judge, oracle: Oracle, verdicts: list[Verdict]) -> Result:
     case = oracle.case
-    verdicts[0].errors += broken_contracts(case, judge.backend)
+    broken, unchecked = check_contracts(case, judge)
+    verdicts[0].errors += broken
     if all(verdict.status is Status.PASS for verdict in verdicts):  # a wrong result matters more
-        unchecked = uncounted_budget(case, verdicts[0].telemetry) or unchecked_contract(case, judge.backend)
-        verdicts[0].errors += filter(None, [unchecked])
+        uncounted = uncounted_budget(case, verdicts[0].telemetry)
+        verdicts[0].errors += [uncounted] if uncounted else unchecked[:1]
     coverage = judge.coverage(oracle)
     result = Result(
         case.id,

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from lanediff.backends.engine import Handle, Observation
 from lanediff.backends.execute import Attempt, execute
 from lanediff.backends.frontend.files import fingerprints
-from lanediff.backends.registry import engine_for
+from lanediff.backends.lowering import Lowerer
+from lanediff.backends.registry import descriptor_of, engine_for
 from lanediff.backends.spec import BackendSpec
 from lanediff.reference.language.support import Support
 from lanediff.reference.launch.code import Code
@@ -42,6 +43,12 @@ def describe(spec: BackendSpec) -> Iterator[Description]:
 
 def code(spec: BackendSpec, kernels: list[Code]) -> Iterator[str]:
     yield "\n".join(map(engine_for(spec).code, kernels))
+
+
+def ptx(spec: BackendSpec, kernel: Code) -> Iterator[str]:
+    """What the backend's front end makes of the kernel, for the spec's target."""
+    for unit in Lowerer(descriptor_of(spec.name), spec).units([kernel]):
+        yield unit.ptx
 
 
 def reproducer(spec: BackendSpec, kernel: Code) -> Iterator[Mapping[str, str]]:

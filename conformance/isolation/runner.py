@@ -26,6 +26,7 @@ from lanediff.reference.errors import (
     Unavailable,
 )
 from lanediff.reference.language.support import Support
+from lanediff.reference.launch.code import Code
 from lanediff.reference.launch.plan import Plan
 from lanediff.reports.records import Toolchain
 
@@ -78,6 +79,9 @@ class Runner:
 
     def code(self, spec: BackendSpec, plan: Plan) -> str:
         return self._ask(self._worker(spec, [plan]), engine_calls.code, spec, _faulty(plan, spec).kernels)
+
+    def ptx(self, spec: BackendSpec, kernel: Code) -> str:
+        return self._ask(self._worker(spec), engine_calls.ptx, spec, kernel)
 
     def reproducer(self, spec: BackendSpec, plan: Plan) -> Mapping[str, str]:
         return self._ask(self._worker(spec, [plan]), engine_calls.reproducer, spec, *_faulty(plan, spec).kernels)

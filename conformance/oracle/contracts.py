@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from lanediff.backends.descriptor import Descriptor, FrontEnd, Place
+from lanediff.backends.descriptor import FrontEnd, Place
 from lanediff.backends.emit.ptx import emit_ptx, entry_name
 from lanediff.generators.casefile.case import Case, Contract
 from lanediff.reference.errors import FailureKind, InputError, LanediffError, Unsupported
@@ -13,36 +14,63 @@ from lanediff.reference.language.nodes import Kernel
 from lanediff.reference.ptx.syntax.nodes import Instruction, Module
 from lanediff.reference.ptx.syntax.parser import parse_ptx
 
+from .judge import Judge
+
 FIX = "`lanediff show ID --ptx` prints the PTX: change the program or the contract so that they agree."
+COMPILED_FIX = "this is the backend's compiler at work: change the contract, the program, or that compiler's flags."
+UNCHECKED_FIX = "check it with `--backend cpu`, or move it to a case of its own."
+EMITTER_FACTS = frozenset({"version", "entry", "params"})
 
 
 class BrokenContract(LanediffError):
     kind = FailureKind.CONTRACT
 
 
-def _makes_ptx(backend: Descriptor) -> bool:
-    return backend.place is Place.NOWHERE or backend.front_end is not FrontEnd.NONE
+def check_contracts(case: Case, judge: Judge) -> tuple[list[LanediffError], list[LanediffError]]:
+    """The breaches, and why any contract could not be checked on this backend."""
+    broken: list[LanediffError] = []
+    unchecked: list[LanediffError] = []
+    kernels = case.specification.kernels_of(Kernel) if case.specification else []
+    for contract in case.contracts:
+        kernel = next(kernel for kernel in kernels if kernel.name == contract.kernel)
+        try:
+            if _emits(case, judge):
+                breaches = _of_emitted(contract, kernel)
+                fix = FIX
+            else:
+                breaches = _of_compiled(contract, kernel, judge)
+                fix = COMPILED_FIX
+            broken += [BrokenContract(f"the PTX for {contract.target} {x}", fix, contract.where) for x in breaches]
+        except Unsupported as reason:
+            unchecked.append(reason)
+    return broken, unchecked
 
 
-def unchecked_contract(case: Case, backend: Descriptor) -> Unsupported | None:
-    if not case.contracts or _makes_ptx(backend):
-        return None
-    message = "the backend makes no PTX, so the contract is unchecked; the values are right"
-    return Unsupported(message, "check it with `--backend cpu`, or move it to a case of its own.")
+def _emits(case: Case, judge: Judge) -> bool:
+    """Whether lanediff's own emitter is under test. No backend lowers the `program` beside an own kernel."""
+    backend = judge.backend
+    return backend.front_end is FrontEnd.EMITTER or backend.place is Place.NOWHERE or case.subject.is_own
 
 
-def broken_contracts(case: Case, backend: Descriptor) -> list[LanediffError]:
-    if not case.specification or not case.contracts or not _makes_ptx(backend):
-        return []
-    kernels = {kernel.name: kernel for kernel in case.specification.kernels_of(Kernel)}
-    return [
-        BrokenContract(f"the PTX for {contract.target} {breach}", FIX, contract.where)
-        for contract in case.contracts
-        for breach in _breaches(contract, kernels[contract.kernel])
-    ]
+def _unchecked(reason: str) -> Unsupported:
+    return Unsupported(f"{reason}, so the contract is unchecked; the values are right", UNCHECKED_FIX)
 
 
-def _breaches(contract: Contract, kernel: Kernel) -> Iterator[str]:
+def _of_compiled(contract: Contract, kernel: Kernel, judge: Judge) -> Iterator[str]:
+    if judge.backend.front_end is FrontEnd.NONE:
+        raise _unchecked("the backend makes no PTX")
+    if contract.refused or not EMITTER_FACTS.isdisjoint(contract.facts):
+        raise _unchecked("only lanediff's emitter chooses a `version`, an `entry`, `params` or what is `refused`")
+    try:
+        module = parse_ptx(judge.runner.ptx(replace(judge.spec, target=contract.target), kernel))
+    except LanediffError as problem:
+        raise _unchecked(f"the backend gave no PTX for {contract.target} ({problem.message})") from None
+    if module.target != contract.target:
+        raise _unchecked(f"the backend compiles for {module.target} and not {contract.target}")
+    yield from _wrong_instructions(contract, [code for x in module.functions.values() for code in x.body])
+
+
+def _of_emitted(contract: Contract, kernel: Kernel) -> Iterator[str]:
     try:
         module = parse_ptx(emit_ptx({entry_name(kernel): kernel}, contract.target))
     except InputError as refusal:
@@ -63,15 +91,20 @@ def _wrong_facts(contract: Contract, module: Module) -> Iterator[str]:
     for key, found in actual.items():
         if facts.get(key, found) != found:
             yield f"has {key} {' '.join(found)}, not {' '.join(facts[key])}"
-    opening = list(itertools.takewhile(lambda code: code.opcode != "ret", entry.body))
+    yield from _wrong_instructions(contract, entry.body)
+
+
+def _wrong_instructions(contract: Contract, body: Sequence[Instruction]) -> Iterator[str]:
+    facts = contract.facts
+    opening = list(itertools.takewhile(lambda code: code.opcode != "ret", body))
     for pattern in facts.get("contains", ()):
-        if not _has(entry.body, pattern):
+        if not _has(body, pattern):
             yield f"has no `{pattern}`"
     for pattern in facts.get("before_return", ()):
         if not _has(opening, pattern):
             yield f"has no `{pattern}` before its first `ret`"
     for pattern in facts.get("lacks", ()):
-        if _has(entry.body, pattern):
+        if _has(body, pattern):
             yield f"has a `{pattern}`"
 
 

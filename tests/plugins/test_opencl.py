@@ -23,7 +23,7 @@ SAMPLED = """
     atomics/floats/exact_sums atomics/order/cas_loop atomics/order/mixed atomics/order/shared_old_values
     atomics/order/load atomics/reduce closure/base control/helpers/return_from_loops control/helpers/no_result
     control/helpers/scopes control/identifiers control/loops/nested control/ranges/near_limits
-    control/ranges/long_steps control/short_circuit/order control/short_circuit/effects egraph/matches
+    control/ranges/long_steps control/short_circuit/order control/short_circuit/effects egraph/base
     ops/dense/approximate ops/shifts/count_types queue/base barriers/algorithms/bitonic_sort barriers/flow
     barriers/shared/several_arrays launch/arguments/alignment launch/ids memory/guards/empty_buffer
     memory/updates/aliased

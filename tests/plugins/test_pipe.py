@@ -167,7 +167,9 @@ def test_a_campaign_counts_each_discard_under_its_reason(peer, cli, tmp_path):
     assert f"{record['discarded']} discarded: one group" in done.stdout
 
 
-@pytest.mark.parametrize(("scope", "code"), [("driver: r1", 0), ("driver: r2", 1), ("device: d1", 0), ("device: d2", 1)])
+@pytest.mark.parametrize(
+    ("scope", "code"), [("driver: r1", 0), ("driver: r2", 1), ("device: d1", 0), ("device: d2", 1)]
+)
 def test_an_expectation_can_be_scoped_by_driver_and_device(peer, cli, write, scope, code):
     peer("device: `Node.js ${process.versions.node}`", "device: 'd1', driver: 'r1'", "points: 0", "points: 99")
     known = write(f"known: [{{id: closure, {scope}, reason: seen}}]", "known.yaml")

@@ -19,7 +19,7 @@ needs_wgpu = pytest.mark.skipif(not find_spec("wgpu"), reason="the `webgpu` extr
 LIMITS = {"max-compute-invocations-per-workgroup": 256, "max-compute-workgroup-storage-size": 16384}
 
 SAMPLED = """
-    closure/base queue/base identities/base egraph/matches atomics/order/cas_loop atomics/order/shared_old_values
+    closure/base queue/base identities/base egraph/base atomics/order/cas_loop atomics/order/shared_old_values
     control/helpers/return_from_loops control/identifiers barriers/flow memory/guards/empty_buffer
     ops/boundaries[op=mulhi,type=i64,source=memory] ops/boundaries[op=lt,type=f32,source=scalar_a]
     ops/boundaries[op=add,type=f32,source=memory] ops/boundaries[op=div,type=i32,source=memory]
@@ -57,7 +57,7 @@ def test_a_sample_of_the_suites_passes_with_its_own_counts(results_on):
 def test_the_algorithms_pass_wherever_they_are_supported(results_on):
     done, results = results_on("webgpu", "closure", "queue", "egraph", "identities")
     assert done.returncode == 0, done.stdout
-    assert [name for name, x in results.items() if x["status"] != "pass"] == ["egraph/base"]  # for its contract
+    assert [name for name, x in results.items() if x["status"] != "pass"] == ["egraph/contract"]
 
 
 @needs_wgpu
@@ -76,7 +76,9 @@ def test_the_reproducer_needs_no_lanediff_and_passes_once_the_kernel_is_right(cl
     assert not any("import lanediff" in x.read_text() for x in script.parent.iterdir()), done.stdout
 
     def rerun():
-        return subprocess.run(["sh", script], env=os.environ | {"PYTHON": sys.executable}, capture_output=True, text=True)
+        return subprocess.run(
+            ["sh", script], env=os.environ | {"PYTHON": sys.executable}, capture_output=True, text=True
+        )
 
     wrong = rerun()
     assert (wrong.returncode, "WRONG: rests[" in wrong.stdout) == (1, True), wrong.stderr

@@ -65,7 +65,9 @@ def test_the_examples_do_what_their_comments_say(examples):
 def test_every_toolchain_case_is_on_its_page_and_every_known_bug_names_a_case():
     page = (Path(__file__).parents[2] / "docs" / "toolchain-bugs.md").read_text()
     ids, known = [ref.id for ref in select([], suites_folder())], load_expectations([], strict=False)
-    listed = [f"toolchain/nvidia/{name}" for name in re.findall(r"^\| `([\w-]+)` \|", page, re.M)]
+    listed = []
+    for file, table in re.findall(r"^\| `(toolchain/\w+/)` \|(.*?)\n\n", page, re.M | re.S):
+        listed += [file + name for name in re.findall(r"^\| `([\w-]+)` \|", table, re.M)]
     assert listed == [case_id for case_id in ids if case_id.startswith("toolchain/")]
     assert {*listed} <= {entry.id for entry in known} <= {*ids}
-    assert all(entry.scope.get("version") for entry in known)
+    assert all(entry.scope.get("version") or entry.scope.get("driver") for entry in known)

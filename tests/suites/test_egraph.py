@@ -27,14 +27,14 @@ def test_it_assembles_for_every_target(target):
         (KERNEL, {"def main": "def other"}, "has entry other, not main"),
         (KERNEL, {"slot < output_count[1]": "slot < u64(len(output_pairs))"}, "pair_count output_pairs_len, not"),
         (KERNEL, {"output_count: InOut[u64]": "output_count: InOut[u32]"}, "has no `atom.global.add.u64`"),
-        ("base.yaml", {'version: "8.7"': 'version: "8.0"'}, "sm_120 has version 8.7, not 8.0"),
-        ("base.yaml", {"target: sm_0": "target: sm_80"}, "sm_80 is not refused"),
-        ("base.yaml", {"target: sm_120": "target: sm_12"}, "sm_12 is refused"),
-        ("base.yaml", {"[ld.global]": "[ld.shared]"}, "has no `ld.shared` before its first `ret`"),
+        ("contract.yaml", {'version: "8.7"': 'version: "8.0"'}, "sm_120 has version 8.7, not 8.0"),
+        ("contract.yaml", {"target: sm_0": "target: sm_80"}, "sm_80 is not refused"),
+        ("contract.yaml", {"target: sm_120": "target: sm_12"}, "sm_12 is refused"),
+        ("contract.yaml", {"[ld.global]": "[ld.shared]"}, "has no `ld.shared` before its first `ret`"),
     ],
 )
 def test_a_broken_contract_is_caught_without_a_device(file, edits, breach):
-    [result] = run_variant("egraph/base", {file: edits}, "reference")
+    [result] = run_variant("egraph/contract", {file: edits}, "reference")
     assert result.status == "diverged"
     assert breach in result.failure.message
 
