@@ -31,7 +31,7 @@ def first_wrong_step(judge: Judge, case: Case) -> str:
             oracle = build_oracle(shortened, judge)
         except LanediffError:
             return False
-        return judge.verdict(oracle).fails
+        return not judge.obstacle(oracle) and judge.verdict(oracle).fails
 
     found = next(filter(wrong_after, launches[:SCANNED_LAUNCHES]), None)
     if found is None:

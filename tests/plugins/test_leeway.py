@@ -180,6 +180,14 @@ def test_a_target_may_trap_only_on_what_it_leaves_undefined(divisor, status):
     assert judged(program("out[i] = 7 / x", [1, divisor], "u32", "u32"), trapping).status == status
 
 
+def test_the_fuzzer_keeps_out_of_a_gap():
+    support = Support(gaps=frozenset({(Op.MULHI, Type.U32)}))
+    kernels = [generate(Seeded(1, number), Vocabulary().within(support)).kernel for number in range(150)]
+    used = {(node.op, node.operand_type) for kernel in kernels for node in kernel.of_type(nodes.Apply)}
+    assert (Op.MULHI, Type.I32) in used
+    assert (Op.MULHI, Type.U32) not in used
+
+
 def regrouping(chance):
     """A rule that makes the changes which WGSL allows an optimiser."""
     apply = nodes.apply

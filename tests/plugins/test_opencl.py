@@ -2,6 +2,8 @@
 
 import ast
 import json
+import subprocess
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
@@ -124,6 +126,15 @@ def test_a_helper_can_return_from_loops_that_hold_barriers(run, write):
 def test_a_stray_store_comes_back_in_the_guard_bytes(run, write):
     _, [result] = run(write(GUARDED), "--fault", "guarded-store-overruns")
     assert "out[3] landed in the guard words" in result["failure"]["message"]
+
+
+@needs_opencl
+@pytest.mark.full
+def test_a_finding_has_a_reproducer(cli, write, tmp_path):
+    cli("reduce", write(GUARDED), "--backend", "opencl", "--fault", "guarded-store-overruns", "--time", 0)
+    [program] = tmp_path.glob("findings/*/main.py")
+    done = subprocess.run([sys.executable, program], capture_output=True, text=True)
+    assert (done.returncode, done.stdout.strip()) == (1, "WRONG: a store landed outside out"), done.stderr
 
 
 def device(**changes):

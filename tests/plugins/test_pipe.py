@@ -77,7 +77,7 @@ def test_the_example_passes_and_every_message_fits_the_schema(peer, results_on, 
 @pytest.mark.full
 def test_the_example_passes_all_that_it_declares(peer, results_on):
     peer()
-    done, results = results_on(PEER, "--shard", "1/4")
+    done, results = results_on(PEER, "queue", "egraph", "atomics", "barriers", "control", "memory", "ops/known")
     assert done.returncode == 0, done.stdout
     assert sum(x["status"] == "pass" for x in results.values()) > len(results) / 2
 
@@ -132,6 +132,18 @@ def test_a_planted_bug_is_found_reduced_and_reproduced(peer, cli, tmp_path):
     assert rerun().returncode == 1
     peer()
     assert rerun().returncode == 0
+
+
+def test_the_reproducer_of_an_impossible_order_of_atomics_looks_for_it_again(peer, cli, write, tmp_path):
+    peer("atomic_exchange: (old, a) => a,", "atomic_exchange: (old, a) => old,")
+    swaps = NAMED.format(["main"]).replace("Out[u32]", "InOut[u32]").replace("{count: 4}", "[9, 9, 9, 9, 9]")
+    swaps = swaps.replace("= global_id.x", "= atomic_exchange(out, 4, global_id.x)")
+    cli("reduce", write(swaps), "--backend", PEER, "--time", 0)
+    [program] = tmp_path.glob("findings/*/main.py")
+    done = subprocess.run([sys.executable, program], capture_output=True, text=True)
+    assert (done.returncode, "no order of the atomics" in done.stdout) == (1, True), done.stderr
+    peer()
+    assert subprocess.run([sys.executable, program]).returncode == 0
 
 
 def test_a_peer_that_polls_breaks_the_closures_budget(peer, results_on):

@@ -108,3 +108,10 @@ def test_what_support_leaves_out_is_unsupported_and_never_compiled(run, write, t
         "memory": "over 16 bytes of shared memory",
     }
     assert (tmp_path / "compiled.log").read_text().split()[1:] == ["with_inside", "with_edge"]
+
+
+def test_a_backend_with_only_launch_cannot_be_held_to_a_budget(run, write):
+    _, results = run(write(CASES.format(["good", "wrong"]) + '    budget: {sync_points: "<= 2"}\n'), "Mock")
+    assert {name: x["status"] for name, x in results.items()} == {"good": "unsupported", "wrong": "diverged"}
+    assert "does not count `sync_points`" in results["good"]["failure"]["message"]
+    assert "sync_points" not in results["good"]["telemetry"]

@@ -69,6 +69,24 @@ def test_an_open_lane_is_skipped_and_a_stray_store_is_seen(results_on, write):
 
 
 @needs_wgpu
+def test_a_first_step_that_is_all_open_hides_no_later_divergence(results_on, write):
+    path = write("""
+        program: |
+          @kernel(workgroup=1)
+          def first(xs: InOut[f32]):
+              xs[0] = xs[0] * 2
+
+          @kernel(workgroup=1)
+          def second(ns: InOut[i32]):
+              ns[0] = ns[0] % 3
+        args: {xs: [inf], ns: [-5]}
+        steps: [{launch: first, lanes: 1}, {launch: second, lanes: 1}]
+    """)
+    done, _ = results_on("webgpu", path, "--fault", "remainder-unsigned")
+    assert (done.returncode, "the first step to go wrong is step 2" in done.stdout) == (1, True)
+
+
+@needs_wgpu
 @pytest.mark.full
 def test_the_reproducer_needs_no_lanediff_and_passes_once_the_kernel_is_right(cli, write, tmp_path):
     done = cli("reduce", write(ADDS_ONE), "--backend", "webgpu", "--fault", "remainder-unsigned", "--time", 0)
