@@ -22,7 +22,7 @@ from lanediff.reference.ptx.syntax.nodes import Module
 from lanediff.reference.ptx.syntax.signature import find_variable, synchronises_its_grid
 from lanediff.reference.types import Array
 
-from .descriptor import Descriptor, FrontEnd
+from .descriptor import Descriptor
 from .engine import Device, Dispatch, Engine, Needs, Observation, Slot
 from .host import HostDevice
 from .lowering import Lowerer
@@ -46,13 +46,16 @@ class CpuEngine(Engine):
     def __init__(self, backend: Descriptor, spec: BackendSpec) -> None:
         self.backend = backend
         self.lowerer = Lowerer(backend, spec)
+        self.support = self.lowerer.support
 
     def describe(self) -> Mapping[str, str]:
-        front_end = self.lowerer.nvrtc.describe() if self.backend.front_end is FrontEnd.NVRTC else {}
-        return {**front_end, "device": "PTX interpreter"}
+        return {**self.lowerer.describe(), "device": "PTX interpreter"}
 
     def notes(self) -> Sequence[str]:
         return self.lowerer.notes
+
+    def reproducer(self, kernel: Code) -> Mapping[str, str]:
+        return self.lowerer.reproducer(kernel)
 
     def code(self, kernel: Code) -> str:
         return self.lowerer.code(kernel)

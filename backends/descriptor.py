@@ -27,6 +27,7 @@ class FrontEnd(Enum):
     NONE = auto()
     EMITTER = auto()
     NVRTC = auto()
+    CHOSEN = auto()  # with `--compiler`
 
 
 class Assembly(Enum):
@@ -49,7 +50,7 @@ class Descriptor:
     level: int = 3  # of optimisation in the assembler
     twin: str = ""  # the same backend with one stage less
     stage: str = "backend"  # that stage, which is at fault if this fails and the twin does not
-    listed: bool = True  # if not, it is only there to be another's twin
+    listed: bool = True  # if not, `cuda` and `lanediff doctor` leave it out
 
     def start(self, spec: BackendSpec) -> Engine:
         engine: Engine = pkgutil.resolve_name(self.engine)(self, spec)

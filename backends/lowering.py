@@ -12,10 +12,13 @@ from lanediff.backends.cuda.ptx_text import entries_of, target_of, with_bodies_o
 from lanediff.backends.emit.cuda import COMPILE_FLAGS, emit_cuda
 from lanediff.backends.emit.ptx import emit_ptx, entry_name
 from lanediff.backends.emit.targets import DEFAULT_TARGET, capability, full_target, target_for
+from lanediff.backends.frontend.chosen import ChosenCompiler, checked_ptx, chosen_compiler
+from lanediff.backends.frontend.command import CompilerCommand
 from lanediff.backends.frontend.compile import FileCompiler, NvccFirst, NvrtcOnly, compile_cuda
 from lanediff.backends.frontend.files import Compiled, CudaFile
 from lanediff.reference.errors import InputError, suggest
 from lanediff.reference.language.nodes import Kernel
+from lanediff.reference.language.support import EVERYTHING, Support
 from lanediff.reference.launch.code import Code, CodeKind, OwnKernel
 from lanediff.reference.ptx.syntax.nodes import Module
 from lanediff.reference.ptx.syntax.parser import parse_ptx
@@ -28,6 +31,11 @@ from .spec import BackendSpec, OwnCompiler
 
 LARGEST_TAKEN_WHOLE = 1 << 20  # of a larger file of PTX, only the entries that are launched are read and assembled
 _nvrtc = cache(Nvrtc)
+
+
+def cuda_entry_name(kernel: Kernel) -> str:
+    """C++ keeps `main` for itself."""
+    return f"{entry_name(kernel)}_kernel"
 
 
 @dataclass(frozen=True)
@@ -67,13 +75,37 @@ class Lowerer:
             flags = (*flags, "--ptxas-options=-O0")
         return _nvrtc(self.spec.nvrtc, flags, target, target)
 
+    @property
+    def chosen(self) -> ChosenCompiler:
+        return chosen_compiler(self.spec.compiler, self.target)
+
+    @property
+    def support(self) -> Support:
+        return self.chosen.support if self.backend.front_end is FrontEnd.CHOSEN else EVERYTHING
+
+    def describe(self) -> Mapping[str, str]:
+        """The compiler that makes PTX of kernels in the language, unless that is lanediff itself."""
+        match self.backend.front_end:
+            case FrontEnd.NVRTC:
+                return self.nvrtc.describe()
+            case FrontEnd.CHOSEN:
+                return self.chosen.describe()
+        return {}
+
+    def reproducer(self, kernel: Code) -> Mapping[str, str]:
+        """The files with which the chosen compiler can be run on this kernel again, without lanediff."""
+        assert isinstance(kernel, Kernel)
+        return self.chosen.files({cuda_entry_name(kernel): kernel})
+
     def code(self, kernel: Code) -> str:
         """What a person should be shown of what this backend compiles."""
         if isinstance(kernel, OwnKernel):
             return self._own_unit({0: kernel}).ptx
         assert isinstance(kernel, Kernel)
         if self.backend.front_end is FrontEnd.NVRTC:
-            return emit_cuda({f"{entry_name(kernel)}_kernel": kernel})
+            return emit_cuda({cuda_entry_name(kernel): kernel})
+        if self.backend.front_end is FrontEnd.CHOSEN:
+            return self.chosen.ptx({cuda_entry_name(kernel): kernel})
         return self._emit_ptx({entry_name(kernel): kernel})
 
     def units(self, kernels: Sequence[Code]) -> Iterator[Unit]:
@@ -103,6 +135,9 @@ class Lowerer:
         if self.backend.front_end is FrontEnd.NVRTC:
             compiled = self.nvrtc.compile(emit_cuda(named), COMPILE_FLAGS)
             return Unit(CodeKind.LANGUAGE, compiled.ptx, entries, compiled.cubin)
+        if self.backend.front_end is FrontEnd.CHOSEN:
+            ptx = checked_ptx(self.chosen, named, self.spec.target or self.device_arch)
+            return Unit(CodeKind.LANGUAGE, ptx, entries)
         return Unit(CodeKind.LANGUAGE, self._emit_ptx(named), entries)
 
     def _own_unit(self, kernels: Mapping[int, OwnKernel]) -> Unit:
@@ -135,6 +170,9 @@ class Lowerer:
 
     @property
     def file_compiler(self) -> FileCompiler:
-        if own_compiler_of(self.spec) is OwnCompiler.NVRTC:
+        wanted = own_compiler_of(self.spec)
+        if wanted is OwnCompiler.NVRTC:
             return NvrtcOnly(self._nvrtc_for(full_target(self.arch)))
+        if wanted is OwnCompiler.COMMAND and isinstance(self.chosen, CompilerCommand):
+            return self.chosen
         return NvccFirst(self.arch)

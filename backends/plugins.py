@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from importlib.metadata import entry_points
+from typing import Any
 
 from lanediff.reference.errors import CompilerCrash, Crash, InputError, LanediffError, Unavailable, suggest
 from lanediff.reference.language.nodes import Kernel
@@ -21,7 +22,7 @@ from .descriptor import Descriptor, Place
 from .engine import Device, Engine, Handle, Needs
 from .plugin_devices import PluginDevice, launch_by_launch
 from .protocol import Backend, Reproducing, ResidentBackend
-from .registry import ALIASES, listed
+from .registry import ALIASES, COMPILER, COMPILER_ALONE, listed
 from .spec import BackendSpec
 from .steps import Memory, Step
 
@@ -35,7 +36,7 @@ def installed_plugins() -> dict[str, str]:
 
 
 @contextmanager
-def _reported(error: type[LanediffError], what: str, fix: str) -> Iterator[None]:
+def reported(error: type[LanediffError], what: str, fix: str) -> Iterator[None]:
     try:
         yield
     except LanediffError:
@@ -48,7 +49,7 @@ def _reported(error: type[LanediffError], what: str, fix: str) -> Iterator[None]
 
 def _failing(error: type[Crash], action: str) -> AbstractContextManager[None]:
     fix = "correct the backend, or leave what the kernel uses out of its `support`."
-    return _reported(error, f"the backend failed to {action} the kernel", fix)
+    return reported(error, f"the backend failed to {action} the kernel", fix)
 
 
 def _factory_name(name: str) -> str:
@@ -57,7 +58,7 @@ def _factory_name(name: str) -> str:
         return name
     plugins = installed_plugins()
     if name not in plugins:
-        known = [*ALIASES, *listed(*Place), *plugins]
+        known = [*ALIASES, *listed(*Place), COMPILER, COMPILER_ALONE, *plugins]
         fix = f"{suggest(name, known)} For your own, write `module:factory`."
         raise Unavailable(f"there is no backend `{name}`", fix)
     return plugins[name]
@@ -68,7 +69,11 @@ def _factory(name: str) -> Callable[..., Backend | ResidentBackend]:
         from .pipe.backend import Pipe
 
         return partial(Pipe, name.removeprefix(PIPE))
-    factory: Callable[..., Backend | ResidentBackend] = pkgutil.resolve_name(_factory_name(name))
+    return factory_named(name)
+
+
+def factory_named(name: str) -> Callable[..., Any]:
+    factory: Callable[..., Any] = pkgutil.resolve_name(_factory_name(name))
     return factory
 
 
@@ -84,7 +89,7 @@ def _started(spec: BackendSpec) -> Backend | ResidentBackend:
 class PluginEngine(Engine):
     def __init__(self, descriptor: Descriptor, spec: BackendSpec) -> None:
         fix = "name it as `module:factory`, without `.py`; docs/own-backend.md says what it needs."
-        with _reported(Unavailable, f"the backend `{spec.name}` did not start", fix):
+        with reported(Unavailable, f"the backend `{spec.name}` did not start", fix):
             self.backend = _started(spec)
             self.support = self.backend.support
             self.description = dict(self.backend.describe())

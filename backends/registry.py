@@ -12,12 +12,14 @@ from lanediff.reference.launch.code import CodeKind
 from . import catalog
 from .descriptor import Descriptor, FrontEnd, Place
 from .engine import Engine
-from .spec import BackendSpec, OwnCompiler
+from .spec import BackendSpec, OwnCompiler, is_plugin_name
 
 ALIASES = ("cuda", "auto")  # names that stand for other backends
 # The backends to which the harness gives jobs of its own.
 INTERPRETER = "cpu"
 NVRTC_ALONE = "nvrtc-cpu"
+COMPILER = "compiler"
+COMPILER_ALONE = "compiler-cpu"
 DRIVER_ALONE = "ptx-jit"
 SINGLE_GPU_BACKEND = "ptx-O3"  # where the bugs are, for commands that take one backend
 
@@ -45,6 +47,8 @@ def descriptor_of(name: str) -> Descriptor:
 def own_compiler_of(spec: BackendSpec) -> OwnCompiler:
     if spec.front_end:
         return spec.front_end
+    if spec.compiler and not is_plugin_name(spec.compiler):
+        return OwnCompiler.COMMAND
     if spec.nvrtc or spec.nvrtc_flags or descriptor_of(spec.name).front_end is FrontEnd.NVRTC:
         return OwnCompiler.NVRTC
     return OwnCompiler.NVCC

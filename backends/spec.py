@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 
 
 class OwnCompiler(StrEnum):
-    """What turns a user's .cu file into PTX."""
+    """What turns a user's .cu file into PTX. If a run's settings imply several, the last of them does."""
 
     NVCC = "nvcc"
     NVRTC = "nvrtc"
+    COMMAND = "compiler"
+
+
+def is_plugin_name(compiler: str) -> bool:
+    """Whether a value of `--compiler` is `module:factory`, and not a command."""
+    return bool(re.fullmatch(r"[\w.]+:[\w.]+", compiler))
 
 
 @dataclass(frozen=True)
@@ -21,6 +28,7 @@ class BackendSpec:
     nvrtc: str = ""  # the path of the library; the installed one if empty
     ptxas_flags: tuple[str, ...] = ()
     nvrtc_flags: tuple[str, ...] = ()
+    compiler: str = ""  # a command, or a plug-in
     front_end: OwnCompiler | None = None  # if the other settings do not imply it
     device: int = 0
     target: str = ""  # the GPU that code is compiled for; if empty, the device's own, or the default with no device
@@ -38,6 +46,7 @@ class BackendSpec:
             "--backend": self.name,
             "--ptxas": self.ptxas,
             "--nvrtc": self.nvrtc,
+            "--compiler": self.compiler,
             "--front-end": self.front_end,
             "--target": self.target,
             "--fault": self.fault,

@@ -18,11 +18,14 @@ if TYPE_CHECKING:
     from lanediff.api import run as run
     from lanediff.backends import steps as steps
     from lanediff.backends.emit.c_family import emit_c_family as emit_c_family
+    from lanediff.backends.emit.cuda import emit_cuda as emit_cuda
     from lanediff.backends.emit.dialect import CArray as CArray
     from lanediff.backends.emit.dialect import CFunction as CFunction
     from lanediff.backends.emit.dialect import CKernel as CKernel
     from lanediff.backends.emit.dialect import CLoop as CLoop
     from lanediff.backends.emit.dialect import Dialect as Dialect
+    from lanediff.backends.emit.ptx import emit_ptx as emit_ptx
+    from lanediff.backends.frontend.chosen import PtxCompiler as PtxCompiler
     from lanediff.backends.protocol import Backend as Backend
     from lanediff.backends.protocol import ResidentBackend as ResidentBackend
     from lanediff.backends.steps import Memory as Memory
@@ -50,6 +53,9 @@ _EXPORTS = {
     "backends": "steps",
     "backends.emit.c_family": "emit_c_family",
     "backends.emit.dialect": "CArray CFunction CKernel CLoop Dialect",
+    "backends.emit.cuda": "emit_cuda",
+    "backends.emit.ptx": "emit_ptx",
+    "backends.frontend.chosen": "PtxCompiler",
     "backends.protocol": "Backend ResidentBackend",
     "backends.steps": "Memory",
     "generators": "strategies",

@@ -4,7 +4,9 @@ from functools import partial
 
 from lanediff.backends.descriptor import Assembly, Descriptor, FrontEnd, Place
 
-_on_gpu = partial(Descriptor, place=Place.GPU, engine="lanediff.backends.cuda.engine:CudaEngine")
+ENGINE = "lanediff.backends.cuda.engine:CudaEngine"
+
+_on_gpu = partial(Descriptor, place=Place.GPU, engine=ENGINE)
 _from_ptx = partial(_on_gpu, front_end=FrontEnd.EMITTER)
 _from_cuda = partial(_on_gpu, front_end=FrontEnd.NVRTC, assembly=Assembly.NVRTC)
 

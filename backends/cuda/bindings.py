@@ -12,6 +12,7 @@ DriverObject: TypeAlias = Any  # a context, stream, module or the like, as cuda-
 INSTALL = (
     'run `pip install cuda-bindings "cuda-toolkit[nvcc,nvrtc,nvjitlink,cudart,cccl,crt]"`, or use `--backend cpu`.'
 )
+UNKNOWN_VERSION = "unknown"
 
 
 def cuda_module(name: str) -> Any:
@@ -24,4 +25,4 @@ def cuda_module(name: str) -> Any:
 def stamped_version(output: bytes) -> str:
     """The libraries' own version calls give only the first two numbers."""
     found = re.search(rb"release [\d.]+, V(\d+\.\d+\.\d+)", output)
-    return found[1].decode() if found else "unknown"
+    return found[1].decode() if found else UNKNOWN_VERSION

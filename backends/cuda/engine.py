@@ -30,20 +30,23 @@ class CudaEngine(Engine):
         if self.assembly is not Assembly.DRIVER:
             self.driver.require(13000)
         self.lowerer = Lowerer(backend, spec, arch)
+        self.support = self.lowerer.support
         self.images = Images(backend, spec, arch, self.driver.version)
         self._modules: list[LoadedModule] = []
 
     def describe(self) -> Mapping[str, str]:
         device = self.driver.describe()
-        match self.assembly:
-            case Assembly.NVRTC:
-                return device | self.lowerer.nvrtc.describe()
-            case Assembly.PTXAS:
-                return device | self.images.assembler.describe()
+        if front_end := self.lowerer.describe():
+            return {**device, **front_end}
+        if self.assembly is Assembly.PTXAS:
+            return device | self.images.assembler.describe()
         return device | {"compiler": "driver JIT", "version": device["driver"]}
 
     def notes(self) -> Sequence[str]:
         return self.lowerer.notes
+
+    def reproducer(self, kernel: Code) -> Mapping[str, str]:
+        return self.lowerer.reproducer(kernel)
 
     def code(self, kernel: Code) -> str:
         return self.lowerer.code(kernel)

@@ -16,7 +16,14 @@ from typer import Argument, Exit, Option
 from lanediff.backends.descriptor import Place
 from lanediff.backends.emit.targets import gpu_named
 from lanediff.backends.lowering import Lowerer
-from lanediff.backends.registry import ALIASES, DRIVER_ALONE, INTERPRETER, NVRTC_ALONE, descriptor_of, listed
+from lanediff.backends.registry import (
+    ALIASES,
+    DRIVER_ALONE,
+    INTERPRETER,
+    NVRTC_ALONE,
+    descriptor_of,
+    listed,
+)
 from lanediff.backends.spec import BackendSpec
 from lanediff.isolation.runner import DEFAULT_TIMEOUT, shared_runner
 from lanediff.reference.errors import InputError, LanediffError, NoGpu
@@ -47,6 +54,7 @@ def show_case(
     cuda: Annotated[bool, Option("--cuda", help="Print its CUDA C++.")] = False,
     target: Annotated[str, Option(metavar="ARCH", help="The GPU that the PTX is for.")] = "",
     backend: Annotated[str, Option(metavar="NAME", help="Print what this backend compiles.")] = "",
+    compiler: Annotated[str, Option(metavar="COMMAND", help="Print the PTX that this compiler makes.")] = "",
 ) -> None:
     """Print a case's program after templating, its PTX or its CUDA C++."""
     ref = select_case(selectors)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from lanediff.backends.registry import SINGLE_GPU_BACKEND
+from lanediff.backends.registry import COMPILER, SINGLE_GPU_BACKEND
 from lanediff.isolation.runner import FUZZ_TIMEOUT, shared_runner
 from lanediff.oracle.judge import Judge
 from lanediff.reference.errors import InputError, LanediffError
@@ -57,6 +57,7 @@ def fuzz(
     fault: o.Fault = "",
     ptxas: o.Ptxas = None,
     nvrtc: o.Nvrtc = None,
+    compilers: o.Compilers = None,
     ptxas_flags: o.PtxasFlags = None,
     nvrtc_flags: o.NvrtcFlags = None,
     device: o.Device = 0,
@@ -72,7 +73,17 @@ def fuzz(
 
     check_reports(json, html)
     check_writable(out / "finding.yaml")
-    request = o.request(backend or [SINGLE_GPU_BACKEND], ptxas, nvrtc, ptxas_flags, nvrtc_flags, device, fault, target)
+    request = o.request(
+        backend or [_default_backend(compilers)],
+        ptxas,
+        nvrtc,
+        ptxas_flags,
+        nvrtc_flags,
+        device,
+        fault,
+        target,
+        compilers,
+    )
     request.refuse_reference("the reference cannot differ from itself", "fuzz `--backend cpu` or a GPU backend.")
     excluded = [name.strip() for names in exclude or () for name in names.split(",")]
     vocabulary = Vocabulary().without(filter(None, excluded))
@@ -94,6 +105,10 @@ def fuzz(
     code = save(reports_of(record, json, html), record.exit_code)
     show(campaign_lines(record))
     raise Exit(code)
+
+
+def _default_backend(compilers: list[str] | None) -> str:
+    return COMPILER if compilers else SINGLE_GPU_BACKEND
 
 
 def _open_session(request: Request, jobs: int | None, scheduler: str) -> tuple[Session, list[Support]]:
@@ -120,13 +135,14 @@ def _follow(fuzzing: Fuzzing) -> None:
 
 def reduce(
     selectors: Annotated[list[str], Argument(metavar="[PATH] ID", help="One failing case.")],
-    backend: Annotated[str, Option(metavar="NAME", help="On which it fails.")] = SINGLE_GPU_BACKEND,
+    backend: Annotated[str, Option(metavar="NAME", help=f"On which it fails; {SINGLE_GPU_BACKEND} by default.")] = "",
     seconds: Annotated[float, Option("--time", min=0, metavar="SECONDS", help="Stop shrinking after this long.")] = 120,
     out: o.Out = Path("findings"),
     timeout: o.Timeout = FUZZ_TIMEOUT,
     fault: o.Fault = "",
     ptxas: o.Ptxas = None,
     nvrtc: o.Nvrtc = None,
+    compilers: o.Compilers = None,
     ptxas_flags: o.PtxasFlags = None,
     nvrtc_flags: o.NvrtcFlags = None,
     device: o.Device = 0,
@@ -141,7 +157,20 @@ def reduce(
 
     check_writable(out / "finding.yaml")
     case = build_safely(select_case(selectors), timeout)
-    request = replace(o.request([backend], ptxas, nvrtc, ptxas_flags, nvrtc_flags, device, fault, target), single=True)
+    request = replace(
+        o.request(
+            [backend or _default_backend(compilers)],
+            ptxas,
+            nvrtc,
+            ptxas_flags,
+            nvrtc_flags,
+            device,
+            fault,
+            target,
+            compilers,
+        ),
+        single=True,
+    )
     one_only = ("a case is reduced on one backend and one toolchain", "name the one on which it fails.")
     request.refuse_reference(*one_only)
     backends = resolve_backends(request)

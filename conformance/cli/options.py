@@ -25,7 +25,7 @@ Backends = Annotated[
     Option(
         "--backend",
         metavar="NAME",
-        help="cuda (the default), ptx-jit, ptx-O0, ptx-O3, nvrtc, cpu, nvrtc-cpu, "
+        help="cuda (the default), ptx-jit, ptx-O0, ptx-O3, nvrtc, cpu, nvrtc-cpu, compiler, compiler-cpu, "
         "auto, reference, webgpu, pipe:COMMAND, or a plug-in. Repeatable.",
     ),
 ]
@@ -44,6 +44,15 @@ NvrtcFlags = Annotated[
     list[str] | None, Option("--nvrtc-flag", metavar="FLAG", help="An extra flag for NVRTC.", rich_help_panel=TOOLCHAIN)
 ]
 Device = Annotated[int, Option(min=0, help="Which GPU, as `lanediff doctor` numbers them.", rich_help_panel=TOOLCHAIN)]
+Compilers = Annotated[
+    list[str] | None,
+    Option(
+        "--compiler",
+        metavar="COMMAND",
+        help="Test this command, which compiles {source} to {ptx}, or a plug-in. Repeatable.",
+        rich_help_panel=TOOLCHAIN,
+    ),
+]
 FrontEnd = Annotated[
     OwnCompiler | None,
     Option(help="What compiles your .cu files. nvcc, unless other options name a compiler.", rich_help_panel=TOOLCHAIN),
@@ -84,8 +93,9 @@ def request(
     device: int,
     fault: str,
     target: str,
+    compilers: list[str] | None,
 ) -> Request:
     """Typer gives None for a list that is left out."""
     return Request(
-        backends, ptxas or (), nvrtc or (), ptxas_flags or (), nvrtc_flags or (), device, fault, target=target
+        backends, ptxas or (), nvrtc or (), ptxas_flags or (), nvrtc_flags or (), device, fault, target=target, compilers=compilers or ()
     )

@@ -39,6 +39,7 @@ def run(
     strict: Annotated[bool, Option("--strict", help="Fail on the vendor bugs that lanediff knows of, too.")] = False,
     ptxas: o.Ptxas = None,
     nvrtc: o.Nvrtc = None,
+    compilers: o.Compilers = None,
     ptxas_flags: o.PtxasFlags = None,
     nvrtc_flags: o.NvrtcFlags = None,
     device: o.Device = 0,
@@ -52,7 +53,7 @@ def run(
     check_writable(json, junit, html, write_expectations)
     check_reports(json, junit, html, inputs=[*map(Path, selectors or ()), *(expectations or ())])
     refs = select_cases(selectors)
-    request = o.request(backend or ["cuda"], ptxas, nvrtc, ptxas_flags, nvrtc_flags, device, fault, target)
+    request = o.request(backend or ["cuda"], ptxas, nvrtc, ptxas_flags, nvrtc_flags, device, fault, target, compilers)
     request = replace(request, front_end=front_end)
     known = load_expectations(expectations or [], strict or request.alters_toolchains)
     entries_in(write_expectations)  # a file that is not one of expectations is refused before the run

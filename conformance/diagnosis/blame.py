@@ -4,8 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from lanediff.backends.descriptor import Assembly
-from lanediff.backends.registry import SINGLE_GPU_BACKEND, own_compiler_of, simpler_twins
+from lanediff.backends.descriptor import Assembly, FrontEnd, Place
+from lanediff.backends.registry import (
+    INTERPRETER,
+    SINGLE_GPU_BACKEND,
+    own_compiler_of,
+    simpler_twins,
+    with_own_compiler,
+)
 from lanediff.backends.spec import OwnCompiler
 from lanediff.oracle.judge import Judge
 from lanediff.oracle.oracle import Oracle
@@ -19,12 +25,17 @@ STEADY_RERUNS = 3
 DISPUTED = Edge.ABS_OF_LOWEST
 DISPUTED_NOTE = f"this case takes the {DISPUTED}, which NVIDIA may hold to be undefined: try it without that value."
 REPORT = "`lanediff reduce` shrinks it and writes a reproducer for NVIDIA"
+COMPILER_REPORT = "`lanediff reduce` shrinks it and writes a reproducer for its authors"
 UNPLACED = "code or toolchain"  # the interpreter could not say whether the PTX itself is right
+OTHER_FRONT_END = "kernel or compiler"
 ADVICE = {
+    OTHER_FRONT_END: "it is right with `--front-end nvcc`. Look for undefined behaviour or a macro that tells "
+    "compilers apart; if there is neither, this compiler is at fault.",
     UNPLACED: "it is wrong even at -O0, and the PTX interpreter cannot run it. Check the kernel and its PTX first.",
     "emitter": "the lowering is wrong before any compiler sees it; `lanediff show ID --ptx` prints it.",
     "kernel": "the kernel itself computes this, even on the PTX interpreter; correct it, or what it is compared with.",
     "front end": f"{{tool}} wrote wrong PTX for valid C++. {REPORT}.",
+    "compiler": f"{{tool}} wrote wrong PTX for a valid kernel. {COMPILER_REPORT}.",
     "optimiser": f"{{tool}} miscompiles this: it is right at -O0. Try another release; {REPORT}.",
     "assembler or hardware": "it is wrong even at -O0. Try another `--device` and another `--ptxas` to tell which.",
     "driver": f"the driver's compiler ({{tool}}) gets this wrong. Ship a cubin or change the driver; {REPORT}.",
@@ -56,6 +67,9 @@ def assign_blame(judge: Judge, oracle: Oracle) -> Blame:
         evidence["without the flags"] = str(Status.PASS)
     if stage == "emitter" and oracle.case.subject.is_own:
         stage = "kernel"
+        if _passes_with_nvcc(judge, oracle):
+            stage = OTHER_FRONT_END
+            evidence["with nvcc"] = str(Status.PASS)
     if stage == "assembler or hardware" and Status.UNSUPPORTED in evidence.values():
         stage = UNPLACED
 
@@ -64,14 +78,23 @@ def assign_blame(judge: Judge, oracle: Oracle) -> Blame:
     steady = Status.PASS not in reruns
     evidence[spec.label] = str(reruns[0] if steady else Status.FLAKY)
 
-    toolchain = judge.runner.toolchain(_assembling(judge, oracle).spec)
+    toolchain = judge.runner.toolchain((judge if stage == "compiler" else _assembling(judge, oracle)).spec)
     compiler = f"{toolchain.compiler} {toolchain.version}".strip() or spec.name
-    tool = {"kernel": "", UNPLACED: "", "emitter": "lanediff", "flags": flags}.get(stage, compiler)
+    tool = {"kernel": "", UNPLACED: "", OTHER_FRONT_END: "", "emitter": "lanediff", "flags": flags}.get(stage, compiler)
     return Blame(stage, tool, steady, evidence)
 
 
+def _passes_with_nvcc(judge: Judge, oracle: Oracle) -> bool:
+    if own_compiler_of(judge.spec) is OwnCompiler.NVCC:
+        return False
+    spec = with_own_compiler(judge.on(INTERPRETER).spec, OwnCompiler.NVCC)
+    return status_on(replace(judge, spec=spec), oracle) is Status.PASS
+
+
 def _assembling(judge: Judge, oracle: Oracle) -> Judge:
-    """NVRTC reads no PTX, so on its backend a user's file that it did not compile goes to nvJitLink."""
+    """The backend whose toolchain is this one's assembler. NVRTC assembles only what it has compiled itself."""
+    if judge.backend.front_end is FrontEnd.CHOSEN and judge.backend.place is Place.GPU:
+        return judge.on(SINGLE_GPU_BACKEND)
     kinds = oracle.case.subject.kinds
     by_nvrtc = CodeKind.CUDA in kinds and own_compiler_of(judge.spec) is OwnCompiler.NVRTC
     if judge.backend.assembly is Assembly.NVRTC and oracle.case.subject.is_own and not by_nvrtc:

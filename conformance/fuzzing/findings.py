@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, replace
 
-from lanediff.diagnosis.blame import REPORT
+from lanediff.diagnosis.blame import COMPILER_REPORT, REPORT
 from lanediff.diagnosis.results import result_of
 from lanediff.generators.fuzz.language.export import case_files
 from lanediff.generators.fuzz.language.program import Program
@@ -54,6 +54,7 @@ def document(judge: Judge, program: Program, stem: str, folder: str, earlier: Ve
         files |= {f"{stem}/{name}": content.encode() for name, content in reproducer.items()}
         finding.reproducer = os.path.join(folder, stem, "run.sh")
         result.failure.fix = result.failure.fix.replace(REPORT, "send NVIDIA the reproducer")
+        result.failure.fix = result.failure.fix.replace(COMPILER_REPORT, "Send its authors the reproducer")
     return Found(finding, files, traits_of(program.kernel))
 
 

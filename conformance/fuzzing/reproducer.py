@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from lanediff.backends.emit.cuda import COMPILE_FLAGS
 from lanediff.backends.emit.ptx import entry_name
 from lanediff.backends.emit.targets import DEFAULT_TARGET
 from lanediff.backends.engine import GUARD_BYTES, Observation
+from lanediff.backends.lowering import cuda_entry_name
 from lanediff.backends.pipe.messages import Answer
 from lanediff.oracle.atomic_log import LoggedPlan, with_log
 from lanediff.oracle.excuses import leeway_of
@@ -25,6 +27,7 @@ from lanediff.oracle.exported import exported_case, exported_plan
 from lanediff.oracle.judge import Judge
 from lanediff.oracle.oracle import Oracle
 from lanediff.oracle.verdict import Verdict
+from lanediff.reference.errors import CompilerCrash, FailureKind
 from lanediff.reference.language.nodes import Kernel
 from lanediff.reference.launch.code import Role
 from lanediff.reference.launch.plan import Plan
@@ -62,11 +65,25 @@ def reproducer_files(
         return _plugin_files(judge, oracle, plan, forbidden, {"failure": result.failure, "toolchain": toolchain})
 
     through_cuda = judge.backend.front_end is FrontEnd.NVRTC
-    facts = _launch_facts(plan, words, through_cuda) | _build_facts(judge, toolchain)
+    code = _code_files(judge, plan, verdict)
+    if not code:
+        return {}
+    facts = _launch_facts(plan, words, judge.backend.front_end) | _build_facts(judge, toolchain)
+    facts["through_command"] = "compile.sh" in code
     facts |= {"forbidden": is_forbidden, "through_cuda": through_cuda, "result": result, "failure": result.failure}
-    rendered = _rendered(TEMPLATES, facts)
-    rendered["kernel.cu" if through_cuda else "kernel.ptx"] = judge.runner.code(judge.spec, plan)
-    return rendered
+    return _rendered(TEMPLATES, facts) | code
+
+
+def _code_files(judge: Judge, plan: Plan, verdict: Verdict) -> dict[str, str]:
+    if judge.backend.front_end is FrontEnd.NVRTC:
+        return {"kernel.cu": judge.runner.code(judge.spec, plan)}
+    code = {}
+    if judge.backend.front_end is FrontEnd.CHOSEN:
+        code = dict(judge.runner.reproducer(judge.spec, plan))
+    if judge.backend.front_end is FrontEnd.EMITTER or verdict.kind is not FailureKind.COMPILER_TIMEOUT:
+        with suppress(CompilerCrash):  # which may be the finding
+            code["kernel.ptx"] = judge.runner.code(judge.spec, plan)
+    return code
 
 
 def _rendered(names: Iterable[str], facts: Mapping[str, object]) -> dict[str, str]:
@@ -103,11 +120,11 @@ def _as_answers(plan: Plan, words: list[CheckedWord]) -> list[Answer]:
     return answers
 
 
-def _launch_facts(plan: Plan, words: list[CheckedWord], through_cuda: bool) -> dict[str, object]:
+def _launch_facts(plan: Plan, words: list[CheckedWord], front_end: FrontEnd) -> dict[str, object]:
     [launch] = plan.launches
     [kernel] = plan.kernels_of(Kernel)
     return {
-        "entry": f"{entry_name(kernel)}_kernel" if through_cuda else entry_name(kernel),
+        "entry": entry_name(kernel) if front_end is FrontEnd.EMITTER else cuda_entry_name(kernel),
         "groups": launch.groups,
         "workgroup": kernel.workgroup,
         "arguments": list(_arguments(plan, kernel)),
@@ -123,7 +140,7 @@ def _launch_facts(plan: Plan, words: list[CheckedWord], through_cuda: bool) -> d
 def _build_facts(judge: Judge, toolchain: Toolchain) -> dict[str, object]:
     *ptxas_flags, level = Assembler(DEFAULT_TARGET, judge.backend.level, flags=judge.spec.ptxas_flags).flags
     return {
-        "arch": toolchain.arch or DEFAULT_TARGET,
+        "arch": toolchain.arch or judge.spec.target or DEFAULT_TARGET,
         "through_driver": judge.backend.assembly is Assembly.DRIVER,
         "ptxas_flags": shlex.join(ptxas_flags),
         "levels": list(dict.fromkeys(["0", level.removeprefix("-O")])),

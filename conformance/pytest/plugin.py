@@ -30,6 +30,8 @@ OPTIONS: dict[str, tuple[Any, str, str]] = {
     "fault": ("string", "NAME", "Inject a known kind of bug."),
     "ptxas": ("args", "PATH", "Assemble with this ptxas. Repeatable."),
     "nvrtc": ("args", "PATH", "Compile with this libnvrtc.so. Repeatable."),
+    "compiler": ("linelist", "COMMAND", "Test this command, which compiles {source} to {ptx}. Repeatable."),
+    "front-end": ("string", "NAME", "What compiles your .cu files: nvcc, nvrtc or compiler."),
     "ptxas-flag": ("args", "FLAG", "An extra flag for the assembler. Repeatable."),
     "nvrtc-flag": ("args", "FLAG", "An extra flag for NVRTC. Repeatable."),
     "device": ("string", "N", "Which GPU, as `lanediff doctor` numbers them."),
@@ -37,7 +39,7 @@ OPTIONS: dict[str, tuple[Any, str, str]] = {
     "json": ("string", "FILE", "Save the results as JSON."),
     "html": ("string", "FILE", "Write a self-contained HTML report."),
 }
-ACTIONS = {"args": "append", "paths": "append", "bool": "store_true", "string": "store"}
+ACTIONS = {"args": "append", "linelist": "append", "paths": "append", "bool": "store_true", "string": "store"}
 CHANNEL = "lanediff_channel"
 
 # Searching the text, and not parsing it, lets a case file with broken YAML be collected and reported.

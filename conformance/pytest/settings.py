@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 
 import pytest
 
+from lanediff.backends.spec import OwnCompiler
 from lanediff.isolation.runner import DEFAULT_TIMEOUT
 from lanediff.isolation.worker import usable_cores
-from lanediff.reference.errors import InputError
+from lanediff.reference.errors import InputError, suggest
 from lanediff.session.backends import Request
 from lanediff.session.expectations import load_expectations
 from lanediff.session.session import Settings
@@ -50,6 +51,13 @@ def _path(config: pytest.Config, name: str) -> Path | None:
     return config.invocation_params.dir / given if given else None
 
 
+def _front_end(config: pytest.Config) -> OwnCompiler | None:
+    name = option(config, "front_end")
+    if name and name not in list(OwnCompiler):
+        raise InputError(f"`--lanediff-front-end` cannot be `{name}`", suggest(name, OwnCompiler))
+    return OwnCompiler(name) if name else None
+
+
 def read_choices(config: pytest.Config) -> Choices:
     request = Request(
         backends=asked_backends(config),
@@ -59,6 +67,8 @@ def read_choices(config: pytest.Config) -> Choices:
         nvrtc_flags=option(config, "nvrtc_flag"),
         device=_number(config, "device", 0, 0, 1024),
         fault=option(config, "fault"),
+        compilers=option(config, "compiler"),
+        front_end=_front_end(config),
         target=option(config, "target"),
     )
     strict = option(config, "strict") or request.alters_toolchains

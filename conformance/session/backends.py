@@ -8,9 +8,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from lanediff.backends.descriptor import Assembly, FrontEnd, Place
+from lanediff.backends.descriptor import Assembly, Descriptor, FrontEnd, Place
 from lanediff.backends.emit.targets import gpu_named, target_for
 from lanediff.backends.registry import (
+    COMPILER,
+    COMPILER_ALONE,
     DRIVER_ALONE,
     INTERPRETER,
     NVRTC_ALONE,
@@ -20,7 +22,7 @@ from lanediff.backends.registry import (
     own_compiler_of,
     with_own_compiler,
 )
-from lanediff.backends.spec import BackendSpec, OwnCompiler
+from lanediff.backends.spec import BackendSpec, OwnCompiler, is_plugin_name
 from lanediff.isolation.runner import Runner, shared_runner
 from lanediff.reference.errors import InputError, NoGpu, Unavailable
 from lanediff.reports.records import Toolchain
@@ -37,6 +39,7 @@ class Request:
     fault: str = ""
     single: bool = False  # `cuda` then stands for one backend, and not for all that use the GPU
     target: str = ""
+    compilers: Sequence[str] = ()
     front_end: OwnCompiler | None = None
 
     @property
@@ -82,6 +85,7 @@ def resolve_backends(request: Request, runner: Runner | None = None) -> Resolved
             raise InputError("no backend of this run compares several NVRTCs", "add `--backend nvrtc` or `nvrtc-cpu`.")
         nvrtc = runner.toolchain(_variants(NVRTC_ALONE, request)[0])
         notes.append(f"only own kernels go through {nvrtc.compiler} {nvrtc.version} {nvrtc.flags}".rstrip())
+    notes += _compiler_notes(request, backends, runner)
     specs = [spec for name in names for spec in _variants(name, request)]
     own_compiler = _own_compiler(request, specs[0])
     specs = [with_own_compiler(spec, own_compiler) for spec in _for_one_gpu(specs, runner)]
@@ -91,17 +95,37 @@ def resolve_backends(request: Request, runner: Runner | None = None) -> Resolved
 def _without_aliases(request: Request, runner: Runner) -> tuple[list[str], list[str]]:
     """The names of the backends, and a note on what `auto` chose."""
     aliases = {"cuda": [SINGLE_GPU_BACKEND] if request.single else listed(Place.GPU)}
+    without_a_gpu = INTERPRETER
+    if request.compilers:
+        aliases["cuda"] = [COMPILER]
+        without_a_gpu = COMPILER_ALONE
     notes = []
     if "auto" in request.backends:
         try:
             runner.toolchain(BackendSpec(DRIVER_ALONE, device=request.device))
             aliases["auto"] = aliases["cuda"]
-            notes.append("`auto` chose `cuda`")
+            notes.append(f"`auto` chose `{COMPILER if request.compilers else 'cuda'}`")
         except NoGpu as absence:
-            aliases["auto"] = [INTERPRETER]
-            notes.append(f"`auto` chose `{INTERPRETER}`: {absence.message}")
+            aliases["auto"] = [without_a_gpu]
+            notes.append(f"`auto` chose `{without_a_gpu}`: {absence.message}")
     names = dict.fromkeys(name for asked in request.backends for name in aliases.get(asked, [asked]))
     return list(names), notes
+
+
+def _compiler_notes(request: Request, backends: list[Descriptor], runner: Runner) -> list[str]:
+    """Refuses a `--compiler` that nothing would use. What the toolchains' own lines leave unsaid is noted."""
+    commands = [text for text in request.compilers if not is_plugin_name(text)]
+    if request.front_end is OwnCompiler.COMMAND and not commands:
+        raise InputError("`--front-end compiler` needs a command", "add `--compiler 'COMMAND {source} {ptx}'`.")
+    testing = [backend for backend in backends if backend.front_end is FrontEnd.CHOSEN]
+    if request.compilers and not testing:
+        if len(request.compilers) > 1 or not commands or request.front_end not in (None, OwnCompiler.COMMAND):
+            raise InputError("no backend of this run uses `--compiler`", "add `--backend compiler` or `compiler-cpu`.")
+        return ["only own kernels go through `--compiler`"]
+    if not any(backend.place is Place.GPU for backend in testing):
+        return []
+    assemblers = [runner.toolchain(spec) for spec in _variants(SINGLE_GPU_BACKEND, request)]
+    return [f"the compiler's PTX is assembled by {x.compiler} {x.version} {x.flags}" for x in assemblers]
 
 
 def _for_one_gpu(specs: list[BackendSpec], runner: Runner) -> list[BackendSpec]:
@@ -132,11 +156,16 @@ def _variants(name: str, request: Request) -> list[BackendSpec]:
     if request.target:
         base = replace(base, target=gpu_named(request.target))
     backend = descriptor_of(name)
-    if backend.assembly is Assembly.PTXAS:
-        return [replace(base, ptxas=path, ptxas_flags=tuple(request.ptxas_flags)) for path in assemblers]
+    compilers = list(request.compilers) or [""]
+    variants = [replace(base, compiler=compilers[0])]
+    if backend.front_end is FrontEnd.CHOSEN:
+        variants = [replace(base, compiler=text) for text in compilers]
     if backend.front_end is FrontEnd.NVRTC:
-        return [replace(base, nvrtc=path) for path in libraries]
-    return [base]
+        variants = [replace(variants[0], nvrtc=path) for path in libraries]
+    if backend.assembly is Assembly.PTXAS:
+        flags = tuple(request.ptxas_flags)
+        variants = [replace(spec, ptxas=path, ptxas_flags=flags) for spec in variants for path in assemblers]
+    return variants
 
 
 def _program(path: str) -> str:
