@@ -18,6 +18,8 @@ from lanediff.backends.emit.targets import gpu_named
 from lanediff.backends.lowering import Lowerer
 from lanediff.backends.registry import (
     ALIASES,
+    COMPILER,
+    COMPILER_ALONE,
     DRIVER_ALONE,
     INTERPRETER,
     NVRTC_ALONE,
@@ -63,7 +65,12 @@ def show_case(
         raise InputError("`--ptx`, `--cuda` and `--backend` each choose what to print", "give only one.")
     if backend in (*ALIASES, *listed(Place.NOWHERE)):
         raise InputError(f"`{backend}` has no code of its own", "use `--ptx` or `--cuda`, or name one backend.")
-    if backend:
+    if compiler and (cuda or backend not in ("", COMPILER, COMPILER_ALONE)):
+        raise InputError("`--compiler` chooses what to print", "leave out `--cuda` and `--backend`.")
+    if compiler:
+        spec = BackendSpec(backend or COMPILER_ALONE, compiler=compiler, target=target)
+        text = shared_runner().code(spec, build_safely(ref, DEFAULT_TIMEOUT).subject)
+    elif backend:
         text = _compiled(build_safely(ref, DEFAULT_TIMEOUT).subject, backend, target)
     elif ptx or cuda:
         text = _lowered(build_safely(ref, DEFAULT_TIMEOUT).subject, cuda, target)

@@ -43,6 +43,13 @@ COUNTING_ITS_RUNS = """
     __global__ void k(unsigned* out, unsigned action) { out[threadIdx.x] = threadIdx.x + runs[threadIdx.x]++; }
 """
 WITH_WGMMA = f'__global__ void fence() {{ asm volatile("wgmma.fence.sync.aligned;"); }}\n{NUMBERING}'
+EMITTING_PLUGIN = """
+    import lanediff
+
+    class Emitter:
+        describe = dict
+        ptx = staticmethod(lanediff.emit_ptx)
+"""
 PTX = """\
 .version {version}
 .target {target}
@@ -166,3 +173,13 @@ def test_which_gpus_run_a_target(target, runs, does_not):
 def test_other_entries_are_emptied_and_lines_stay():
     text = ".entry a();\n.entry a() { // }\n{ x; }\n}\n/* .entry c() { */\n.entry b() {\ny;\n}"
     assert with_bodies_of(text, ["b"]) == ".entry a();\n.entry a() {\n\n}\n/* .entry c() { */\n.entry b() {\ny;\n}"
+
+
+def test_a_compilers_ptx_reaches_the_gpu_and_the_assembler_takes_the_blame_for_its_own_part(fake, write):
+    write(EMITTING_PLUGIN, "toy.py")
+    fake.cases("behave", "miscount")
+    assert fake.run("--compiler", "toy:Emitter") == 1
+    assert fake.statuses == {"behave": "pass", "miscount": "diverged"}
+    blame = fake.failure("miscount")["blame"]
+    assert (blame["stage"], blame["evidence"]["compiler-cpu"]) == ("assembler or hardware", "pass")
+    assert blame["tool"].startswith("nvJitLink") and "assembled by nvJitLink" in fake.output
