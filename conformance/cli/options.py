@@ -97,5 +97,13 @@ def request(
 ) -> Request:
     """Typer gives None for a list that is left out."""
     return Request(
-        backends, ptxas or (), nvrtc or (), ptxas_flags or (), nvrtc_flags or (), device, fault, target=target, compilers=compilers or ()
+        backends,
+        ptxas or (),
+        nvrtc or (),
+        ptxas_flags or (),
+        nvrtc_flags or (),
+        device,
+        fault,
+        target=target,
+        compilers=compilers or (),
     )

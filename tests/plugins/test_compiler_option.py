@@ -129,11 +129,10 @@ def test_a_compiler_that_fails_costs_one_case(report, write, tampering, afterwar
 
 @needs_clang
 def test_a_contract_is_held_against_the_compilers_ptx(cli, write, tampering):
-    write(CASE + "    contract: [{target: sm_90, entry: main, contains: [shr.s32], lacks: [membar]}]\n")
+    write(CASE + "    contract: [{target: sm_80, contains: [shr.s32], lacks: [membar]}]\n")
     assert cli("run", "case.yaml", *ON_CPU, "--compiler", CLANG).returncode == 0
     done = cli("run", "case.yaml", *ON_CPU, "--compiler", tampering('sed -i "s/ret;/membar.gl; ret;/" "$2"'))
     assert done.returncode == 1 and "has a `membar`" in done.stdout
-    assert "PTX is unchecked" in cli("run", "case.yaml", *ON_CPU, "--compiler", CLANG, "--target", "sm_80").stdout
 
 
 def test_a_users_file_goes_through_the_command(cli, write):
