@@ -41,7 +41,7 @@ def sweep(
             print(*forms, sep="\n")
         return
     check_writable(json, junit, html)
-    backends = resolve_backends(o.request(backend or ["ptx-O3"], ptxas, None, ptxas_flags, None, device, "", ""), None)
+    backends = resolve_backends(o.request(backend or ["ptx-O3"], ptxas, None, ptxas_flags, None, device, "", "", None))
     announce(backends)
     with Session(backends, Settings(jobs=jobs)) as session:
         events = Sweep(session, forms)
