@@ -9,7 +9,6 @@ if TYPE_CHECKING:
     from typing import Any
 
     from lanediff.api import Divergence as Divergence
-    from lanediff.api import Out as Out
     from lanediff.api import assert_conforms as assert_conforms
     from lanediff.api import assert_equal as assert_equal
     from lanediff.api import cuda_kernel as cuda_kernel
@@ -30,6 +29,7 @@ if TYPE_CHECKING:
     from lanediff.backends.protocol import ResidentBackend as ResidentBackend
     from lanediff.backends.steps import Memory as Memory
     from lanediff.generators import strategies as strategies
+    from lanediff.generators.arrays import Out as Out
     from lanediff.generators.boundaries import boundary_values as boundary_values
     from lanediff.generators.noise import random_values as random_values
     from lanediff.reference.errors import Crash as Crash
@@ -49,7 +49,7 @@ if TYPE_CHECKING:
     from lanediff.reference.types import Type as Type
 
 _EXPORTS = {
-    "api": "Divergence Out assert_conforms assert_equal cuda_kernel kernel load_case run",
+    "api": "Divergence assert_conforms assert_equal cuda_kernel kernel load_case run",
     "backends": "steps",
     "backends.emit.c_family": "emit_c_family",
     "backends.emit.dialect": "CArray CFunction CKernel CLoop Dialect",
@@ -59,6 +59,7 @@ _EXPORTS = {
     "backends.protocol": "Backend ResidentBackend",
     "backends.steps": "Memory",
     "generators": "strategies",
+    "generators.arrays": "Out",
     "generators.boundaries": "boundary_values",
     "generators.noise": "random_values",
     "reference.language": "nodes",

@@ -6,7 +6,7 @@ import math
 import os
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -17,11 +17,14 @@ import numpy.typing as npt
 from lanediff.backends.descriptor import Place
 from lanediff.backends.execute import Attempt
 from lanediff.diagnosis.diffs import first_words
+from lanediff.generators.arrays import Bound, bind_own, bind_program, elements_of, type_of
 from lanediff.generators.casefile.case import Answer, Case, Rule
 from lanediff.generators.casefile.criteria import NAMED_RULES
 from lanediff.generators.casefile.data import as_elements
+from lanediff.generators.casefile.tree import read_text
 from lanediff.isolation.runner import DEFAULT_TIMEOUT, shared_runner
-from lanediff.oracle.compare import Check, compare, poison
+from lanediff.isolation.signatures import signatures_of
+from lanediff.oracle.compare import Check, compare, poisoned
 from lanediff.oracle.judge import Judge
 from lanediff.oracle.tolerances import require_tight
 from lanediff.oracle.verdict import accidents
@@ -29,9 +32,11 @@ from lanediff.reference.errors import Crash, InputError, InvalidProgram, Lanedif
 from lanediff.reference.interpreter.oracle import predict
 from lanediff.reference.language.parser import WORKGROUP_FIX, dim3, is_workgroup, parse_kernel
 from lanediff.reference.launch import plan as p
-from lanediff.reference.launch.code import Code, Dim3, OwnKernel, Param, Role
 from lanediff.reference.source import read_source
-from lanediff.reference.types import BOOL, BY_DTYPE_NAME, Array, Type
+from lanediff.reference.launch.code import Code, Dim3, OwnKernel
+from lanediff.reference.launch.signature import Signatures, check_tolerance
+from lanediff.reference.source import Source
+from lanediff.reference.types import BOOL, Array
 from lanediff.reports.records import Result, Run, Status
 from lanediff.reports.terminal import describe_result, diff_lines
 from lanediff.session.backends import Request, ResolvedBackends, resolve_backends
@@ -49,14 +54,6 @@ class Divergence(AssertionError):
     """A result that is not allowed. `result` holds the record, where a backend was judged."""
 
     result: Result | None = None
-
-
-@dataclass(frozen=True)
-class Out:
-    """A buffer that the kernel must write before anything reads it."""
-
-    dtype: npt.DTypeLike
-    count: int
 
 
 @cache
@@ -106,9 +103,9 @@ def assert_equal(
 ) -> None:
     """Compares as a run does: by bits unless given a tolerance, with any NaN equal to any NaN."""
     __tracebackhide__ = True
-    kind = _type_of("actual", np.asarray(actual).dtype)
-    got = _elements("actual", actual, kind)
-    wanted = _elements("expected", expected, kind)
+    kind = type_of("actual", np.asarray(actual).dtype)
+    got = elements_of("actual", actual, kind)
+    wanted = elements_of("expected", expected, kind)
     if len(got) != len(wanted):
         raise Divergence(f"there are {len(got)} elements, and {len(wanted)} were expected")
     check = Check("actual", kind, wanted, rule=_rule({"ulp": ulp, "rtol": rtol, "atol": atol}))
@@ -124,19 +121,6 @@ def _inputs_are_drawn() -> bool:
     return "hypothesis" in sys.modules and bool(sys.modules["hypothesis"].currently_in_test_context())
 
 
-def _type_of(name: str, dtype: npt.DTypeLike) -> Type:
-    if np.dtype(dtype).name not in BY_DTYPE_NAME:
-        raise InputError(f"`{name}` holds {np.dtype(dtype)}", "pass its parts, as in `array.view(np.float32)`.")
-    return BY_DTYPE_NAME[np.dtype(dtype).name]
-
-
-def _elements(name: str, values: Any, kind: Type) -> Array:
-    try:
-        return as_elements(values, kind)
-    except ValueError as problem:
-        raise InputError(f"`{name}` does not fit {kind}: {problem}", f"give it numbers of type {kind}.") from None
-
-
 class Runnable:
     """A kernel on one backend. It is compiled on its first call, and its inputs are never changed."""
 
@@ -147,12 +131,14 @@ class Runnable:
     def run(self, grid: Grid, /, **args: Any) -> dict[str, Array]:
         """The final contents of each writable buffer, flat. On `cpu`, a race or a bad access raises Unsafe."""
         __tracebackhide__ = True
-        plan = self._plan(grid, args)
+        bound, _ = self._bind(args)
+        plan = self._plan(grid, bound)
         changed = self._changed(plan)
         final = {}
-        for name, buffer in plan.buffers.items():
-            if name in plan.writable:
-                data = changed.get(name, buffer.data)
+        for name, place in bound.places.items():
+            if place.buffer in plan.writable:
+                buffer = plan.buffers[place.buffer]
+                data = changed.get(place.buffer, buffer.data)[place.elements]
                 final[name] = data != 0 if buffer.type is BOOL else data.copy()
         return final
 
@@ -181,35 +167,52 @@ class Runnable:
     ) -> None:
         """Judges one launch as a case file would. `compare` gives buffers a rule, such as `{"rtol": 1e-5}`."""
         __tracebackhide__ = True
-        plan = self._plan(grid, args)
+        bound, signatures = self._bind(args)
+        plan = self._plan(grid, bound)
         for name in [*(expect or {}), *(compare or {})]:
-            if name not in plan.buffers:
-                raise InputError(f"`{name}` is not a buffer of this launch", f"use one of: {', '.join(plan.buffers)}.")
-        answers = tuple(_answer(name, values, plan.buffers[name]) for name, values in (expect or {}).items())
-        rules = {name: _rule(keys) for name, keys in (compare or {}).items()}
-        for name in (name for name, rule in rules.items() if rule.ignored):
-            if not plan.is_own or any(answer.buffer == name for answer in answers):
+            if name not in bound.places:
+                raise InputError(f"`{name}` is not a buffer of this launch", f"use one of: {', '.join(bound.places)}.")
+        answers = tuple(_answer(name, values, bound) for name, values in (expect or {}).items())
+        rules = {bound.places[name].buffer: _rule(keys) for name, keys in (compare or {}).items()}
+        if len(rules) < len(compare or {}):
+            raise InputError("`compare` has two rules for arrays that are one buffer", "keep one of them.")
+        for name, rule in rules.items():
+            if rule.ignored and (not plan.is_own or any(answer.buffer == name for answer in answers)):
                 raise InputError(f"`none` would ignore the answers that `{name}` has", "remove it.")
+            if rule.is_tolerance:
+                check_tolerance(name, plan.buffers[name].type, bool(rule.rtol), bound.targets.get(name, ()), signatures)
         specification = None if plan.is_own else plan
         case = Case(self.kernel.name, plan, specification, answers, rules, drawn=_inputs_are_drawn())
         _assert_on(case, self._backends)
 
-    def _plan(self, grid: Grid, args: Mapping[str, Any]) -> p.Plan:
+    def _bind(self, args: Mapping[str, object]) -> tuple[Bound, Signatures]:
+        kernel = self.kernel
+        if not isinstance(kernel, OwnKernel):
+            return bind_program(kernel, args), Signatures({})
+        try:
+            signatures = signatures_of(kernel, [kernel.name])
+        except LanediffError as failure:  # the backend's own compiler may yet take the file
+            try:
+                return bind_own(kernel.name, None, args), Signatures({})
+            except InputError:
+                raise failure from None
+        return bind_own(kernel.name, signatures.kernels.get(kernel.name), args), signatures
+
+    def _plan(self, grid: Grid, bound: Bound) -> p.Plan:
         kernel = self.kernel
         if isinstance(kernel, OwnKernel):
-            kernel = replace(kernel, params=tuple(_parameter(name, value) for name, value in args.items()))
-        if args.keys() != {param.name for param in kernel.params}:
-            names = ", ".join(param.name for param in kernel.params)
-            raise InputError(f"`{kernel.name}` takes {names}", "pass each of them, by name.")
-        values = {param.name: _argument(param, args[param.name]) for param in kernel.params}
-        return p.single_launch(kernel, _groups(grid, kernel), values)
+            params = tuple(p.param_for(name, arg, bound.buffers) for name, arg in bound.args.items())
+            kernel = replace(kernel, params=params)
+        buffers = {name: poisoned(buffer) for name, buffer in bound.buffers.items()}
+        return p.Plan(buffers, (p.Launch(kernel, _groups(grid, kernel), bound.args),))
 
 
-def _answer(name: str, values: npt.ArrayLike, buffer: p.Buffer) -> Answer:
-    data = _elements(name, values, buffer.type)
-    if len(data) != len(buffer.data):
+def _answer(name: str, values: npt.ArrayLike, bound: Bound) -> Answer:
+    place = bound.places[name]
+    data = elements_of(name, values, bound.buffers[place.buffer].type)
+    if len(data) != place.count:
         raise InputError(f"`expect` and `{name}` differ in length", "give a value for each element.")
-    return Answer(name, 0, data, "`expect`")
+    return Answer(place.buffer, place.start, data, "`expect`")
 
 
 def _rule(keys: Mapping[str, Any] | str) -> Rule:
@@ -239,32 +242,6 @@ def _groups(grid: Grid, kernel: Code) -> Dim3:
     return groups
 
 
-def _parameter(name: str, value: Any) -> Param:
-    if not isinstance(value, Out | np.ndarray | np.generic):
-        raise InputError(f"`{name}` has no type", "pass a NumPy array, a scalar such as `np.uint32(7)`, or an `Out`.")
-    kind = _type_of(name, value.dtype)
-    if isinstance(value, Out):
-        return Param(name, kind, Role.OUT)
-    return Param(name, kind, Role.INOUT if np.ndim(value) else Role.SCALAR)
-
-
-def _argument(param: Param, value: Any) -> p.Buffer | np.generic:
-    kind = param.type
-    if param.role is Role.OUT:
-        if not isinstance(value, Out) or np.dtype(value.dtype) != kind.dtype or value.count < 0:
-            raise InputError(f"`{param.name}` is {param.role} of {kind}", f"pass `Out(np.{kind.dtype}, count)`.")
-        return p.Buffer(kind, poison(kind, value.count), blank=True)
-    if isinstance(value, Out):
-        raise InputError(f"`{param.name}` is {param.role} of {kind}", "pass its values.")
-    elements = _elements(param.name, value, kind)
-    if param.role is not Role.SCALAR:
-        return p.Buffer(kind, elements)
-    if np.ndim(value):
-        raise InputError(f"`{param.name}` is a scalar", "pass one number.")
-    scalar: np.generic = elements.view(kind.dtype)[0]
-    return scalar
-
-
 def kernel(source: str, backend: str = "cuda", *, device: int = 0) -> Runnable:
     """A kernel in lanediff's language. Here `cuda` means `ptx-O3`."""
     return Runnable(parse_kernel(source), _backends(backend, device=device, single=True))
@@ -282,7 +259,7 @@ def cuda_kernel(
     shared_bytes: int = 0,
     device: int = 0,
 ) -> Runnable:
-    """A kernel of a .cu or .ptx file. Its arguments are passed by name, in parameter order."""
+    """A kernel of a .cu or .ptx file. Its arguments are passed by the names of its parameters."""
     sizes = list(workgroup) if isinstance(workgroup, Sequence) else [workgroup]
     shown = os.fspath(file)
     if not is_workgroup(sizes):

@@ -25,7 +25,7 @@ from lanediff.reference.launch.sparse import Part
 from lanediff.reference.types import Array
 
 from .atomic_log import first_capacity, with_log
-from .compare import POISON, Check, compare, poison
+from .compare import POISON, Check, compare, poisoned
 from .judge import Judge
 from .oracle import Oracle, observed
 from .tolerances import require_tight
@@ -51,13 +51,7 @@ def build_oracles(cases: Sequence[Case], judge: Judge) -> list[Oracle | Lanediff
 
 def _poisoned(case: Case) -> Case:
     buffers = case.subject.buffers
-    return _with_buffers(case, {name: _full_of_poison(buffer) for name, buffer in buffers.items() if buffer.blank})
-
-
-def _full_of_poison(buffer: Buffer) -> Buffer:
-    if buffer.sparse:
-        return Buffer.large(buffer.type, replace(buffer.sparse, fill=poison(buffer.type, 1)), blank=True)
-    return replace(buffer, data=poison(buffer.type, len(buffer.data)))
+    return _with_buffers(case, {name: poisoned(buffer) for name, buffer in buffers.items() if buffer.blank})
 
 
 def _with_buffers(case: Case, changed: Mapping[str, Buffer]) -> Case:
@@ -221,7 +215,7 @@ def _unmistakable_poison(oracle: Oracle) -> dict[str, Buffer]:
     return {name: blank[name].overwritten(parts) for name, parts in flipped.items()}
 
 
-def _poison_passes(oracle: Oracle, check: Check, poisoned: Array) -> Array:
+def _poison_passes(oracle: Oracle, check: Check, contents: Array) -> Array:
     """Among the elements of a check, those that must be written, and that would pass if they were not."""
     written = oracle.prediction.written.get(check.buffer) if oracle.prediction else None
     passing = np.ones(len(check.expected), bool) if written is None else written[check.elements].copy()
@@ -229,7 +223,7 @@ def _poison_passes(oracle: Oracle, check: Check, poisoned: Array) -> Array:
         # The kernel may have skipped a store. An answer that spells out the poison says that it should.
         passing |= check.type.size == 1 or check.expected.view(check.type.raw) != POISON & check.type.mask
     in_place = replace(check, skip=None, rule=replace(check.rule, unordered=0))
-    if mismatch := compare(in_place, poisoned[check.elements]):
+    if mismatch := compare(in_place, contents[check.elements]):
         passing[mismatch.wrong] = False
     return passing
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lanediff.generators.casefile.case import Rule
+from lanediff.reference.launch.plan import Buffer
 from lanediff.reference.types import Array, Type
 
 EXACT = Rule()
@@ -105,3 +106,12 @@ def in_order(kind: Type, values: Array, record: int) -> Array:
 
 def poison(kind: Type, count: int) -> Array:
     return np.broadcast_to(kind.raw.type(POISON & kind.mask).view(kind.storage), count)
+
+
+def poisoned(buffer: Buffer) -> Buffer:
+    """A buffer that has data stays as it is."""
+    if not buffer.blank:
+        return buffer
+    if buffer.sparse:
+        return Buffer.large(buffer.type, replace(buffer.sparse, fill=poison(buffer.type, 1)), blank=True)
+    return replace(buffer, data=poison(buffer.type, len(buffer.data)))

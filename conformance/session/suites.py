@@ -5,12 +5,14 @@ from __future__ import annotations
 import hashlib
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
 from lanediff.generators.casefile.matrix import CaseRef
 from lanediff.generators.casefile.selection import select, select_one
+from lanediff.isolation.signatures import signatures_of
 
 Selectors = Sequence[str | os.PathLike[str]]
 
@@ -23,11 +25,13 @@ def suites_folder() -> Path:
 
 
 def select_cases(selectors: Selectors | None) -> list[CaseRef]:
-    return select([os.fspath(selector) for selector in selectors or ()], suites_folder())
+    refs = select([os.fspath(selector) for selector in selectors or ()], suites_folder())
+    return [replace(ref, signatures=signatures_of) for ref in refs]
 
 
 def select_case(selectors: Selectors) -> CaseRef:
-    return select_one([os.fspath(selector) for selector in selectors], suites_folder())
+    ref = select_one([os.fspath(selector) for selector in selectors], suites_folder())
+    return replace(ref, signatures=signatures_of)
 
 
 class Shard(NamedTuple):

@@ -9,17 +9,17 @@ import numpy as np
 
 from lanediff.reference.errors import InputError, suggest
 from lanediff.reference.launch.code import Code
-from lanediff.reference.launch.plan import MAX_BUFFER_BYTES, Buffer
-from lanediff.reference.types import Array, Type
+from lanediff.reference.launch.plan import MAX_BUFFER_BYTES, MAX_SPARSE_BYTES, Buffer
+from lanediff.reference.types import BY_DTYPE_NAME, Array, Type
 
 from .data import elements_from, read_buffer, read_scalar
 from .fields import Field, Section
 from .hosts import read_host
 
 
-def check_bytes(total: int, field: Field, what: str) -> None:
-    if total > MAX_BUFFER_BYTES:
-        raise field.error(f"the {what} come to over {MAX_BUFFER_BYTES:,} bytes", "make them smaller.")
+def check_bytes(total: int, field: Field, what: str, limit: int = MAX_BUFFER_BYTES) -> None:
+    if total > limit:
+        raise field.error(f"the {what} come to over {limit:,} bytes", "make them smaller.")
 
 
 class _Generated(NamedTuple):
@@ -58,11 +58,21 @@ class Arguments:
         self.fields = section.mapping("args")
         self.buffers: dict[str, Buffer] = {}
         self.scalars: dict[str, np.generic] = {}
-        self._default_user = section.get("args", document)
+        self.aliases: dict[str, str] = {}  # names that stand for the whole of another buffer
+        self.used: set[str] = set()  # of those that are neither buffers nor scalars
+        self.section = section.get("args", document)
         self._generated = _generate(section["inputs"]) if "inputs" in section else {}
 
     def __contains__(self, name: str) -> bool:
         return name in self.fields or name in self._generated
+
+    @property
+    def names(self) -> list[str]:
+        return list({**self.fields, **self._generated})
+
+    def generated_type(self, name: str) -> Type | None:
+        dtype = getattr(self._generated[name].value, "dtype", None) if name in self._generated else None
+        return BY_DTYPE_NAME.get(getattr(dtype, "name", ""))
 
     def buffer(self, name: str, kind: Type | None = None, user: Field | None = None) -> Buffer:
         if name not in self.buffers:
@@ -76,15 +86,21 @@ class Arguments:
     def _add_buffer(self, name: str, kind: Type | None, user: Field | None) -> None:
         if name in self.fields:
             field = self.fields[name]
-            self.buffers[name] = read_buffer(field, kind or _stated_type(name, field))
+            buffer = read_buffer(field, kind or _stated_type(name, field))
         elif name in self._generated:
             field = self._generated[name].inputs
             if not kind:
                 raise _untyped(name, field)
-            self.buffers[name] = Buffer(kind, self._generated[name].elements(kind))
+            buffer = Buffer(kind, self._generated[name].elements(kind))
         else:
             raise self._missing(name, user)
-        check_bytes(sum(buffer.data.nbytes for buffer in self.buffers.values()), field, "buffers")
+        self.add(name, buffer, field)
+
+    def add(self, name: str, buffer: Buffer, field: Field) -> None:
+        self.buffers[name] = buffer
+        buffers = self.buffers.values()
+        check_bytes(sum(x.data.nbytes for x in buffers if not x.sparse), field, "buffers")
+        check_bytes(sum(x.data.nbytes for x in buffers if x.sparse), field, "large buffers", MAX_SPARSE_BYTES)
 
     def scalar(self, name: str, kind: Type, user: Field | None = None) -> np.generic:
         if name in self.fields:
@@ -118,7 +134,8 @@ class Arguments:
         raise self.fields[name].key_error(f"no kernel takes `{name}`", fix)
 
     def _unused(self) -> list[str]:
-        return [name for name in self.fields if name not in self.buffers and name not in self.scalars]
+        used = {*self.buffers, *self.scalars, *self.used}
+        return [name for name in self.fields if name not in used]
 
     def _missing(self, name: str, user: Field | None) -> InputError:
         hint = suggest(name, self._unused())
@@ -127,7 +144,7 @@ class Arguments:
         return self._error(user, f"nothing in `args` is called `{name}`", fix)
 
     def _error(self, user: Field | None, message: str, fix: str) -> InputError:
-        return (user or self._default_user).error(message, fix)
+        return (user or self.section).error(message, fix)
 
 
 def _stated_type(name: str, field: Field) -> Type:

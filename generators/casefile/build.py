@@ -14,6 +14,7 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 from lanediff.generators.isa import TARGET
+from lanediff.reference.errors import InputError
 from lanediff.reference.language.parser import parse
 from lanediff.reference.launch.code import Code
 from lanediff.reference.launch.plan import Plan
@@ -23,7 +24,8 @@ from .arguments import Arguments
 from .case import COUNTERS, Answer, Case, Contract, Rule
 from .criteria import read_expect, read_rules, run_model
 from .fields import Field, Section, Spending
-from .own import read_own_kernel
+from .own import OwnLauncher, SignatureReader
+from .programs import ProgramLauncher
 from .requirements import read_contracts, read_limit
 from .steps import read_plan
 
@@ -81,7 +83,7 @@ def read_needs(document: Field) -> str:
     return field.text() if field else ""
 
 
-def build_case(case_id: str, document: Field, selector: tuple[str, ...]) -> Case:
+def build_case(case_id: str, document: Field, selector: tuple[str, ...], signatures: SignatureReader | None) -> Case:
     section = document.mapping()
     if "forms" in section:
         from .forms import build_forms_case
@@ -90,7 +92,7 @@ def build_case(case_id: str, document: Field, selector: tuple[str, ...]) -> Case
     source = read_source(document)
     program = _parse(source) if source else {}
     arguments = Arguments(document, section)
-    subject, specification, answers = _read_plans(document, program, arguments)
+    subject, specification, answers, own = _read_plans(document, program, arguments, signatures)
 
     if "expect" in section:
         answers += read_expect(section["expect"], subject)
@@ -103,6 +105,8 @@ def build_case(case_id: str, document: Field, selector: tuple[str, ...]) -> Case
     rules: dict[str, Rule] = {}
     if "compare" in section and not checks_only:
         rules = read_rules(section["compare"], subject, answers)
+        if own:
+            own.check_rules(section["compare"], rules)
 
     budget = [read_limit(counter, field) for counter, field in section.mapping("budget", COUNTERS).items()]
     contracts: list[Contract] = []
@@ -130,31 +134,28 @@ class _Plans(NamedTuple):
     subject: Plan
     specification: Plan | None
     answers: list[Answer]  # for the ranges that the subject reads back
+    own: OwnLauncher | None = None
 
 
-def _read_plans(document: Field, program: Mapping[str, Code], arguments: Arguments) -> _Plans:
-    code = program
+def _read_plans(
+    document: Field, program: Mapping[str, Code], arguments: Arguments, signatures: SignatureReader | None
+) -> _Plans:
+    has_own_code = bool(document.find("cuda"))
     specification = None
-    if cuda := document.find("cuda"):
-        if program:
-            specification = read_plan(document, program, arguments).plan
-        code = _own_code(cuda, program, arguments)
-        if program:
-            # An own kernel takes every argument, so after it is planned none would look unused.
-            arguments.check_all_used(program.values())
+    if program:
+        specification, answers = read_plan(document, ProgramLauncher(program, arguments, has_own_code), arguments)
+        if not has_own_code:
+            arguments.check_all_used(specification.kernels)
+            return _Plans(specification, specification, answers)
 
-    subject, answers = read_plan(document, code, arguments)
-    arguments.check_all_used(subject.kernels)
-    if code is program:
-        specification = subject
-    return _Plans(subject, specification, answers)
-
-
-def _own_code(cuda: Field, program: Mapping[str, Code], arguments: Arguments) -> dict[str, Code]:
-    """An own kernel takes the types and roles of its parameters from the program's first kernel."""
-    specified = next(iter(program.values()), None)
-    kernel = read_own_kernel(cuda, arguments.fields, declared=specified.params if specified else ())
-    return {kernel.name: kernel}
+    declared = {param.name: param.type for kernel in program.values() for param in kernel.params}
+    own = OwnLauncher(document, arguments, declared, signatures)
+    try:
+        subject, answers = read_plan(document, own, arguments)
+        arguments.check_all_used(subject.kernels)
+    except InputError as error:
+        raise own.failure or error from None  # without its signatures, a right case can look wrong
+    return _Plans(subject, specification, answers, own)
 
 
 def _is_checks_only(section: Section, has_answers: bool) -> bool:

@@ -13,14 +13,15 @@ import numpy as np
 from lanediff.generators.boundaries import BOUNDARY_COUNT, boundary_bits
 from lanediff.generators.noise import Bounds, random_data
 from lanediff.reference.errors import suggest
-from lanediff.reference.launch.plan import MAX_BUFFER_BYTES, Buffer
-from lanediff.reference.launch.sparse import Part
+from lanediff.reference.launch.plan import MAX_BUFFER_BYTES, MAX_SPARSE_BYTES, Buffer
+from lanediff.reference.launch.sparse import Part, Sparse
 from lanediff.reference.types import BY_DTYPE_NAME, NARROW_FLOATS, Array, Type
 
 from .fields import Field, Section
 from .hosts import read_host
 
 MAX_CROSSED = 4  # operands in a cross product of boundary values
+LARGE_BYTES = 1 << 30  # from this size, an own kernel's buffer of one value is kept sparse
 
 
 def as_elements(values: object, kind: Type) -> Array:
@@ -87,13 +88,15 @@ class _Description:
     kind: Type
     common_keys: tuple[str, ...]  # those that go with any source
     default_count: int | None
+    may_be_one: bool  # whether its `value` need not be a list
+    most_bytes: int
 
     @cached_property
     def count(self) -> int:
         """Only some sources need one, so its absence is an error only once it is asked for."""
         if "count" in self.section:
-            return self.section["count"].integer(0, MAX_BUFFER_BYTES // self.kind.size)
-        if self.default_count is None:
+            return self.section["count"].integer(0, self.most_bytes // self.kind.size)
+        if self.default_count is None or self.default_count * self.kind.size > self.most_bytes:
             message = f"{self.field.name} has no `count`"
             raise self.field.error(message, "add the number of elements, as in `count: 256`.")
         return self.default_count
@@ -104,7 +107,8 @@ def _elements(items: list[Field], kind: Type) -> Array:
 
 
 def _value(described: _Description) -> Array:
-    return _elements(described.section["value"].items(), described.kind)
+    field = described.section["value"]
+    return _elements(field.one_or_more() if described.may_be_one else field.items(), described.kind)
 
 
 def _fill(described: _Description) -> Array:
@@ -199,7 +203,7 @@ class DataSource(NamedTuple):
 
 SOURCES = {
     "value": DataSource(_value),
-    "fill": DataSource(_fill),
+    "fill": DataSource(_fill, options=("parts",)),
     "iota": DataSource(_iota, options=("step",)),
     "random": DataSource(_random, options=("range", "bits")),
     "boundary": DataSource(_boundary, options=("of",)),
@@ -208,10 +212,18 @@ SOURCES = {
 }
 
 
-def read_buffer(field: Field, kind: Type, other_keys: tuple[str, ...] = (), default_count: int | None = None) -> Buffer:
+def read_buffer(
+    field: Field,
+    kind: Type,
+    other_keys: tuple[str, ...] = (),
+    default_count: int | None = None,
+    *,
+    may_be_one: bool = False,
+    may_be_large: bool = False,
+) -> Buffer:
     """The caller reads the `other_keys`. A description with only a `count` gives an unwritten buffer."""
-    if field.is_list:
-        return Buffer(kind, _elements(field.items(), kind))
+    if field.is_list or (may_be_one and field.is_text):
+        return Buffer(kind, _elements(field.one_or_more(), kind))
     if not field.is_mapping:
         message = f"{field.name} is a buffer, and this is one value"
         raise field.error(message, "write a list, or `{fill: v, count: n}`.")
@@ -221,7 +233,11 @@ def read_buffer(field: Field, kind: Type, other_keys: tuple[str, ...] = (), defa
     common_keys = ("count", "type", *other_keys)
     section = field.mapping([*source_keys, *common_keys])
     _check_type(section, kind, f"{field.name} holds {kind} in the kernel")
-    described = _Description(field, section, kind, common_keys, default_count)
+    is_uniform = may_be_large and (not source or (source == "fill" and section["fill"].is_text))
+    most_bytes = MAX_SPARSE_BYTES if is_uniform else MAX_BUFFER_BYTES
+    described = _Description(field, section, kind, common_keys, default_count, may_be_one, most_bytes)
+    if is_uniform and described.count * kind.size >= LARGE_BYTES:
+        return _large(described)
     if not source:
         return Buffer.unwritten(kind, described.count)
 
@@ -229,7 +245,29 @@ def read_buffer(field: Field, kind: Type, other_keys: tuple[str, ...] = (), defa
     if "count" in section and len(data) != described.count:
         message = f"{field.name} has {len(data)} elements, and its `count` is {described.count}"
         raise field.error(message, "make them agree.")
+    if "parts" in section:
+        return Buffer(kind, data).overwritten(_parts(section["parts"], kind, len(data)))
     return Buffer(kind, data)
+
+
+def _large(described: _Description) -> Buffer:
+    kind = described.kind
+    section = described.section
+    if "fill" not in section:
+        return Buffer.large(kind, Sparse(np.zeros(1, kind.storage), described.count), blank=True)
+    parts = _parts(section["parts"], kind, described.count) if "parts" in section else []
+    return Buffer.large(kind, Sparse(_elements([section["fill"]], kind), described.count, tuple(parts)))
+
+
+def _parts(field: Field, kind: Type, room: int) -> list[Part]:
+    parts = []
+    total = 0
+    for item in field.items():
+        parts.append(read_part(item, kind, room))
+        total += parts[-1].data.nbytes
+        if total > MAX_BUFFER_BYTES:
+            raise item.error(f"the parts come to over {MAX_BUFFER_BYTES:,} bytes", "make them smaller.")
+    return parts
 
 
 def _source_key(field: Field) -> str | None:
@@ -261,7 +299,7 @@ def read_part(field: Field, kind: Type, room: int) -> Part:
 def read_parts(field: Field, kind: Type, room: int) -> list[Part]:
     """The same, or several as `{parts: [...]}`."""
     if field.find("parts") and len(field.mapping()) == 1:
-        return [read_part(item, kind, room) for item in field.mapping()["parts"].items()]
+        return _parts(field.mapping()["parts"], kind, room)
     return [read_part(field, kind, room)]
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -72,6 +73,14 @@ class Field:
         """An error at the line of its key, which may be above the value."""
         line = self._written.key_line or self._written.line
         return InputError(message, fix, f"{self.context.file}:{line}")
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """For a check that knows nothing of case files."""
+        try:
+            yield
+        except InputError as problem:
+            raise self.error(problem.message, problem.fix) from None
 
     @property
     def _first_line(self) -> int:
@@ -184,6 +193,10 @@ class Field:
         return self._number(numbers.for_template)
 
     # As a single value
+
+    @property
+    def is_text(self) -> bool:
+        return isinstance(self._tree.content, str)
 
     def text(self) -> str:
         if not isinstance(self._tree.content, str):

@@ -15,6 +15,7 @@ from .build import build_case, check_keys, read_needs, read_source, with_let
 from .case import Case
 from .fields import Context, Field, Section
 from .ledger import INCLUDED_TEMPLATES
+from .own import SignatureReader
 from .tree import read_documents, read_text
 
 MAX_CASES = 100_000  # in one file
@@ -42,6 +43,7 @@ class CaseRef:
 
     id: str
     file: CaseFile
+    signatures: SignatureReader | None = None  # without one, a case with an own kernel must state every type
 
     @property
     def selector(self) -> tuple[str, ...]:
@@ -54,7 +56,7 @@ class CaseRef:
         return read_needs(self.file.documents()[self.id])
 
     def build(self) -> Case:
-        return build_case(self.id, self._document(), self.selector)
+        return build_case(self.id, self._document(), self.selector, self.signatures)
 
     def program_text(self) -> str:
         """After templating, even if it does not parse. Empty if the case has only an own kernel."""

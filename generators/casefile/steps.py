@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from lanediff.reference.language.parser import dim3
-from lanediff.reference.launch.code import Code, Dim3, Param, Role
+from lanediff.reference.launch.code import Code, Dim3
 from lanediff.reference.launch.plan import (
     MAX_GROUPS,
     MAX_LANES,
-    Argument,
     Launch,
     Plan,
-    Pointer,
     Read,
     Span,
     Step,
@@ -26,13 +23,14 @@ from lanediff.reference.launch.plan import (
 
 from .arguments import Arguments, check_bytes
 from .case import Answer
-from .data import read_part, read_scalar
+from .data import read_part
 from .fields import Field, Section
 
 MAX_ACTIONS = 100_000  # with windows unrolled
+OWN_LAUNCH_KEYS = ("workgroup", "shared_bytes", "cluster", "cooperative")  # in `cuda`, or in a step
 # Each kind of step, and the other keys that it takes.
 STEP_KEYS = {
-    "launch": ("lanes", "groups", "args"),
+    "launch": ("lanes", "groups", "args", *OWN_LAUNCH_KEYS),
     "upload": (),
     "read": (),
     "repeat": ("until_clear", "steps"),
@@ -44,15 +42,23 @@ class Planned(NamedTuple):
     answers: list[Answer]  # for the ranges that it reads back
 
 
-def read_plan(document: Field, kernels: Mapping[str, Code], arguments: Arguments) -> Planned:
-    arguments.check_counts(kernels.values())
-    planner = _Planner(kernels, arguments)
+class Launcher(Protocol):
+    """Reads the launches of one kind of code, and builds the arguments that they use."""
+
+    def single(self, document: Field) -> Launch: ...
+
+    def step(self, step: Field, section: Section) -> Launch: ...
+
+
+def read_plan(document: Field, launcher: Launcher, arguments: Arguments) -> Planned:
     if steps := document.find("steps"):
-        return planner.sequence(steps)
-    return Planned(planner.single(document), answers=[])
+        return _Planner(launcher, arguments).sequence(steps)
+    launch = launcher.single(document)
+    return Planned(Plan(arguments.buffers, (launch,), arguments.aliases), answers=[])
 
 
-def _read_groups(step: Field, section: Section, kernel: Code) -> Dim3:
+def read_groups(step: Field, kernel: Code) -> Dim3:
+    section = step.mapping()
     if len(section.keys() & {"lanes", "groups"}) != 1:
         raise step.error("a launch needs either `lanes` or `groups`", "write `lanes: 256`, or `groups: [x, y, z]`.")
     if "lanes" in section:
@@ -93,35 +99,16 @@ class _Block(NamedTuple):
 
 
 class _Planner:
-    def __init__(self, kernels: Mapping[str, Code], arguments: Arguments) -> None:
-        self.kernels = kernels
+    def __init__(self, launcher: Launcher, arguments: Arguments) -> None:
+        self.launcher = launcher
         self.arguments = arguments
         self.uploaded_bytes = 0
         self.answers: dict[int, Answer] = {}  # by the `id` of their span, since equal spans may expect different data
 
-    def single(self, document: Field) -> Plan:
-        if len(self.kernels) > 1:
-            raise document.error("the program has several kernels", "say how they run with `steps:`.")
-        [kernel] = self.kernels.values()
-        groups = _read_groups(document, document.mapping(), kernel)
-        args = {param.name: self._argument(param) for param in kernel.params}
-        for param in kernel.params:
-            if param.role is not Role.SCALAR:
-                self._check_role(param, self.arguments.fields.get(param.name, document))
-        return Plan(self.arguments.buffers, (Launch(kernel, groups, args),))
-
-    def _check_role(self, param: Param, field: Field) -> None:
-        blank = self.arguments.buffers[param.name].blank
-        if param.role is Role.OUT and not blank:
-            message = f"`{param.name}` is {param.role}, and has data"
-            raise field.error(message, "give it only a `count`, or declare it InOut.")
-        if param.role is not Role.OUT and blank:
-            raise field.error(f"`{param.name}` is {param.role}, and has no data", "give it data, such as `fill: 0`.")
-
     def sequence(self, steps: Field) -> Planned:
         # Launches come first, because they give the buffers their types.
         entries = self._with_launches(steps)
-        plan = Plan(self.arguments.buffers, self._block(entries).steps)
+        plan = Plan(self.arguments.buffers, self._block(entries).steps, self.arguments.aliases)
         if not plan.launches:
             raise steps.error("no step launches a kernel", "add `- launch: name`.")
 
@@ -138,32 +125,10 @@ class _Planner:
         entries = tuple(map(_read_entry, steps.items()))
         for entry in entries:
             if "launch" in entry.section:
-                entry.launch = self._launch(entry.field, entry.section)
+                entry.launch = self.launcher.step(entry.field, entry.section)
             elif "repeat" in entry.section:
                 entry.inner = self._with_launches(entry.field.mapping(required=["steps"])["steps"])
         return entries
-
-    def _launch(self, step: Field, section: Section) -> Launch:
-        kernel = self.kernels[section["launch"].choice(self.kernels)]
-        given = section.mapping("args", allowed=[param.name for param in kernel.params])
-        groups = _read_groups(step, section, kernel)
-        args = {param.name: self._argument(param, given.get(param.name), step) for param in kernel.params}
-        launch = Launch(kernel, groups, args)
-        passed = list(launch.buffers.values())
-        for name in launch.written:
-            if passed.count(name) > 1:
-                raise step.error(f"`{name}` is passed twice to a kernel that writes it", "pass it once, as InOut.")
-        return launch
-
-    def _argument(self, param: Param, given: Field | None = None, step: Field | None = None) -> Argument:
-        """The case's argument of the parameter's name, unless the step has `given` another name or a number."""
-        name = given.text() if given else param.name
-        if param.role is not Role.SCALAR:
-            self.arguments.buffer(name, param.type, user=given or step)
-            return Pointer(name)
-        if given and name not in self.arguments:
-            return read_scalar(given, param.type)
-        return self.arguments.scalar(name, param.type, user=step)
 
     def _block(self, entries: tuple[_Entry, ...]) -> _Block:
         steps: list[Step] = []
@@ -186,8 +151,17 @@ class _Planner:
                 raise entry.field.error(f"the sequence has over {MAX_ACTIONS:,} steps once unrolled", "repeat less.")
         return _Block(tuple(steps), len(steps) + repeated)
 
+    def _copied(self, name: str, user: Field) -> str:
+        """The buffer that a copy to or from the host means."""
+        name = self.arguments.aliases.get(name, name)
+        if self.arguments.buffer(name, user=user).links:
+            message = f"`{name}` holds addresses, which differ from one device to another"
+            raise user.error(message, "keep what you copy in a buffer of its own.")
+        return name
+
     def _upload(self, name: str, field: Field) -> Upload:
-        buffer = self.arguments.buffer(name, user=field)
+        name = self._copied(name, field)
+        buffer = self.arguments.buffers[name]
         part = read_part(field, buffer.type, len(buffer.data))
         self.uploaded_bytes += part.data.nbytes
         check_bytes(self.uploaded_bytes, field, "uploads")
@@ -201,11 +175,12 @@ class _Planner:
         return Read(tuple(spans))
 
     def _whole_span(self, field: Field) -> Span:
-        name = field.text()
+        name = self._copied(field.text(), field)
         return Span(name, start=0, count=self._length(name, field))
 
     def _stated_span(self, name: str, field: Field) -> Span:
         section = field.mapping(["start", "count", "expect"])
+        name = self._copied(name, field)
         length = self._length(name, field)
         start = section.integer("start", 0, length - 1, default=0)
         count = section.integer("count", 1, length - start, default=length - start)
@@ -218,7 +193,7 @@ class _Planner:
         return span
 
     def _length(self, name: str, user: Field) -> int:
-        length = len(self.arguments.buffer(name, user=user).data)
+        length = len(self.arguments.buffers[name].data)
         if length == 0:
             raise user.error(f"`{name}` is empty", "give it at least one element.")
         return length

@@ -10,9 +10,9 @@ from typing import ClassVar, TypeAlias, TypeVar
 
 import numpy as np
 
-from lanediff.reference.types import Array, Type
+from lanediff.reference.types import BY_DTYPE_NAME, U8, Array, Type
 
-from .code import POINTER_BYTES, Code, CodeKind, Dim3, Role
+from .code import POINTER_BYTES, Code, CodeKind, Dim3, Param, Role
 from .sparse import Part, Sparse
 from .tensor_map import TENSOR_MAP_BYTES, TensorLayout
 
@@ -239,6 +239,16 @@ def _unroll(steps: tuple[Step, ...], prefix: str) -> Iterator[tuple[str, Action]
 def groups_for(lanes: int, kernel: Code) -> Dim3:
     """The fewest workgroups that hold this many lanes."""
     return (-(-lanes // kernel.group_size), 1, 1)
+
+
+def param_for(name: str, arg: Argument, buffers: Mapping[str, Buffer]) -> Param:
+    """The parameter of an own kernel, as far as launching it with this argument needs one."""
+    if isinstance(arg, Pointer):
+        buffer = buffers[arg.buffer]
+        return Param(name, buffer.type, Role.OUT if buffer.blank else Role.INOUT)
+    if isinstance(arg, Record | bytes):
+        return Param(name, U8, Role.SCALAR, count=len(arg.data if isinstance(arg, Record) else arg))
+    return Param(name, BY_DTYPE_NAME[arg.dtype.name], Role.SCALAR)
 
 
 def single_launch(kernel: Code, groups: Dim3, values: Mapping[str, Buffer | Argument]) -> Plan:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import struct
 from dataclasses import dataclass
+
+from lanediff.reference.errors import InputError
 
 TENSOR_MAP_BYTES = 128
 MAX_RANK = 5
@@ -24,6 +27,8 @@ ELEMENT_SIZES = {
     "tf32_ftz": 4,
 }
 SWIZZLES = (0, 32, 64, 128)  # in the order of the driver's enumeration
+ALIGNMENT = 16  # of the address, the strides and a row of the box
+MAX_BOX_BYTES = 228 * 1024  # all the shared memory of a multiprocessor
 _MARK = b"tmap"
 _LAYOUT = struct.Struct("<Q4sBBB?5Q4Q5H5B")
 
@@ -43,6 +48,34 @@ class TensorLayout:
     @property
     def element_size(self) -> int:
         return ELEMENT_SIZES[self.element]
+
+
+def check_tensor_map(address: int, layout: TensorLayout) -> None:
+    """Refuses what `cuTensorMapEncodeTiled` would. It is enough to give the offset in an aligned buffer."""
+    rank = len(layout.extents)
+    row = layout.box[0] * layout.element_size if layout.box else 0
+    copied = (-(-size // max(step, 1)) for size, step in zip(layout.box, layout.steps, strict=False))
+    # What must hold, and what to do if it does not.
+    rules = {
+        f"give it 1 to {MAX_RANK} `extents`": 1 <= rank <= MAX_RANK,
+        "give `box` and `steps` a number for each extent": len(layout.box) == len(layout.steps) == rank,
+        "give `strides` a number for each extent but the first": len(layout.strides) == rank - 1,
+        f"start it at a multiple of {ALIGNMENT} bytes": address % ALIGNMENT == 0,
+        "keep its `extents` from 1 to 2^32": all(1 <= extent <= 2**32 for extent in layout.extents),
+        f"make its `strides`, now {list(layout.strides)} bytes, multiples of {ALIGNMENT} below 2^40": all(
+            stride % ALIGNMENT == 0 and stride < 2**40 for stride in layout.strides
+        ),
+        "keep each size of its `box` from 1 to 256": all(1 <= size <= 256 for size in layout.box),
+        "keep its `steps` from 1 to 8": all(1 <= step <= 8 for step in layout.steps),
+        f"make a row of its `box`, now {row} bytes, a multiple of {ALIGNMENT}": row % ALIGNMENT == 0,
+        "make its `box` fit in shared memory": math.prod(copied) * layout.element_size <= MAX_BOX_BYTES,
+        "use a `swizzle` of 32, 64 or 128 bytes": layout.swizzle in SWIZZLES,
+        f"make a row of its `box`, now {row} bytes, fit in its `swizzle`": not 0 < layout.swizzle < row,
+        "fill with NaN only if its elements are floats": not layout.fills_nan or "f" in layout.element,
+    }
+    for fix, holds in rules.items():
+        if not holds:
+            raise InputError("the CUDA driver would refuse this tensor map", f"{fix}.")
 
 
 def encode_tensor_map(address: int, layout: TensorLayout) -> bytes:

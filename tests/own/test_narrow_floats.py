@@ -102,3 +102,48 @@ def test_a_kernel_takes_them_as_buffers_and_as_scalars(kernel, kind, backend):
     add.check(2, {"x": [1.5, 2.5]}, x=np.array([1, 2], dtype), y=dtype.type(0.5))
     with pytest.raises(lanediff.Divergence, match=r" 1\.5 .* 2(\.0)?"):
         add.check(2, {"x": [1.5, 3]}, {"x": {"rtol": 0.1}}, x=np.array([1, 2], dtype), y=dtype.type(1))
+
+
+MEAN = """
+#include <cuda_fp16.h>
+template <class Sum> __global__ void mean(const __half* x, __half* out, int n) {
+    Sum sum = 0;
+    for (int i = 0; i < n; ++i) sum += Sum(x[i]);
+    *out = float(sum) / n;
+}
+__global__ void as_bits(const __half* x, unsigned short* out, int n) { *out = __half_as_ushort(x[0] + x[1]); }
+"""
+
+
+@pytest.fixture
+def mean(write):
+    def check(entry, out, answer, rule):
+        write(MEAN, "mean.cu")
+        case = f"""
+            cuda: {{file: mean.cu, entry: "{entry}", workgroup: 1}}
+            lanes: 1
+            args: {{x: {{fill: 0.7, count: 300}}, out: {{{out}}}, n: 300}}
+            expect: {{out: [{answer}]}}
+            compare: {{out: {rule}}}
+        """
+        lanediff.assert_conforms(lanediff.load_case(write(case)), "cpu")
+
+    return check
+
+
+@pytest.mark.toolchain
+def test_a_sum_that_is_kept_in_a_half_fails_and_is_shown_as_one(mean):
+    mean("mean<float>", "count: 1", 0.7, "{rtol: 2e-3}")
+    with pytest.raises(lanediff.Divergence, match=r"0x399a +0\.7 +0x39\w\w +0\.7\d+"):
+        mean("mean<__half>", "count: 1", 0.7, "{rtol: 2e-3}")
+
+
+@pytest.mark.toolchain
+def test_halves_may_travel_as_bits_but_not_under_a_tolerance(mean):
+    mean("mean<float>", "type: u16, count: 1", "0x399a", "exact")
+    for rule in ("{rtol: 0.1}", "{atol: 2000}"):
+        with pytest.raises(lanediff.InputError, match=r"bits of f16 values(.|\n)*give it the type f16"):
+            mean("mean<float>", "type: u16, count: 1", "0x399a", rule)
+    with pytest.raises(lanediff.InputError, match="`rtol` may be applied to bits"):
+        mean("as_bits", "count: 1", "0x399a", "{rtol: 0.1}")
+    mean("as_bits", "type: f16, count: 1", 1.4, "{rtol: 1e-3}")

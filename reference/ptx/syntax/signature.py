@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
+from functools import lru_cache
 
 from lanediff.reference.errors import InputError, suggest
+from lanediff.reference.launch import signature
 from lanediff.reference.launch.code import POINTER_BYTES, OwnKernel, Param, Role
+from lanediff.reference.source import Source
+from lanediff.reference.types import F32, F64, NARROW_FLOATS, Type
 
 from .nodes import Function, Module, Variable, names_in
+from .parser import parse_ptx
 
 FIX = "list `args` in parameter order, each with the type that the kernel declares."
 # PTX does not keep a parameter's sign, and the `b` types, which structs have, say nothing of what they hold.
@@ -16,6 +22,11 @@ DESCRIPTIONS = {
     **dict.fromkeys(("u64", "s64"), "a pointer or an integer of 64 bits"),
     "f32": "f32",
     "f64": "f64",
+}
+LAYOUTS: dict[str, signature.Layout] = {
+    "f32": signature.Number(F32),
+    "f64": signature.Number(F64),
+    **dict.fromkeys(("u64", "s64", "b64"), signature.Opaque(POINTER_BYTES, may_point=True)),
 }
 # The driver puts the address of a cooperative launch's barrier in these.
 GRID_REGISTERS = frozenset({"%envreg1", "%envreg2"})
@@ -49,7 +60,7 @@ def _fits(declared: Variable, given: Param) -> bool:
     """An integer given for a float of its size would run, as another number."""
     if declared.type not in DESCRIPTIONS:
         return True
-    is_float = given.role is Role.SCALAR and given.type.is_float
+    is_float = given.role is Role.SCALAR and given.type in (F32, F64)
     return _size(given) == declared.size and is_float == declared.type.startswith("f")
 
 
@@ -85,6 +96,30 @@ def variables_of(module: Module) -> dict[str, Variable]:
     """Those that the host can reach, by the names that users know."""
     lasting = [variable for variable in module.variables.values() if variable.space in ("global", "const")]
     return {variable_name(variable.name): variable for variable in lasting}
+
+
+def narrow_floats_in(ptx: str) -> frozenset[Type]:
+    return frozenset(kind for kind in NARROW_FLOATS if f".{kind}" in ptx)
+
+
+_parse = lru_cache(maxsize=8)(parse_ptx)
+
+
+def ptx_signatures(source: Source, entries: Sequence[str]) -> signature.Signatures:
+    """What PTX itself says, which is little more than sizes."""
+    module = _parse(source.text, source.file)
+    kernels = {}
+    for entry in entries:
+        if entry not in module.entries:
+            raise InputError(f"there is no entry `{entry}`", suggest(entry, module.entries), source.file)
+        kernels[entry] = tuple(signature.Parameter(x.name, _layout(x)) for x in module.functions[entry].params)
+    variables = {name: signature.Variable(_layout(x), x.space == "const") for name, x in variables_of(module).items()}
+    return signature.Signatures(kernels, variables, narrow_floats_in(source.text))
+
+
+def _layout(variable: Variable) -> signature.Layout:
+    layout = LAYOUTS.get(variable.type)
+    return layout if layout and layout.size == variable.size else signature.Opaque(variable.size)
 
 
 def find_variable(module: Module, name: str, size: int) -> Variable:

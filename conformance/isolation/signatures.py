@@ -1,0 +1,62 @@
+"""Asks a compiler what the kernels of a file take.
+
+signatures = signatures_of(kernel, ["softmax<float>"])  # only the kernel's file and how it is compiled matter
+signatures.kernels["softmax<float>"], signatures.variables
+"""
+
+from __future__ import annotations
+
+import atexit
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
+
+import msgspec
+
+from lanediff.backends.frontend.cache import cached
+from lanediff.backends.frontend.files import CudaFile
+from lanediff.reference.errors import CompilerCrash
+from lanediff.reference.launch.code import CodeKind, OwnKernel
+from lanediff.reference.launch.signature import Signatures
+from lanediff.reference.ptx.syntax.signature import ptx_signatures
+
+from .runner import STARTUP_TIMEOUT
+from .worker import Died, Overdue, Worker
+
+CACHE_FORMAT = "signatures 1"  # change it when the same file should give other signatures
+
+
+def signatures_of(kernel: OwnKernel, entries: Sequence[str]) -> Signatures:
+    """Raises a LanediffError if the file does not compile, or lacks an entry."""
+    if kernel.kind is CodeKind.PTX:
+        return ptx_signatures(kernel.source, entries)
+    file = CudaFile.of_kernel(kernel)
+    return _remembered(file, tuple(entries), file.fingerprint())
+
+
+@lru_cache(maxsize=64)
+def _remembered(file: CudaFile, entries: tuple[str, ...], fingerprint: str) -> Signatures:
+    saved = cached((CACHE_FORMAT, file, entries, fingerprint), lambda: _from_worker(file, entries))
+    return msgspec.msgpack.decode(saved, type=Signatures)
+
+
+def _from_worker(file: CudaFile, entries: tuple[str, ...]) -> bytes:
+    try:
+        [encoded] = _worker().stream(_encoded, file, entries, patience=STARTUP_TIMEOUT)
+    except (Died, Overdue) as problem:
+        message = f"the compiler {problem} while it read the signatures of the kernels"
+        raise CompilerCrash(message, "check that `nvcc -G` compiles the file.", file.source.file) from None
+    return encoded
+
+
+@cache
+def _worker() -> Worker:
+    """One of its own, since `-G` can disturb NVRTC's later compilations."""
+    worker = Worker()
+    atexit.register(worker.stop)
+    return worker
+
+
+def _encoded(file: CudaFile, entries: tuple[str, ...]) -> Iterator[bytes]:
+    from lanediff.backends.frontend.signatures import compile_for_signatures
+
+    yield msgspec.msgpack.encode(compile_for_signatures(file, entries))
