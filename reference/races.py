@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .launch.sparse import lazy_zeros
 from .types import Array
 
 
@@ -137,7 +138,7 @@ class Shadow:
 
     def _slot(self, slots: dict[int, Array], distance: int) -> Array:
         if distance not in slots:
-            slots[distance] = np.zeros(self.cells, np.uint64)
+            slots[distance] = lazy_zeros(self.cells, np.dtype(np.uint64))
         return slots[distance]
 
     def _clash(

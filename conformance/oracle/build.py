@@ -93,8 +93,8 @@ def _build_for_values(case: Case, judge: Judge, interpreted: Ending | None) -> O
     oracle = _predicted(case, interpreted)
     if flipped := _unmistakable_poison(oracle):
         case = _with_buffers(case, flipped)
-        if case.subject.spans() or oracle.parts or any(rule.unordered for rule in case.rules.values()):
-            oracle = _predicted(case, _interpret([case], judge)[0])  # these would show the old poison
+        if _would_show_old_poison(oracle, flipped):
+            oracle = _predicted(case, _interpret([case], judge)[0])
         else:
             oracle = replace(oracle, case=case)
     if not any(len(case.subject.buffers[name].data) for name in case.subject.writable):
@@ -108,6 +108,19 @@ def _build_for_values(case: Case, judge: Judge, interpreted: Ending | None) -> O
         order = oracle.prediction.order
         oracle.logged = with_log(case.subject, order.logged, first_capacity(order.steps))
     return oracle
+
+
+def _would_show_old_poison(oracle: Oracle, flipped: Mapping[str, Buffer]) -> bool:
+    case = oracle.case
+    if case.subject.spans() or oracle.parts or any(rule.unordered for rule in case.rules.values()):
+        return True
+    if not oracle.prediction or not oracle.self_referential:
+        return False
+    buffers = case.subject.buffers
+    for name, written in oracle.prediction.written.items():
+        if name in flipped and flipped[name].data[~written].tobytes() != buffers[name].data[~written].tobytes():
+            return True  # the kernel skips a store that an answer asks for
+    return False
 
 
 def _can_log(case: Case, prediction: Prediction) -> bool:

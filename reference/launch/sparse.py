@@ -17,6 +17,7 @@ from lanediff.reference.types import Array
 
 PAGE_BYTES = 1 << 12  # the unit in which changes are found
 TILE_BYTES = 1 << 25
+MAPPED_FROM_BYTES = 1 << 32
 MAP_FIXED = 0x10  # on Linux and macOS; the mmap module leaves it out
 
 
@@ -46,6 +47,13 @@ class Sparse:
         for part in self.parts:
             data[part.elements] = part.data
         return data
+
+
+def lazy_zeros(count: int, dtype: np.dtype[np.generic]) -> Array:
+    """The system would refuse a plain array that is larger than its memory, however little of it is used."""
+    if count * dtype.itemsize < MAPPED_FROM_BYTES:
+        return np.zeros(count, dtype)
+    return Sparse(np.zeros(1, dtype), count).array()
 
 
 def page_ranges(pages: Iterable[int], size: int) -> list[slice]:

@@ -68,16 +68,16 @@ RIGHT = {
     "by place": ("minus", 4, "args: {a: [1, 2, 3, 4], b: {count: 4}, c: 1}", "expect: {b: {iota: 0}}"),
     "extern C": ("axpy", 2, "args: {a: 0.5, x: [2, 4], y: [1, 1]}", "expect: {y: [2, 3]}"),
     "template": ("scaled<double>", 4, f"args: {{{FOUR}, by: 0.25}}", "expect: {out: {iota: 0, step: 0.25}}"),
-    "cast": ("axpy", 1, "args: {y: {type: u32, fill: 0, count: 1, cast: true}, x: [1], a: 2}", "expect: {y: [0x40000000]}"),
+    "cast": ("axpy", 1, "args: {y: {type: u32, value: [0], cast: true}, x: [1], a: 2}", "expect: {y: [0x40000000]}"),
     "vector": ("affine", 4, f"args: {{{FOUR}, p: [0, 1, 0]}}", "expect: {out: {iota: 0}}"),
     "raw struct": ("affine", 4, f"args: {{{FOUR}, p: {{type: u32, value: [0, 1, 0]}}}}", "expect: {out: {iota: 0}}"),
     "struct to a model": ("affine", 4, f"args: {{{FOUR}, p: {{z: 2, y: 3, x: 1}}}}", "model: host.py:affine"),
     "struct": ("by_value", 1, f"args: {{out: {{count: 8}}, view: {VIEW}, xs: [10, 20]}}", SHOWN),
     "struct variable": ("by_variable", 1, f"args: {{out: {{count: 8}}, 'tuning::view': {VIEW}, xs: [10, 20]}}", SHOWN),
     "null": ("optional", 4, f"args: {{bias: null, {FOUR}}}", "expect: {out: {fill: -1}}"),
-    "null as a number": ("optional", 4, f"args: {{bias: {{type: u64, value: 0}}, {FOUR}}}", "expect: {out: {fill: -1}}"),
+    "null as 0": ("optional", 4, f"args: {{bias: {{type: u64, value: 0}}, {FOUR}}}", "expect: {out: {fill: -1}}"),
     "in place": ("minus", 4, "args: {x: {iota: 1, count: 4}, out: x, by: 1}", "expect: {out: {iota: 0}}"),
-    "into a buffer": ("shift", 2, "args: {from: {pointer: to, start: 2}, to: [1, 2, 3, 4]}", "expect: {to: [3, 4, 3, 4]}"),
+    "offset": ("shift", 2, "args: {from: {pointer: to, start: 2}, to: [1, 2, 3, 4]}", "expect: {to: [3, 4, 3, 4]}"),
     "table": (
         "gather", 3, "args: {rows: [xs, null, {pointer: xs, start: 1}], out: {count: 3}, xs: [7, 8]}",
         "expect: {out: [7, -1, 8]}",
@@ -117,7 +117,7 @@ WRONG = {
     "has 16 bytes, and is given 5": ("look_up", f"{FOUR}, table: [1, 2, 3, 4, 5]"),
     "which is `__constant__`": ("shift", "from: table, to: [1], table: [1]"),
     "do not fit in 8 bytes": ("gather", f"rows: {{fill: 0, count: 1, pointers: {{4: out}}}}, {FOUR}"),
-    "list its structs member by member": ("walk", f"nodes: {{fill: 0, count: 4}}, {FOUR}"),
+    "`nodes` has no type": ("walk", f"nodes: {{fill: 0, count: 4}}, {FOUR}"),
 }
 HOST = """
 import numpy as np
