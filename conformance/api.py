@@ -20,8 +20,6 @@ from lanediff.diagnosis.diffs import first_words
 from lanediff.generators.arrays import Bound, bind_own, bind_program, elements_of, type_of
 from lanediff.generators.casefile.case import Answer, Case, Rule
 from lanediff.generators.casefile.criteria import NAMED_RULES
-from lanediff.generators.casefile.data import as_elements
-from lanediff.generators.casefile.tree import read_text
 from lanediff.isolation.runner import DEFAULT_TIMEOUT, shared_runner
 from lanediff.isolation.signatures import signatures_of
 from lanediff.oracle.compare import Check, compare, poisoned
@@ -32,10 +30,9 @@ from lanediff.reference.errors import Crash, InputError, InvalidProgram, Lanedif
 from lanediff.reference.interpreter.oracle import predict
 from lanediff.reference.language.parser import WORKGROUP_FIX, dim3, is_workgroup, parse_kernel
 from lanediff.reference.launch import plan as p
-from lanediff.reference.source import read_source
 from lanediff.reference.launch.code import Code, Dim3, OwnKernel
 from lanediff.reference.launch.signature import Signatures, check_tolerance
-from lanediff.reference.source import Source
+from lanediff.reference.source import read_source
 from lanediff.reference.types import BOOL, Array
 from lanediff.reports.records import Result, Run, Status
 from lanediff.reports.terminal import describe_result, diff_lines

@@ -102,7 +102,7 @@ ORDER = {
         "reference reports", "generators backends", "isolation", "oracle", "diagnosis", "session", "fuzzing mutation",
         "api cli pytest", "__main__",
     ],
-    "lanediff.reference": ["errors types", "source", "launch races", "language", "interpreter ptx"],
+    "lanediff.reference": ["errors types", "source", "launch", "races", "language", "interpreter ptx"],
     "lanediff.reference.ptx": ["syntax", "isa", "machine", "checks", "interpreter"],
     "lanediff.generators.fuzz": ["choices plainness spelling", "values", "language"],
 }  # fmt: skip

@@ -27,7 +27,6 @@ from .case import Rule
 from .fields import Field, Section
 from .own_arguments import OwnArguments
 from .steps import OWN_LAUNCH_KEYS, read_groups
-from .tree import read_text
 
 # Asks a compiler about some entries of a kernel's file.
 SignatureReader: TypeAlias = Callable[[OwnKernel, Sequence[str]], Signatures]
