@@ -169,10 +169,10 @@ def test_compile_error_gives_file_line_and_fix(kernel, write, source, where, fix
 def test_arguments_must_match_the_parameters(kernel):
     product = kernel("__global__ void k(int* out, int n, float x) { *out = n * x; }", 1)
     for scalars, message in [
-        ({"n": np.int32(1)}, r"parameters of \[8, 4, 4\] bytes, and was given \[8, 4\]"),
-        ({"n": np.int64(1), "x": np.float32(1)}, "`n` is i64, but the kernel's parameter 2 is an integer of 32 bits"),
-        ({"n": np.float32(1), "x": np.float32(1)}, "`n` is f32, but"),
-        ({"n": np.int32(1), "x": np.int32(1)}, "`x` is i32, but the kernel's parameter 3 is f32"),
+        ({"n": np.int32(1)}, "nothing is given for `x`"),
+        ({"n": np.int64(1), "x": np.float32(1)}, "`n` is i64 here, and i32 in the kernel"),
+        ({"n": np.float32(1), "x": np.float32(1)}, "`n` is f32 here"),
+        ({"n": np.int32(1), "x": np.int32(1)}, "`x` is i32 here, and f32 in the kernel"),
     ]:
         with pytest.raises(InputError, match=message):
             product.run(1, out=Out(np.int32, 1), **scalars)
