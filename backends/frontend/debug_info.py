@@ -58,11 +58,18 @@ def read_signatures(ptx: str, symbols: Mapping[str, str]) -> Signatures:
         symbol = _text(die, "MIPS_linkage_name") or _text(die, "linkage_name") or _text(die, "name")
         space = _number(die, "address_class")
         if die.tag == "DW_TAG_subprogram" and symbol in symbols.values() and "DW_AT_low_pc" in die.attributes:
-            parameters[symbol] = tuple(reader.parameters(die))
-        elif die.tag == "DW_TAG_variable" and space in IS_CONSTANT:
+            found = tuple(reader.parameters(die))
+            if len(found) == _parameter_count(ptx, symbol):  # or else names would go to the wrong places
+                parameters[symbol] = found
+        elif die.tag == "DW_TAG_variable" and space in IS_CONSTANT and not symbol.startswith("lanediff_entry_"):
             variables[variable_name(symbol)] = Variable(reader.type_of(die, depth=0), IS_CONSTANT[space])
     kernels = {entry: parameters[symbol] for entry, symbol in symbols.items() if symbol in parameters}
     return Signatures(kernels, variables, narrow_floats_in(ptx))
+
+
+def _parameter_count(ptx: str, symbol: str) -> int:
+    header = re.search(rf"\.entry\s+{re.escape(symbol)}\s*\(([^)]*)", ptx)
+    return header[1].count(".param") if header else 0
 
 
 def _declarations(ptx: str) -> Iterator[DIE]:

@@ -15,10 +15,13 @@ from .compile import NvrtcOnly, compile_cuda
 from .debug_info import read_signatures
 from .files import CudaFile
 
+# A `__grid_constant__` parameter that is not used would be left out of the debug information.
+PLAIN_PARAMETERS = "grid_constant=unused"
+
 
 def compile_for_signatures(file: CudaFile, entries: Sequence[str]) -> Signatures:
     """NVRTC comes first, since it is many times faster than nvcc and lays out types alike."""
-    debugged = replace(file, flags=(*file.flags, "-G"))
+    debugged = replace(file, flags=(*file.flags, "-G"), defines=(*file.defines, PLAIN_PARAMETERS))
     try:
         compiled = compile_cuda(debugged, entries, _nvrtc())
     except LanediffError:

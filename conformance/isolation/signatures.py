@@ -12,25 +12,33 @@ from functools import cache, lru_cache
 
 import msgspec
 
+from lanediff.backends.cuda.ptx_text import with_bodies_of
 from lanediff.backends.frontend.cache import cached
 from lanediff.backends.frontend.files import CudaFile
 from lanediff.reference.errors import CompilerCrash
 from lanediff.reference.launch.code import CodeKind, OwnKernel
 from lanediff.reference.launch.signature import Signatures
 from lanediff.reference.ptx.syntax.signature import ptx_signatures
+from lanediff.reference.source import Source
 
 from .runner import STARTUP_TIMEOUT
 from .worker import Died, Overdue, Worker
 
-CACHE_FORMAT = "signatures 1"  # change it when the same file should give other signatures
+CACHE_FORMAT = "signatures 2"  # change it when the same file should give other signatures
 
 
 def signatures_of(kernel: OwnKernel, entries: Sequence[str]) -> Signatures:
     """Raises a LanediffError if the file does not compile, or lacks an entry."""
     if kernel.kind is CodeKind.PTX:
-        return ptx_signatures(kernel.source, entries)
+        return _of_ptx(kernel.source, tuple(entries))
     file = CudaFile.of_kernel(kernel)
     return _remembered(file, tuple(entries), file.fingerprint())
+
+
+@lru_cache(maxsize=64)
+def _of_ptx(source: Source, entries: tuple[str, ...]) -> Signatures:
+    """Only the code of these entries is read, since a library's PTX is long."""
+    return ptx_signatures(with_bodies_of(source.text, entries), source.file, entries)
 
 
 @lru_cache(maxsize=64)

@@ -35,6 +35,7 @@ __device__ int* cursor;
 __global__ void minus(const int* in, int* out, int by) { out[T] = in[T] - by; }
 extern "C" __global__ void axpy(float* y, const float* x, float a) { y[T] = fmaf(a, x[T], y[T]); }
 template <class N> __global__ void scaled(N* out, N by) { out[T] = T * by; }
+__global__ void idle(const __grid_constant__ Base unused, int, int* out) { *out = 1; }
 __global__ void affine(int* out, uint3 p) { out[T] = p.x + p.y * T + p.z; }
 __device__ void show(float* out, const View& v) {
     out[0] = v.first; out[1] = v.data[1]; out[2] = v.steps[1][0]; out[3] = v.doubled;
@@ -69,6 +70,7 @@ RIGHT = {
     "extern C": ("axpy", 2, "args: {a: 0.5, x: [2, 4], y: [1, 1]}", "expect: {y: [2, 3]}"),
     "template": ("scaled<double>", 4, f"args: {{{FOUR}, by: 0.25}}", "expect: {out: {iota: 0, step: 0.25}}"),
     "cast": ("axpy", 1, "args: {y: {type: u32, value: [0], cast: true}, x: [1], a: 2}", "expect: {y: [0x40000000]}"),
+    "unused": ("idle", 1, "args: {out: {count: 1}, unused: [1], parameter2: 0}", "expect: {out: [1]}"),
     "vector": ("affine", 4, f"args: {{{FOUR}, p: [0, 1, 0]}}", "expect: {out: {iota: 0}}"),
     "raw struct": ("affine", 4, f"args: {{{FOUR}, p: {{type: u32, value: [0, 1, 0]}}}}", "expect: {out: {iota: 0}}"),
     "struct to a model": ("affine", 4, f"args: {{{FOUR}, p: {{z: 2, y: 3, x: 1}}}}", "model: host.py:affine"),
@@ -231,3 +233,25 @@ def test_python_makes_one_buffer_of_arrays_that_share_memory(folder):
     with pytest.raises(lanediff.InputError, match="overlap"):
         shift.run(2, source=row, target=row[::2])
     assert row.tolist() == [0, 1, 2, 3, 4]
+
+
+def test_the_pages_first_example(write, examples):
+    page = (examples.parent / "docs/arguments.md").read_text()
+    source, case, *_ = re.findall(r"```\w+\n(.*?)```", page, re.S)
+    write(source, "weigh.cu")
+    lanediff.assert_conforms(lanediff.load_case(write(case)), "cpu")
+
+
+def test_a_file_that_only_nvcc_compiles_has_signatures_too(write):
+    source = """
+        #ifdef __CUDACC_RTC__
+        #error not for NVRTC
+        #endif
+        #include <cuda.h>
+        namespace { __device__ short hidden[2]; }
+        static __global__ void k(const __grid_constant__ CUtensorMap map, short* out) { *out = hidden[1]; }
+    """
+    write(source, "k.cu")
+    args = "map: {tensor_map: out, extents: [8], box: [8]}, hidden: [1, 2], out: {fill: 0, count: 8}"
+    case = f"{launch('k', 1)}\nargs: {{{args}}}\nexpect: {{out: {{start: 0, value: [2]}}}}"
+    lanediff.assert_conforms(lanediff.load_case(write(case)), "cpu")

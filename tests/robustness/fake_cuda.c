@@ -43,6 +43,25 @@ static void launch(unsigned lanes, uint32_t *out, uint32_t action) {
     for (unsigned lane = 0; lane < lanes; lane++) out[lane] = lane + (action == MISCOUNT);
 }
 
+static char variable[256];
+
+/* The layouts of CUlaunchAttribute and CUlaunchConfig. */
+struct attribute { int id; _Alignas(8) unsigned value[16]; };
+struct config { unsigned grid[3], block[3], shared; void *stream; struct attribute *attributes; unsigned count; };
+
+static void launch_with(struct config *config, void **args) {
+    char text[99];
+    for (struct attribute *each = config->attributes; each < config->attributes + config->count; each++) {
+        sprintf(text, "attribute %d %u %u %u", each->id, each->value[0], each->value[1], each->value[2]);
+        record("launches.log", text);
+    }
+    sprintf(text, "shape %u %u %u %u", config->grid[0], config->grid[1], config->block[0], config->shared);
+    record("launches.log", text);
+    record("launches.log", args[2]);
+    record("launches.log", variable);
+    launch(config->grid[0] * config->block[0], *(uint32_t **)args[0], *(uint32_t *)args[1]);
+}
+
 #define HANDLE ((void *)&sticky)
 #define COPY (void *to, void *from, size_t size)
 #define CALLS(X) \
@@ -74,6 +93,13 @@ static void launch(unsigned lanes, uint32_t *out, uint32_t action) {
       (void *function, unsigned groups, unsigned gy, unsigned gz, unsigned lanes, unsigned ly, unsigned lz, \
        unsigned shared, void *stream, void **args), \
       launch(groups * lanes, *(uint32_t **)args[0], *(uint32_t *)args[1])) \
+    X(cuLaunchKernelEx, (struct config *config, void *function, void **args), launch_with(config, args)) \
+    X(cuModuleGetGlobal, (void **address), *address = variable) \
+    /* A map is the text of what it was made from. */ \
+    X(cuTensorMapEncodeTiled, \
+      (char *map, int type, unsigned rank, uintptr_t address, size_t *extents, size_t *strides, unsigned *box, \
+       unsigned *steps, int interleave, int swizzle, int promotion, int fill), \
+      sprintf(map, "map %d %u %zu %zu %u %u %d %d", type, rank, extents[1], strides[0], box[0], steps[1], swizzle, fill)) \
     /* What is captured runs at once, so a graph has nothing left to do. */ \
     X(cuStreamBeginCapture, (void), ) \
     X(cuStreamEndCapture, (void *stream, void **graph), *graph = HANDLE) \

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 
 from lanediff.reference.errors import InputError, suggest
 from lanediff.reference.launch import signature
 from lanediff.reference.launch.code import POINTER_BYTES, OwnKernel, Param, Role
-from lanediff.reference.source import Source
 from lanediff.reference.types import F32, F64, NARROW_FLOATS, Type
 
 from .nodes import Function, Module, Variable, names_in
@@ -102,19 +100,16 @@ def narrow_floats_in(ptx: str) -> frozenset[Type]:
     return frozenset(kind for kind in NARROW_FLOATS if f".{kind}" in ptx)
 
 
-_parse = lru_cache(maxsize=8)(parse_ptx)
-
-
-def ptx_signatures(source: Source, entries: Sequence[str]) -> signature.Signatures:
+def ptx_signatures(ptx: str, file: str, entries: Sequence[str]) -> signature.Signatures:
     """What PTX itself says, which is little more than sizes."""
-    module = _parse(source.text, source.file)
+    module = parse_ptx(ptx, file)
     kernels = {}
     for entry in entries:
         if entry not in module.entries:
-            raise InputError(f"there is no entry `{entry}`", suggest(entry, module.entries), source.file)
+            raise InputError(f"there is no entry `{entry}`", suggest(entry, module.entries), file)
         kernels[entry] = tuple(signature.Parameter(x.name, _layout(x)) for x in module.functions[entry].params)
     variables = {name: signature.Variable(_layout(x), x.space == "const") for name, x in variables_of(module).items()}
-    return signature.Signatures(kernels, variables, narrow_floats_in(source.text))
+    return signature.Signatures(kernels, variables, narrow_floats_in(ptx))
 
 
 def _layout(variable: Variable) -> signature.Layout:
