@@ -8,7 +8,7 @@ from functools import cache, cached_property
 
 from lanediff.backends.cuda.acceptance import check_assembles, check_target
 from lanediff.backends.cuda.nvrtc import Nvrtc
-from lanediff.backends.cuda.ptx_text import entries_of, target_of, with_bodies_of
+from lanediff.backends.cuda.ptx_text import entries_of, target_of, to_assemble
 from lanediff.backends.emit.cuda import COMPILE_FLAGS, emit_cuda
 from lanediff.backends.emit.ptx import emit_ptx, entry_name
 from lanediff.backends.emit.targets import DEFAULT_TARGET, capability, full_target, target_for
@@ -148,14 +148,14 @@ class Lowerer:
             return self._ptx_unit(first.source, names)
         compiled = self.compile_file(CudaFile.of_kernel(first), sorted(set(names.values())))
         entries = {position: compiled.entries[name] for position, name in names.items()}
-        ptx = with_bodies_of(compiled.ptx, compiled.entries.values())
+        ptx = to_assemble(compiled.ptx, compiled.entries.values())
         self.notes += [f".cu files go through {compiled.compiler}, for {target_of(ptx)}", *compiled.remarks]
         return Unit(CodeKind.CUDA, ptx, entries, compiled.cubin)
 
     def _ptx_unit(self, source: Source, entries: Mapping[int, str]) -> Unit:
         ptx = source.text
         if len(ptx) > LARGEST_TAKEN_WHOLE:
-            ptx = with_bodies_of(ptx, entries.values())
+            ptx = to_assemble(ptx, entries.values())
         check_target(ptx, self.spec.target or self.device_arch, source.file)
         check_assembles(ptx, source.file)
         known = entries_of(ptx)

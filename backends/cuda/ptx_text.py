@@ -77,6 +77,11 @@ def with_bodies_of(ptx: str, entries: Collection[str]) -> str:
     return "".join([*pieces, ptx[done:]])
 
 
+def to_assemble(ptx: str, entries: Collection[str]) -> str:
+    """The same, unless there is debugging information, which refers to labels in every entry."""
+    return ptx if ".debug_info" in ptx else with_bodies_of(ptx, entries)
+
+
 def _closing_brace(ptx: str, inside: int) -> int:
     depth = 1
     for found in _BRACE.finditer(ptx, inside):

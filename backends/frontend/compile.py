@@ -18,7 +18,7 @@ import msgspec
 
 from lanediff.backends.cuda.nvrtc import Nvrtc
 from lanediff.backends.emit.targets import DEFAULT_TARGET, full_target
-from lanediff.reference.errors import Unavailable
+from lanediff.reference.errors import InputError, Unavailable
 
 from .cache import cached
 from .diagnostics import Refused, bad_entry, explain
@@ -29,6 +29,11 @@ from .nvcc import Nvcc, installed_nvcc
 from .nvrtc_files import compile_with_nvrtc, toolkit_folders
 from .standins import STANDARD_HEADERS
 
+MISPLACED_FLAGS = {
+    ("-I", "-isystem", "--include-path", "--system-include"): "name the folder in `include`.",
+    ("-include", "--pre-include"): "write a small file that includes both, and name that in `file`.",
+    ("-arch", "--gpu-architecture", "-gencode", "--generate-code", "-code"): "choose the GPU with `--target`.",
+}
 # Compiles a file, and also gives the headers that it did without.
 _Attempt: TypeAlias = Callable[[CudaFile], tuple[Compiled, list[str]]]
 
@@ -43,12 +48,22 @@ class FileCompiler(Protocol):
 
 def compile_cuda(file: CudaFile, entries: Sequence[str] = (), compiler: FileCompiler | None = None) -> Compiled:
     """The PTX has these entries, even templates that nothing launches. Raises InputError if the file is at fault."""
+    _check_flags(file)
     try:
         return _remembered(compiler or NvccFirst(), file, tuple(entries), file.fingerprint())
     except Refused as refusal:
+        if entries and refusal.is_about_an_entry:
+            compile_cuda(file, (), compiler)  # a brace that is never closed also shows only there
         raise explain(file, entries, refusal) from None
     except NotAKernel as problem:
         raise bad_entry(file, problem.entry, "it is not `__global__`") from None
+
+
+def _check_flags(file: CudaFile) -> None:
+    for flag in file.flags:
+        for beginnings, fix in MISPLACED_FLAGS.items():
+            if flag.startswith(beginnings):
+                raise InputError(f"`{flag}` cannot be among the `flags`", fix, file.source.file)
 
 
 @lru_cache(maxsize=64)

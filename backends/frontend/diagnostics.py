@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lanediff.backends.cuda.acceptance import newest_installed, refusal_of
-from lanediff.backends.cuda.ptx_text import no_newer_than, with_bodies_of
+from lanediff.backends.cuda.ptx_text import no_newer_than, to_assemble
 from lanediff.reference.errors import InputError, suggest
 from lanediff.reference.source import read_source, true_place, unescaped_path
 
@@ -33,6 +33,7 @@ ENTRY_FIXES = {
     "__global__|__host__|__device__": "name a `__global__` function, or write one that calls this.",
 }
 SOURCE_FIXES = {
+    "No such file|file not found|open source file": "add the header's folder to `include`.",
     "#error|static assertion": f"give it the `define` values that it asks for; {_ANOTHER_GPU}",
     r"\.target": _ANOTHER_GPU,
     "__host__ function|undefined in device code": "mark what the kernel uses `__device__`.",
@@ -88,7 +89,7 @@ def diagnostics(log: str) -> list[Diagnostic]:
 
 def check_inline_assembly(compiled: Compiled) -> None:
     """For the compilers that, unlike nvcc, pass it on unread."""
-    ptx = no_newer_than(with_bodies_of(compiled.ptx, compiled.entries.values()), newest_installed())
+    ptx = no_newer_than(to_assemble(compiled.ptx, compiled.entries.values()), newest_installed())
     refusal = None if compiled.cubin else refusal_of(ptx)
     if refusal and _ASSEMBLER_ERROR.search(refusal.log):
         raise Refused(compiled.compiler, with_source_lines(refusal.log, ptx))
@@ -125,7 +126,7 @@ def explain(file: CudaFile, entries: Sequence[str], refusal: Refused) -> InputEr
     errors = _cause_first(errors)
     first = errors[0]
     fix = _choose(SOURCE_FIXES, first.message) or "correct the first error; the others may follow from it."
-    if refusal.missing and not re.search(r"\.target", first.message):
+    if refusal.missing and not re.search(r"\.target|No such file|open source file", first.message):
         heading += f" without {', '.join(refusal.missing)}, which it cannot find"
         fix = f"add the header's folder to `include`, if the kernel needs it. If not, {fix}"
     if refusal.compiler.startswith("NVRTC") and not first.is_deliberate:

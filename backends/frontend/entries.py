@@ -32,7 +32,9 @@ class KernelName:
 
 def unit_for(file: CudaFile, entries: Sequence[str]) -> bytes:
     """The file, and then a pointer to each entry. That makes the compiler keep it, and tell its symbol."""
-    lines = [line_directive(1, file.path), file.contents(), b"", line_directive(1, ENTRY_FILE)]
+    lines = [line_directive(1, file.path), file.contents(), b""]
+    if entries:
+        lines.append(line_directive(1, ENTRY_FILE))
     for index, entry in enumerate(entries):
         name = " ".join(entry.split())
         lines.append(

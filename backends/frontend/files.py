@@ -75,13 +75,12 @@ class CudaFile:
 
     def headers(self) -> dict[str, bytes | None]:
         """Each path in the user's folders that an `#include` could mean, under any macros, and what is there."""
-        folders = [*self.folders, *(flag[2:] for flag in self.flags if flag.startswith("-I"))]
         found: dict[str, bytes | None] = {}
         pending = [(self.path, self.source.text.encode(errors="replace"))]
         while pending:
             includer, text = pending.pop()
             for name in _INCLUDE.findall(text):
-                for folder in (os.path.dirname(includer), *folders):
+                for folder in (os.path.dirname(includer), *self.folders):
                     path = os.path.normpath(os.path.join(folder, os.fsdecode(name)))
                     if path in found:
                         continue

@@ -34,6 +34,7 @@ _CONDITION = re.compile(r"^[ \t]*#[ \t]*(?:el)?if(?:n?def)?\b((?:\\\r?\n|.)*)", 
 _TESTED_NAME = re.compile(r"//.*|/\*.*?\*/|__has_\w+\s*\(.*?\)|\b(?P<name>[A-Za-z]\w*+)(?!\s*\()")
 _INCLUDE_GUARD = re.compile(r"#[ \t]*ifndef[ \t]+(\w+)\s+#[ \t]*define[ \t]+\1[ \t\r]*$", re.M)
 _NEVER_FROM_A_HEADER = {"defined", "true", "false", "and", "or", "not", "NDEBUG"}
+DEVICE_SUFFIXES = (".cuh", ".cu", ".inl", ".inc")
 TRIAL_VALUES = (1, 1_000_000)  # for a switch, and for a size or a version
 # Line information, and the names that a compiler makes up anew each time.
 _INCIDENTAL = re.compile(r"^\s*\.(?:loc|file)\b.*|//.*|(?:_GLOBAL__N_|_INTERNAL)_\w{8}|\.section\b[^}]*\}", re.M)
@@ -42,6 +43,11 @@ _INCIDENTAL = re.compile(r"^\s*\.(?:loc|file)\b.*|//.*|(?:_GLOBAL__N_|_INTERNAL)
 def header_not_found(log: str) -> str:
     found = _NOT_FOUND.search(log)
     return found[found.lastindex or 0] if found else ""
+
+
+def may_be_left_out(header: str) -> bool:
+    """A header that is named as device code could specialise a kernel's templates, and its absence would not show."""
+    return bool(header) and (bool(_HOST_LIBRARY.match(header)) or not header.endswith(DEVICE_SUFFIXES))
 
 
 def stand_in_for(header: str) -> str:

@@ -22,7 +22,7 @@ from .diagnostics import Refused, diagnostics, with_source_lines
 from .entries import unit_for, with_symbols
 from .files import Compiled, CudaFile
 from .host_code import Complaint, without_host_code
-from .missing_headers import header_not_found, stand_in_for
+from .missing_headers import header_not_found, may_be_left_out, stand_in_for
 
 # Each of these only lets more files compile.
 FLAGS = ("-lineinfo", "-w", "--expt-relaxed-constexpr", "--extended-lambda", "-allow-unsupported-compiler")
@@ -30,6 +30,7 @@ ENVIRONMENT = {"LC_ALL": "C", "SOURCE_DATE_EPOCH": "0"}  # messages that we can 
 FLAG_VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN")
 STAND_INS = "absent/a/b/c/d"  # deep, so that there is room for a header such as "../../common.h"
 REFUSED = b"refused\n"  # begins an entry of the cache that holds a log, and not PTX
+_FOR_THE_PREPROCESSOR = re.compile(r"-[DU].")
 _MARKER = re.compile(r'# (?P<line>\d+) "(?P<file>.*)"(?P<flags>[ \d]*)')
 _OFFSET = re.compile(r"@offset(-?\d+)")
 
@@ -63,7 +64,7 @@ class Nvcc:
 
     def compile(self, file: CudaFile, entries: Sequence[str], target: str) -> tuple[Compiled, list[str]]:
         """Also gives the headers that it did without."""
-        flags = [*_flags_for(target), *file.flags]
+        flags = [*_flags_for(target), *(flag for flag in file.flags if not _FOR_THE_PREPROCESSOR.match(flag))]
         with tempfile.TemporaryDirectory(prefix="lanediff-") as folder:
             Path(folder, "unit.cu").write_bytes(unit_for(file, entries))
             text, missing = self._preprocess(file, flags, folder)
@@ -88,7 +89,8 @@ class Nvcc:
                 file = replace(file, includes=(*file.includes, own_folder))
                 continue
             stand_in = Path(os.path.normpath(Path(folder, STAND_INS, header)))
-            if not header or header in missing or not stand_in.is_relative_to(Path(folder, "absent")):
+            has_room = stand_in.is_relative_to(Path(folder, "absent"))
+            if not may_be_left_out(header) or header in missing or not has_room:
                 raise Refused(self.name, log, missing)
             Path(folder, STAND_INS).mkdir(parents=True, exist_ok=True)
             stand_in.parent.mkdir(parents=True, exist_ok=True)
@@ -116,7 +118,7 @@ class Nvcc:
     def _lasting_errors(self, log: str, ptx: str) -> str:
         """Raises if the failure may not be the file's, as with a full disk, so that it is not kept."""
         log = with_source_lines(log, ptx)
-        if diagnostics(log):
+        if diagnostics(log) and "catastrophic" not in log:
             return log
         if re.search(r"Segmentation fault|died due to signal|Internal Compiler Error", log):
             raise CompilerCrash(
@@ -155,6 +157,7 @@ def _preprocessor_options(file: CudaFile) -> bytes:
     options = ["-iquote", own_folder, *(f"-I{folder}" for folder in others)]
     options += ["-idirafter", STAND_INS, "-fno-working-directory"]
     options += [f"-D{define}" for define in file.defines]
+    options += filter(_FOR_THE_PREPROCESSOR.match, file.flags)
     return b"\n".join(re.sub(rb"""([\s'"\\])""", rb"\\\1", os.fsencode(option)) for option in options)
 
 

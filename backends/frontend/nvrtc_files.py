@@ -14,7 +14,7 @@ from lanediff.backends.cuda.nvrtc import Nvrtc, NvrtcRefusal
 from .diagnostics import Refused, check_inline_assembly, diagnostics
 from .files import Compiled, CudaFile, line_directive
 from .host_code import Complaint, without_host_code
-from .missing_headers import header_not_found, stand_in_for
+from .missing_headers import header_not_found, may_be_left_out, stand_in_for
 from .standins import PRELUDE, STANDARD_HEADERS
 
 FLAGS = ("-lineinfo", "-device-int128", f"--pre-include={PRELUDE}")
@@ -37,7 +37,7 @@ def compile_with_nvrtc(nvrtc: Nvrtc, file: CudaFile, entries: Sequence[str]) -> 
             output = nvrtc.run(sources.texts[file.path], file.path, flags, sources.headers, entries)
         except NvrtcRefusal as refusal:
             header = header_not_found(refusal.log)
-            if header and header not in sources.missing:
+            if may_be_left_out(header) and header not in sources.missing:
                 sources.missing.append(header)
                 continue
             first_log = first_log or refusal.log

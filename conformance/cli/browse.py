@@ -15,6 +15,8 @@ from typer import Argument, Exit, Option
 
 from lanediff.backends.descriptor import Place
 from lanediff.backends.emit.targets import gpu_named
+from lanediff.backends.frontend.compile import compile_cuda
+from lanediff.backends.frontend.files import CudaFile
 from lanediff.backends.lowering import Lowerer
 from lanediff.backends.registry import (
     ALIASES,
@@ -109,6 +111,7 @@ def doctor() -> None:
                 is_broken = True
         if descriptor_of(name).place is Place.PLUGIN:
             show(_other_device_lines(name))
+    show(_front_end_lines())
     raise Exit(2 if is_broken else 0)
 
 
@@ -119,6 +122,17 @@ def _other_device_lines(plugin: str) -> Iterator[Text]:
         except LanediffError:
             return
         yield line(f"--device {index}: {found}", indent=NAME_WIDTH)
+
+
+def _front_end_lines() -> Iterator[Text]:
+    heading = (".cu files".ljust(NAME_WIDTH), "bold")
+    try:
+        compiled = compile_cuda(CudaFile.of_text("__global__ void empty() {}"))
+    except LanediffError as problem:
+        yield line(heading, (problem.message, "yellow"))
+        yield line(("Fix: ", "green"), problem.fix, indent=NAME_WIDTH)
+    else:
+        yield line(heading, "; ".join([compiled.compiler, *compiled.remarks]))
 
 
 def _device_lines() -> Iterator[Text]:

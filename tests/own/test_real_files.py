@@ -10,10 +10,18 @@ import pytest
 
 import lanediff
 from lanediff import Out
+from lanediff.backends.cuda.acceptance import newest_installed
+from lanediff.backends.cuda.assemblers import Assembler
+from lanediff.backends.cuda.ptx_text import no_newer_than
 from lanediff.backends.frontend import cache, nvcc
 from lanediff.backends.frontend.compile import NvccFirst, compile_cuda
 from lanediff.backends.frontend.files import CudaFile
+from lanediff.backends.lowering import Lowerer
+from lanediff.backends.registry import descriptor_of
+from lanediff.backends.spec import BackendSpec
 from lanediff.reference.errors import InputError, LanediffError
+from lanediff.reference.launch.code import OwnKernel
+from lanediff.reference.source import Source
 
 pytestmark = pytest.mark.toolchain
 
@@ -130,6 +138,23 @@ def test_a_missing_header_that_could_change_the_kernel_is_not_left_out(kernel):
     assert numbers(kernel(source, 32, flags=["-USERIAL"])) == list(range(32))
 
 
+def test_a_missing_header_of_device_code_is_never_left_out(kernel):
+    with pytest.raises(InputError, match=r"k\.cu:1: .*\ntraits\.cuh: No such file") as caught:
+        numbers(kernel(f'#include "traits.cuh"\n{NUMBERING}', 32))
+    assert caught.value.fix == "add the header's folder to `include`."
+
+
+def test_an_unclosed_brace_is_not_taken_for_a_wrong_entry(kernel):
+    with pytest.raises(InputError, match='cannot compile it:\n.*expected a "}"'):
+        numbers(kernel(NUMBERING.replace("}", ""), 32))
+
+
+@pytest.mark.parametrize(("flag", "fix"), [("-arch=sm_80", "--target"), ("-Iinc", "`include`")])
+def test_a_flag_that_has_a_setting_of_its_own_is_refused(flag, fix):
+    with pytest.raises(InputError, match=fix):
+        compile_cuda(replace(CudaFile.of_text(NUMBERING), flags=(flag,)))
+
+
 def test_a_macro_that_only_host_code_tests_needs_no_header(kernel):
     source = f'#include "log.h"\n{NUMBERING}void f() {{\n#ifdef VERBOSE\nlog_line();\n#endif\n}}'
     assert numbers(kernel(source, 32)) == list(range(32))
@@ -192,6 +217,13 @@ def test_the_preprocessor_gets_the_macros_of_a_plain_compilation(target):
         return {word.removeprefix("-D") for word in words if "__CUDA_ARCH" in word}
 
     assert macros("-E", *nvcc._flags_for(target)) == macros("-ptx", f"-arch={target}")
+
+
+def test_a_file_with_debugging_information_still_assembles(write):
+    text = f"__global__ void other(int* out) {{ *out = 1; }}\n{NUMBERING}"
+    kernel = OwnKernel("k", (32, 1, 1), (), Source(text), str(write(text, "k.cu")), flags=("-G",))
+    ptx = Lowerer(descriptor_of("cpu"), BackendSpec("cpu")).code(kernel)
+    assert Assembler("sm_90", 0).objection(no_newer_than(ptx, newest_installed())) == ""
 
 
 def test_a_large_file_of_ptx_is_taken(write):

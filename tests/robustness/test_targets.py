@@ -1,5 +1,7 @@
 """The interpreter and the GPU get the same code, and what a GPU cannot take is never a vendor's fault."""
 
+import shutil
+
 import numpy as np
 import pytest
 
@@ -43,6 +45,13 @@ COUNTING_ITS_RUNS = """
     __global__ void k(unsigned* out, unsigned action) { out[threadIdx.x] = threadIdx.x + runs[threadIdx.x]++; }
 """
 WITH_WGMMA = f'__global__ void fence() {{ asm volatile("wgmma.fence.sync.aligned;"); }}\n{NUMBERING}'
+TELLING_ITS_TARGET = """
+    __device__ unsigned runs[32];
+    #ifdef __CUDA_ARCH_FEAT_SM90_ALL
+    __global__ void fence() { asm volatile("wgmma.fence.sync.aligned;"); }
+    #endif
+    __global__ void k(unsigned* out) { out[threadIdx.x] = __CUDA_ARCH__ + runs[threadIdx.x]++; }
+"""
 EMITTING_PLUGIN = """
     import lanediff
 
@@ -168,6 +177,17 @@ def test_ptx_that_does_not_assemble_does_not_pass_on_the_interpreter(write, text
 )
 def test_which_gpus_run_a_target(target, runs, does_not):
     assert runs_on(target, runs) and not runs_on(target, does_not)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("options", [(), ("--ptxas", "ptxas"), ("--target", "sm_80"), ("--front-end", "nvrtc")])
+def test_a_real_gpu_and_the_interpreter_get_the_same_code(cli, write, options):
+    if "--ptxas" in options and not shutil.which("ptxas"):
+        pytest.skip("needs the CUDA toolkit")
+    write(TELLING_ITS_TARGET, "k.cu")
+    write("{cuda: {file: k.cu, entry: k, workgroup: 32}, lanes: 32, args: {out: {type: u32, count: 32}}}")
+    done = cli("run", "case.yaml", "--repeat", 2, *options)
+    assert done.returncode == 0 and "4 passed" in done.stdout, done.stdout
 
 
 def test_other_entries_are_emptied_and_lines_stay():
