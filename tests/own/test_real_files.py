@@ -145,7 +145,7 @@ def test_a_missing_header_of_device_code_is_never_left_out(kernel):
 
 
 def test_an_unclosed_brace_is_not_taken_for_a_wrong_entry(kernel):
-    with pytest.raises(InputError, match='cannot compile it:\n.*expected a "}"'):
+    with pytest.raises(InputError, match=r'cannot compile it:\n.*expected a "}"'):
         numbers(kernel(NUMBERING.replace("}", ""), 32))
 
 
