@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 
 import numpy as np
@@ -16,7 +16,7 @@ from lanediff.reference.ptx.syntax.nodes import width
 from lanediff.reference.types import Array
 
 MOST_CROSSED = 1024  # lanes for the cross product of the operands' boundaries
-SPARES = 16  # times as many are drawn where the ISA gives some operands no result
+SPARES = 4  # times as many are drawn where the ISA gives some operands no result
 
 
 def typed(bits: Array, kind: str) -> Value:
@@ -25,13 +25,18 @@ def typed(bits: Array, kind: str) -> Value:
     return bits.astype(f"u{number.itemsize}").view(number)
 
 
+def _open_tests(meaning: Meaning) -> list[Callable[..., Value]]:
+    if not isinstance(meaning, Computation):
+        return []
+    return [test for test in (meaning.unspecified, meaning.machine_specific, meaning.disputed) if test]
+
+
 def is_left_open(meaning: Meaning, operands: Sequence[Array]) -> Array:
-    """The lanes for which the ISA names no one result."""
+    """The lanes for which the ISA names no one result, or for which NVIDIA is known not to give it."""
     lanes = np.zeros(len(operands[0]), bool)
-    if isinstance(meaning, Computation):
-        for test in filter(None, (meaning.unspecified, meaning.machine_specific)):
-            with np.errstate(all="ignore"):
-                lanes |= test(*map(typed, operands, meaning.sources))
+    for test in _open_tests(meaning):
+        with np.errstate(all="ignore"):
+            lanes |= test(*map(typed, operands, meaning.sources))
     return lanes
 
 
@@ -42,12 +47,14 @@ def operands_for(meaning: Meaning, lanes: int) -> list[Array]:
         return draw(tuple(kinds), lanes)
     if meaning.reads_carry:
         kinds[-1] = "pred"
-    if not meaning.unspecified and not meaning.machine_specific:
-        return draw(tuple(kinds), lanes)
-    drawn = _boundaries_first(tuple(kinds), SPARES * lanes, seed=0)
-    kept = np.flatnonzero(~is_left_open(meaning, drawn))
-    chosen = np.resize(kept, lanes)[_shuffle(lanes, seed=0)]
-    return [column[chosen] for column in drawn]
+    # Lanes that are left open take the operands of spare ones.
+    drawn = draw(tuple(kinds), lanes)
+    is_open = is_left_open(meaning, drawn)
+    if not is_open.any():
+        return drawn
+    spares = draw(tuple(kinds), SPARES * lanes)
+    chosen = np.resize(np.flatnonzero(~is_left_open(meaning, spares)), lanes)
+    return [np.where(is_open, spare[chosen], column) for spare, column in zip(spares, drawn, strict=True)]
 
 
 @lru_cache(maxsize=64)

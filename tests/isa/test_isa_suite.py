@@ -149,6 +149,12 @@ def test_a_case_of_each_opcode_assembles_and_is_clean_on_the_interpreter():
         assert Assembler("sm_90a", 0).assemble(shared_runner().code(CPU, oracle.case.subject))
 
 
+def test_the_interpreter_gives_the_isas_answer_where_the_toolchain_does_not():
+    for ref in select_cases(["toolchain/instructions"]):
+        oracle = build_oracle(ref.build(), judge())
+        assert judge().verdict(oracle).status == "pass", ref.id
+
+
 @pytest.mark.parametrize(
     "form", ["cvt.s64.s8", "cvt.rzi.s8.f16", "cvt.rn.f16x2.e4m3x2", "setp.lt.s16", "and.pred", "div.u16"]
 )

@@ -33,7 +33,10 @@ rni rzi rmi rpi approx full ftz noftz sat satfinite relu oob NaN xorsign abs hi 
 shiftamt clamp wrap po shr7 shr15 add min max and or xor eq ne lt le gt ge ls hs equ neu ltu leu gtu geu num nan f4e b4e
 rc8 ecl ecr rc16"""
 # ptxas lets these through, but the ISA gives them no meaning. It also ignores `testp`'s modifiers on any instruction.
-MEANINGLESS = re.compile(r"testp\.f\d+ |(addc|subc|madc)\.(sat\.s32|(lo\.|hi\.)?[su]16) |vset.*\.(lo|ls|hi|hs)\.")
+MEANINGLESS = re.compile(
+    r"testp\.f\d+ | (addc|subc|madc)\.(sat\.s32|(lo\.|hi\.)?[su]16) | vset.*\.(lo|ls|hi|hs)\. | fma.*\.r[zmp]\..*bf16",
+    re.VERBOSE,
+)
 
 
 @pytest.fixture

@@ -18,14 +18,18 @@ def assert_green(run):
     assert all(result.words_compared for result in run.results if not result.known)
 
 
+def cpu_cases(*selectors):
+    return [ref.id for ref in select(selectors, suites_folder()) if not ref.needs()]
+
+
 def small_cases(*selectors):
-    return [ref.id for ref in select(selectors, suites_folder()) if not ref.id.startswith("closure/drawn")]
+    return [case_id for case_id in cpu_cases(*selectors) if not case_id.startswith("closure/drawn")]
 
 
 @pytest.mark.full
 @pytest.mark.parametrize("suite", SUITES)
 def test_each_suite_passes_on_the_cpu(suite):
-    assert_green(lanediff.run(suite, backend="cpu"))
+    assert_green(lanediff.run("toolchain/nvidia" if suite == "toolchain" else suite, backend="cpu"))
 
 
 def test_a_sample_of_each_suite_passes_on_the_cpu():

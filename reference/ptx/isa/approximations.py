@@ -8,14 +8,15 @@ from functools import reduce
 
 import numpy as np
 
-from .forms import HALF, Form, Value
+from .forms import Form, Value
 from .halves import FORMATS, Format, elements
 from .meanings import Computation, instruction
 from .reals import float_computation
-from .rounding import flush
+from .rounding import flush, is_subnormal
 
 LARGEST_FAST_DIVISOR = 2.0**126  # `div.approx` multiplies by a reciprocal, which is flushed beyond this
 WIDEST_ANGLE = 100 * np.pi  # beyond it, a sine or cosine has no stated error
+HARDEST_TANGENT = 0.74609375  # Hopper's `tanh.approx.bf16` of it is off by a little more than the ISA allows
 HIGH_WORD = np.uint64(0xFFFFFFFF_00000000)
 COARSE_NAN = np.uint64(0x7FFFFFFF_00000000)
 COARSE = Format(exponent_bits=11, fraction_bits=20)  # the high word of an f64
@@ -126,9 +127,17 @@ def _approximation(form: Form, function: Callable[..., Value]) -> Computation:
 @instruction("rsqrt", "f64", "approx")
 @instruction("ex2", "f16(x2)?", "approx")
 @instruction("ex2", "bf16(x2)?", "approx ftz")
-@instruction("tanh", f"f32|{HALF}", "approx")
+@instruction("tanh", "f32|f16(x2)?", "approx")
 def _approximated(form: Form) -> Computation:
     return _approximation(form, FUNCTIONS[form.opcode])
+
+
+@instruction("tanh", "bf16(x2)?", "approx")
+def _brain_tangent(form: Form) -> Computation:
+    def is_too_hard(value: Value) -> Value:
+        return reduce(np.logical_or, [abs(element) == HARDEST_TANGENT for element in elements(form.type, value)])
+
+    return replace(_approximation(form, np.tanh), disputed=is_too_hard)
 
 
 @instruction("sin cos", "f32", "approx {ftz}")
@@ -139,7 +148,7 @@ def _of_an_angle(form: Form) -> Computation:
 
 @instruction("div", "f32", "approx {ftz}")
 def _fast_division(form: Form) -> Computation:
-    return replace(_approximation(form, _fast_quotient), machine_specific=lambda a, b: flush(b) != b)
+    return replace(_approximation(form, _fast_quotient), machine_specific=lambda a, b: is_subnormal(b))
 
 
 @instruction("rcp rsqrt", "f64", "approx ftz")

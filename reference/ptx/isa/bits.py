@@ -92,7 +92,11 @@ def _shift(form: Form) -> Computation:
     def compute(a: Value, count: Value) -> Value:
         return shift(a, np.minimum(count, bits).astype(a.dtype))
 
-    return Computation(compute, sources=[form.type, "u32"], results=[form.type])
+    def is_cut_short(a: Value, count: Value) -> Value:
+        """For 16 bits, ptxas keeps only the low half of a literal count."""
+        return (count > 0xFFFF) & (count & 0xFFFF < bits) & (bits == 16)
+
+    return Computation(compute, sources=[form.type, "u32"], results=[form.type], disputed=is_cut_short)
 
 
 @instruction("shf", "b32", "l|r wrap|clamp")
@@ -210,6 +214,7 @@ def _find_nth(form: Form) -> Computation:
         results=["b32"],
         unspecified=lambda mask, base, offset: base > 31,
         unspecified_case="`fns.b32` of these operands",
+        machine_specific=lambda mask, base, offset: offset == -(2**31),  # the ISA takes its absolute value
     )
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -23,7 +25,7 @@ from .halves import (
     working_mode,
 )
 from .meanings import Computation, instruction
-from .rounding import LIMITERS, MODES, Exact, exact_sum, flush, narrow
+from .rounding import LIMITERS, MODES, Exact, exact_sum, flush, flush_result, is_subnormal, narrow
 
 INTEGERS = [f"{sign}{bits}" for sign in "su" for bits in (8, 16, 32, 64)]
 INTEGER = "[su](8|16|32|64)"
@@ -125,7 +127,7 @@ def _to_float(form: Form, flushes: bool, exact: Callable[[Value], Exact]) -> Com
             value = np.clip(value, -largest, largest)
         result = narrow(value, residue, working, working_mode(target, mode))
         if flushes and target == "f32":
-            result = flush(result)
+            result = flush_result(result, lambda: narrow(2 * value, residue, working, mode))
         return limit(result)
 
     def compute(*operands: Value) -> Value:
@@ -154,7 +156,7 @@ def _from_integer(form: Form) -> Computation:
 @instruction("cvt", r"bf16\.bf16", f"{{{WHOLE_ROUNDING}}}")
 @instruction("cvt", r"f32\.f16|f64\.f32", "{ftz} {sat}")
 @instruction("cvt", r"f64\.f16", "{sat}")
-@instruction("cvt", r"f32\.bf16", f"{{{ROUNDING}}} {{ftz}}")
+@instruction("cvt", r"f32\.bf16", f"{{{ROUNDING}}} ftz")
 @instruction("cvt", r"f(16|64)\.bf16|bf16\.f16", f"{{{ROUNDING}}}")
 @instruction("cvt", r"f16\.f32|f32\.f64", f"{ROUNDING} {{ftz}} {{sat}}")
 @instruction("cvt", r"f16\.f64", f"{ROUNDING} {{sat}}")
@@ -167,7 +169,17 @@ def _between_floats(form: Form) -> Computation:
     read = _float_source(form.types[1], flushes)
     if to_whole := TO_WHOLE.get(form.take(*TO_WHOLE)):
         return _to_float(form, flushes, lambda operand: (to_whole(read(operand)), 0.0))
-    return _to_float(form, flushes, lambda operand: (read(operand), 0.0))
+    conversion = _to_float(form, flushes, lambda operand: (read(operand), 0.0))
+    if flushes and form.types == ["f16", "f32"] and {"rm", "rp"} & {*form.modifiers}:
+        return replace(conversion, disputed=is_subnormal)  # ptxas ignores this `.ftz`
+    return conversion
+
+
+@instruction("cvt", r"f32\.bf16", f"{{{ROUNDING}}}")
+def _widen_brain(form: Form) -> Computation:
+    """A shift, which keeps a NaN's bits."""
+    form.take(*MODES)
+    return Computation(partial(to_f32, "bf16"), sources=["bf16"], results=["f32"], any_nan=True)
 
 
 @instruction("cvt", r"tf32\.f32", "rna {satfinite}", "rn|rz {relu}")
@@ -180,7 +192,11 @@ def _to_tf32(form: Form) -> Computation:
         value = limit(np.clip(operand, -largest, largest))
         return np.where(value != value, value.view(np.uint32), rounded_bits(value, TF32_DROPPED, mode)) & TF32_BITS
 
-    return Computation(compute, sources=["f32"], results=["tf32"], any_nan=True)
+    def loses_nan(operand: Value) -> Value:
+        """ptxas cuts a NaN as it would a number, and for `.satfinite` takes one step off it."""
+        return (operand != operand) & (operand.view(np.uint32) & 0x7FFFFF < 2 << TF32_DROPPED) & (mode == "rna")
+
+    return Computation(compute, sources=["f32"], results=["tf32"], any_nan=True, disputed=loses_nan)
 
 
 @instruction("cvt", rf"{QUARTERS}\.(f32|f16x2)", "rn satfinite {relu}")

@@ -46,8 +46,10 @@ class Computation(Meaning):
     fusion: Fusion = Fusion.NEVER
     unspecified: Callable[..., Value] | None = None  # of the operands: the lanes for which the ISA names no result
     unspecified_case: str = ""
-    # Of the operands: the lanes that the ISA leaves to the machine. They get Hopper's result, and are not reported.
+    # Of the operands: the lanes that the ISA leaves to the machine. They get a likely result, and are not reported.
     machine_specific: Callable[..., Value] | None = None
+    # Of the operands: the lanes where NVIDIA's toolchain departs from the ISA even at -O0. They get the ISA's result.
+    disputed: Callable[..., Value] | None = None
     any_nan: bool = False  # where its result is a NaN, the ISA allows any
     # For an approximation, of a result and then the operands: the lanes in which it is within the ISA's error.
     allows: Callable[..., Value] | None = None

@@ -10,7 +10,7 @@ import numpy as np
 from .forms import REAL, Form, Value, dtype
 from .halves import assemble, elements, is_brain, working_mode
 from .meanings import Computation, Fusion, instruction, uniform
-from .rounding import LIMITERS, MODES, flush, fused, quotient, root
+from .rounding import LIMITERS, MODES, flush, flush_result, fused, is_subnormal, quotient, root
 
 ROUNDING = "|".join(MODES)
 F16 = "f16(x2)?"
@@ -27,12 +27,14 @@ TESTS: dict[str, Callable[[Value], Value]] = {
     "number": lambda a: a == a,
     "notanumber": lambda a: a != a,
     "normal": lambda a: np.isfinite(a) & (flush(a) == a),
-    "subnormal": lambda a: (flush(a) == 0) & (a != 0),
+    "subnormal": is_subnormal,
 }
+# For the instructions that can round up to the smallest normal number: factors of the operands that double the result.
+DOUBLING = {"mul": (2, 1), "fma": (2, 1, 2), "mad": (2, 1, 2), "div": (2, 1), "rcp": (0.5,)}
 OUT_OF_BOUNDS = 0x7FF7  # the NaN with which a tensor copy fills what lies outside its tensor
 
 
-def float_computation(form: Form, operands: int, compute: Callable[..., Value], mode: str = "rn") -> Computation:
+def float_computation(form: Form, operands: int, compute: Callable[..., Value]) -> Computation:
     """Adds what all float instructions share: flushing, saturation, one NaN, and the 16-bit formats."""
     kind = form.type
     limit = LIMITERS[form.take(*LIMITERS)]
@@ -40,14 +42,20 @@ def float_computation(form: Form, operands: int, compute: Callable[..., Value], 
     def plain(*values: Value) -> Value:
         return limit(compute(*values))
 
+    def doubled(*values: Value) -> Value:
+        if form.opcode not in DOUBLING:
+            return 2 * compute(*values)
+        return compute(*map(np.multiply, values, DOUBLING[form.opcode]))
+
     def flushing(*values: Value) -> Value:
-        return limit(flush(compute(*map(flush, values))))
+        values = tuple(map(flush, values))
+        return limit(flush_result(compute(*values), lambda: doubled(*values)))
 
     single = flushing if form.take("ftz") else plain
 
     def unpacked(*values: Value) -> Value:
         sides = zip(*(elements(kind, value) for value in values), strict=True)
-        return assemble(kind, [single(*side) for side in sides], mode)
+        return assemble(kind, [single(*side) for side in sides])
 
     return replace(uniform(kind, operands, single if dtype(kind).kind == "f" else unpacked), any_nan=True)
 
@@ -77,7 +85,7 @@ def _arithmetic(form: Form) -> Computation:
 @instruction("fma mad", "f32", f"{ROUNDING} {{ftz}} {{sat}}")
 @instruction("fma mad", "f64", ROUNDING)
 @instruction("fma", F16, "rn {ftz|oob} {sat|relu}")
-@instruction("fma", BF16, f"{ROUNDING} {{oob}} {{relu}}")
+@instruction("fma", BF16, "rn {oob} {relu}")
 def _fma(form: Form) -> Computation:
     mode = form.need(*MODES)
     working = working_mode(form.type, mode)
@@ -92,7 +100,7 @@ def _fma(form: Form) -> Computation:
     def within_bounds(a: Value, b: Value, c: Value) -> Value:
         return np.where(is_outside(a) | is_outside(b), a.dtype.type(0), compute(a, b, c))
 
-    return float_computation(form, 3, within_bounds if form.take("oob") else compute, mode)
+    return float_computation(form, 3, within_bounds if form.take("oob") else compute)
 
 
 @instruction("div rcp sqrt", "f32", f"{ROUNDING} {{ftz}}")
@@ -100,6 +108,8 @@ def _fma(form: Form) -> Computation:
 @instruction("rcp", "f64", f"{ROUNDING} {{ftz}}")
 def _rounded(form: Form) -> Computation:
     function = ROUNDED[form.opcode]
+    if form.type == "f64":
+        form.take("ftz")  # ptxas takes it on `rcp`, and ignores it
     mode = form.need(*MODES)
     return float_computation(form, 2 if form.opcode == "div" else 1, lambda *values: function(*values, mode))
 

@@ -165,6 +165,26 @@ def flush(value: Value) -> Value:
     return value * ~is_tiny if np.count_nonzero(is_tiny) else value
 
 
+def is_subnormal(value: Value) -> Value:
+    return (abs(value) < SMALLEST_NORMALS[value.itemsize]) & (value != 0)
+
+
+def flush_result(result: Value, doubled: Callable[[], Value]) -> Value:
+    """The hardware looks for underflow before it rounds to a subnormal's fewer bits.
+
+    So what only that rounding brings up to the smallest normal number is flushed too. `doubled` computes twice the
+    result, which has all its bits.
+    """
+    smallest = SMALLEST_NORMALS[result.itemsize]
+    size = abs(result)
+    if not np.count_nonzero(size <= smallest):
+        return result
+    is_tiny = size < smallest
+    if np.count_nonzero(at_the_edge := size == smallest):
+        is_tiny |= at_the_edge & (abs(doubled()) < 2 * smallest)
+    return result * ~is_tiny
+
+
 def saturate(value: Value) -> Value:
     return np.where(value > 0, np.minimum(value, 1), value.dtype.type(0))
 

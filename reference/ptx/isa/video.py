@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .bits import COUNT_LIMITS
 from .comparisons import ORDERED
 from .forms import WHOLE32, Form, Value
 from .meanings import Computation, instruction
@@ -94,10 +95,29 @@ def _scalar(form: Form, types: list[str], operation: Operation) -> Computation:
     second = SECOND_OPERATIONS.get(form.take(*SECOND_OPERATIONS))
     merges = d_part.bits < 32
 
+    def first_step(a: Value, b: Value) -> tuple[Value, Value]:
+        """The result before and after saturation."""
+        exact = operation(_extract(a, a_part, a_kind), _extract(b, b_part, b_kind))
+        return exact, _saturate(exact, d_part.bits, target) if saturates else exact
+
+    def disputed(a: Value, b: Value, c: Value = None) -> Value:
+        """ptxas emulates these instructions, and cuts corners."""
+        exact, result = first_step(a, b)
+        lanes = np.zeros_like(exact, bool)
+        if d_part == PARTS["h1"]:  # it merges the result's high half
+            lanes |= (result >> 16 ^ result) & 0xFFFF != 0
+        if saturates and merges:  # it compares without the sign, and after a shift with the wrong limit
+            lanes |= (exact < 0) | ((exact != result) & form.opcode.startswith("vsh"))
+        if saturates and target == "u32" and not merges:  # it loses the carry
+            lanes |= exact >> 32 > 0
+        if second in (np.minimum, np.maximum):  # it first cuts the result to an s32
+            lanes |= (result >= 2**31) | (result < (-(2**31) if target == "s32" else 0))
+        if second in (np.minimum, np.maximum) and form.opcode == "vset":  # it may take `c` as signed
+            lanes |= c >= 2**31
+        return lanes
+
     def compute(a: Value, b: Value, c: Value = None) -> Value:
-        result = operation(_extract(a, a_part, a_kind), _extract(b, b_part, b_kind))
-        if saturates:
-            result = _saturate(result, d_part.bits, target)
+        _, result = first_step(a, b)
         if merges:
             return _merge(c, d_part, result)
         if second:
@@ -105,7 +125,8 @@ def _scalar(form: Form, types: list[str], operation: Operation) -> Computation:
         return result.astype(np.uint32)
 
     sources = ["b32"] * (3 if second or merges else 2)
-    return Computation(compute, sources=sources, results=["b32"], takes_literals=a_part.bits == b_part.bits == 32)
+    is_plain = a_part.bits == b_part.bits == 32
+    return Computation(compute, sources=sources, results=["b32"], disputed=disputed, takes_literals=is_plain)
 
 
 @instruction("vadd vsub vabsdiff vmin vmax", THREE_TYPES, f"{{sat}} {SCALAR}")
@@ -120,10 +141,12 @@ def _scalar_comparison(form: Form) -> Computation:
 
 @instruction("vshl vshr", rf"{TWO_TYPES}\.u32", f"{{sat}} clamp|wrap {SCALAR}")
 def _scalar_shift(form: Form) -> Computation:
-    shift = np.left_shift if form.opcode == "vshl" else np.right_shift
-    if form.need("clamp", "wrap") == "clamp":
-        return _scalar(form, form.types, lambda a, b: shift(a, np.minimum(b, 32)))
-    return _scalar(form, form.types, lambda a, b: shift(a, b & 31))
+    limit = COUNT_LIMITS[form.need(*COUNT_LIMITS)]
+    if form.opcode == "vshr":
+        return _scalar(form, form.types, lambda a, b: a >> limit(b))
+    if "sat" in form.modifiers:
+        return _scalar(form, form.types, lambda a, b: a << limit(b) + 30 >> 30)  # within the ISA's 34 bits
+    return _scalar(form, form.types, lambda a, b: a << limit(b))
 
 
 @instruction(
@@ -151,8 +174,13 @@ def _multiply_add(form: Form) -> Computation:
             result = _saturate(result, 32, final)
         return np.asarray(result & 0xFFFFFFFF).astype(np.uint32)
 
+    def disputed(a: Value, b: Value, c: Value) -> Value:
+        """ptxas takes every operand as signed, which shows once the sum's high word is used."""
+        operands = _extract(a, a_part, a_kind), _extract(b, b_part, b_kind), _extract(c, PARTS[""], final)
+        return (np.max(np.broadcast_arrays(*operands), axis=0) >= 2**31) & bool(saturates or scale)
+
     is_plain = not any("::" in word for word in form.modifiers)
-    return Computation(compute, sources=["b32"] * 3, results=["b32"], takes_literals=is_plain)
+    return Computation(compute, sources=["b32"] * 3, results=["b32"], disputed=disputed, takes_literals=is_plain)
 
 
 def _simd(form: Form, types: list[str], operation: Operation) -> Computation:
