@@ -176,8 +176,10 @@ def float_result(opcode, words, types, operands):
 
 def finish(exact, layout, mode, words):
     value = layout.decode(layout.encode(exact, mode))
-    if "ftz" in words and layout is FORMATS["f32"]:
-        value = layout.flushed(value)
+    # Underflow is judged with all the bits of a normal number, which twice the result has.
+    doubled = layout.decode(layout.encode(2 * exact, mode))
+    if "ftz" in words and layout is FORMATS["f32"] and abs(doubled) < 2 * layout.tiny:
+        value *= 0.0
     if "sat" in words:
         value = min(value, 1.0) if value > 0 else 0.0
     return layout.encode(0.0 if "relu" in words and value <= 0 else value)

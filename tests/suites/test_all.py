@@ -29,7 +29,8 @@ def small_cases(*selectors):
 @pytest.mark.full
 @pytest.mark.parametrize("suite", SUITES)
 def test_each_suite_passes_on_the_cpu(suite):
-    assert_green(lanediff.run("toolchain/nvidia" if suite == "toolchain" else suite, backend="cpu"))
+    names = {case_id.split("[")[0] for case_id in cpu_cases(suite)}
+    assert_green(lanediff.run(*sorted(names), backend="cpu"))
 
 
 def test_a_sample_of_each_suite_passes_on_the_cpu():
