@@ -1,6 +1,115 @@
 # Toolchain bugs, for exactly the versions on which they were seen. A ptx-jit version is the driver's.
 format: 1
 known:
+  - id: toolchain/instructions/merge-of-high-half
+    reason: "`d.h1` gets the high half of a video instruction's result"
+    backend: [ptx-O0, ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    digest: dc7e967d0bf0
+  - id: toolchain/instructions/saturated-merge-of-negative
+    reason: A negative result of a video instruction saturates to the highest value of a part
+    backend: [ptx-O0, ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: 01654fc2e769
+  - id: toolchain/instructions/saturated-merge-of-shift
+    reason: A video shift does not saturate to a part
+    backend: [ptx-O0, ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: c196ef9878ae
+  - id: toolchain/instructions/saturation-without-carry
+    reason: An unsigned video sum wraps before it saturates
+    backend: [ptx-O0, ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: efb1e4e0c7f1
+  - id: toolchain/instructions/second-minimum-signed
+    reason: A video result is taken as signed in the second operation
+    backend: [ptx-O0, ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: c6765f3b86e6
+  - id: toolchain/instructions/comparison-minimum-signed
+    reason: The third operand of `vset` is taken as signed
+    backend: [ptx-O0, ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: 01acb6393c04
+  - id: toolchain/instructions/video-product-signed
+    reason: Unsigned operands of `vmad` are taken as signed
+    backend: [ptx-O0, ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: c196ef9878ae
+  - id: toolchain/instructions/short-shift-by-large-literal
+    reason: A 16-bit shift keeps only the low half of a literal count
+    backend: [ptx-O0, ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: 6e1f60f3cd5e
+  - id: toolchain/instructions/half-of-subnormal-unflushed
+    reason: A conversion to f16 ignores `.ftz`
+    backend: [ptx-O0, ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: efb1e4e0c7f1
+  - id: toolchain/instructions/tf32-of-nan
+    reason: A conversion to tf32 turns a NaN into a number
+    backend: [ptx-O0, ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: c196ef9878ae
+  - id:
+      - toolchain/instructions/high-product-after-known-carry
+      - isa/forms[opcode=madc,types=s64,operands=literals]
+      - isa/forms[opcode=madc,types=u64,operands=literals]
+    reason: A 64-bit `madc.hi` loses its product after a 32-bit sum that is known not to carry
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: [2b5b13884a41, 3b0c5ec871ab, 6e47bcea9cc5]
+  - id:
+      - toolchain/instructions/quotient-of-subnormal-literals
+      - isa/forms[opcode=div,types=f32,operands=literals]
+    reason: An approximate division of literals flushes only the divisor
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: [c196ef9878ae, 12c8074bebd2]
+  - id:
+      - toolchain/instructions/selection-by-highest-literal
+      - isa/forms[opcode=slct,types=s32.s32,operands=literals]
+    reason: "`slct` takes an integer literal whose bits are a NaN as negative"
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    digest: [f9f9ccc5dd13, a9e1a7d6b90b]
+  - id:
+      - toolchain/instructions/merge-of-high-half
+      - toolchain/instructions/saturated-merge-of-negative
+      - toolchain/instructions/saturated-merge-of-shift
+      - toolchain/instructions/saturation-without-carry
+      - toolchain/instructions/second-minimum-signed
+      - toolchain/instructions/comparison-minimum-signed
+      - toolchain/instructions/video-product-signed
+      - toolchain/instructions/short-shift-by-large-literal
+      - toolchain/instructions/half-of-subnormal-unflushed
+      - toolchain/instructions/tf32-of-nan
+      - toolchain/instructions/high-product-after-known-carry
+      - isa/forms[opcode=madc,types=s64,operands=literals]
+      - isa/forms[opcode=madc,types=u64,operands=literals]
+      - toolchain/instructions/quotient-of-subnormal-literals
+      - isa/forms[opcode=div,types=f32,operands=literals]
+      - toolchain/instructions/selection-by-highest-literal
+      - isa/forms[opcode=slct,types=s32.s32,operands=literals]
+    reason: The `nvrtc` backend hands PTX to the driver, which has the bugs of single instructions too
+    backend: nvrtc
+    arch: sm_90
+    driver: 580.178.04
+    digest: [dc7e967d0bf0, 01654fc2e769, c196ef9878ae, efb1e4e0c7f1, c6765f3b86e6, 01acb6393c04, 6e1f60f3cd5e,
+             2b5b13884a41, 3b0c5ec871ab, 6e47bcea9cc5, 12c8074bebd2, f9f9ccc5dd13, a9e1a7d6b90b]
   - id: toolchain/nvidia/saturating-sum-reassociated
     reason: A saturating sum is merged with the arithmetic that feeds it
     backend: [ptx-O3, ptx-jit]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lanediff.reference.errors import InputError, suggest
+from lanediff.reference.errors import InputError
 from lanediff.reference.ptx.isa.meanings import Computation
 from lanediff.reference.ptx.isa.table import all_listed_forms, meaning_of
 from lanediff.reference.ptx.syntax.nodes import width
@@ -26,16 +26,18 @@ def count_of(form: str) -> int:
     return 1 << sum(map(width, meaning_of(form).sources))
 
 
+def _can_be_swept(form: str) -> bool:
+    return isinstance(meaning_of(form), Computation) and count_of(form) <= MOST_INPUTS
+
+
 def select_forms(prefixes: Sequence[str]) -> list[str]:
     """Those that can be swept and that start with one of these, up to a dot. The smallest come first."""
-    forms = [x for x in all_listed_forms() if isinstance(meaning_of(x), Computation) and count_of(x) <= MOST_INPUTS]
-    chosen = set() if prefixes else set(forms)
+    forms = all_listed_forms()
+    chosen = set() if prefixes else set(filter(_can_be_swept, forms))
     for prefix in prefixes:
-        matched = {form for form in forms if f"{form}.".startswith(f"{prefix}.")}
+        matched = {form for form in forms if f"{form}.".startswith(f"{prefix}.") and _can_be_swept(form)}
         if not matched:
-            fix = suggest(prefix, forms)
-            if not fix.startswith("did you mean"):
-                fix = "`lanediff sweep --list` prints those that do."
+            fix = "`lanediff sweep --list` prints those that do."
             raise InputError(f"no form that starts with `{prefix}` takes 32 bits or fewer", fix)
         chosen |= matched
     return sorted(chosen, key=lambda form: (count_of(form), form))

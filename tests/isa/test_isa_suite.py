@@ -9,6 +9,7 @@ import lanediff
 from lanediff.backends.cuda.assemblers import Assembler
 from lanediff.backends.execute import Attempt
 from lanediff.backends.spec import BackendSpec
+from lanediff.diagnosis.digests import verdict_digest
 from lanediff.generators.isa.exhaustive import Stretch, select_forms
 from lanediff.generators.isa.operands import is_left_open
 from lanediff.generators.isa.shapes import has_shape
@@ -18,6 +19,8 @@ from lanediff.isolation.runner import shared_runner
 from lanediff.oracle.build import build_oracle
 from lanediff.oracle.judge import Judge
 from lanediff.oracle.oracle import observed
+from lanediff.oracle.verdict import Verdict
+from lanediff.reference.errors import LanediffError
 from lanediff.reference.launch.code import CodeKind
 from lanediff.reference.ptx.isa.listing import types_of
 from lanediff.reference.ptx.isa.meanings import ROWS
@@ -112,6 +115,13 @@ def test_a_failure_names_its_form_and_operands():
     first = next(use for use in writer.uses if use.operands[0].bits[0] >> 31)
     bits = int(first.operands[0].bits[0])
     assert f"`{first.text}` of {bits:#010x} gives {bits:#010x}, not {2**32 - bits:#010x}" in message
+
+
+def test_a_known_failure_covers_no_other_wrong_instruction():
+    [ref] = select_cases(["isa/forms[opcode=not,types=b32,operands=registers]"])
+    oracle = build_oracle(ref.build(), judge())
+    verdicts = [Verdict([LanediffError(f"{count} of 2 instructions are wrong", "")]) for count in (1, 2)]
+    assert len({verdict_digest(oracle, verdict, is_repeatable=False) for verdict in verdicts}) == 2
 
 
 @pytest.mark.parametrize(("form", "allowed"), [("ex2.approx.f32", 2), ("rcp.approx.f32", 1), ("div.full.f32", 2)])

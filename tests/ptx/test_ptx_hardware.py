@@ -26,6 +26,14 @@ NAN32, NAN64, PAYLOAD, ONE, TOP = 0x7FC00000, 0x7FF8 << 48, 0x7FC12345, 0x3F8000
         ("max.f32 r32, a32, b32", TOP, 0, 0),
         ("add.f32 r32, a32, b32", PAYLOAD, ONE, 0x7FFFFFFF),
         ("neg.f32 r32, a32", PAYLOAD, 0, 0x7FFFFFFF),
+        ("cvt.f32.bf16 r32, a16", 0x7F81, 0, 0x7F810000),
+        ("mul.ftz.f32 r32, a32, b32", 0x00800000, 0x3F7FFFFF, 0),
+        ("mul.ftz.f32 r32, a32, b32", 0x00800001, 0x3F7FFFFE, 0x00800000),
+        ("mul.ftz.f16 r16, a16, b16", 0x8400, 0x3BFF, 0x8000),
+        ("div.rp.ftz.f32 r32, a32, b32", 0x00800000, 0x3F800001, 0),
+        ("rcp.rp.ftz.f32 r32, a32", 0x7E800001, 0, 0),
+        ("rcp.rn.ftz.f64 r64, a64", 0x7FE << 52, 0, 1 << 51),
+        ("fma.rn.oob.f16 r16, a16, b16, b16", 0x7FF7, 0x3C00, 0),
     ],
 )
 def test_edge(lanes, instruction, a, b, result):
