@@ -14,9 +14,9 @@ from lanediff.reference.launch.sparse import Part
 from lanediff.reference.launch.tensor_map import TensorLayout, encode_tensor_map
 from lanediff.reference.ptx.interpreter import Interpreter, load
 from lanediff.reference.ptx.machine import taint
+from lanediff.reference.ptx.machine.executable import Executable
 from lanediff.reference.ptx.machine.large import LargeRegion
 from lanediff.reference.ptx.machine.memory import Region
-from lanediff.reference.ptx.machine.scheduler import Executable
 from lanediff.reference.ptx.machine.tile import Shape
 from lanediff.reference.ptx.syntax.nodes import Module
 from lanediff.reference.ptx.syntax.signature import find_variable, synchronises_its_grid

@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
-from typing import ClassVar, TypeVar
+from typing import ClassVar, NamedTuple, TypeVar
 
 CHOICES_SHOWN = 40
 
@@ -33,10 +33,21 @@ class FailureKind(StrEnum):
     INTERNAL = "internal"
 
 
+class Moment(NamedTuple):
+    """Something that one of the two sides of a race did."""
+
+    side: int  # 0 for the one that came first
+    actor: str
+    deed: str
+    quote: str  # its place and its text
+    is_access: bool  # one of the two that race, and not the synchronisation between them
+
+
 class LanediffError(Exception):
     """`detail` tells apart errors of one kind, as a signal's name or a driver's error code does."""
 
     kind: ClassVar[FailureKind] = FailureKind.WRONG_RESULT
+    moments: tuple[Moment, ...] = ()  # for a race, in order
 
     def __init__(
         self, message: str, fix: str, where: str = "", lines: tuple[int, ...] = (), *, detail: str = ""
@@ -54,7 +65,9 @@ class LanediffError(Exception):
 
     def recast(self, error: type[SomeError]) -> SomeError:
         """The same words, as an error of another class."""
-        return error(self.message, self.fix, self.where, self.lines, detail=self.detail)
+        recast = error(self.message, self.fix, self.where, self.lines, detail=self.detail)
+        recast.moments = self.moments
+        return recast
 
     def __str__(self) -> str:
         return f"{self.located}\nFix: {self.fix}"

@@ -80,7 +80,7 @@ def accidents(plan: Plan, observation: Observation, checked: bool = False) -> li
     So is a stray store on a device, if the interpreter has `checked` the kernel.
     """
     errors: list[LanediffError] = []
-    for hazard in observation.hazards:
+    for hazard in observation.hazards if plan.is_own else observation.hazards[:1]:
         errors.append(hazard.recast(Unsafe) if plan.is_own else Hazard(hazard.message, LOWERING_FIX))
     stray = Unsafe if plan.is_own and not checked else Hazard
     for name, index in observation.overruns:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from lanediff.generators.noise import random_words
-from lanediff.reference.ptx.isa.meanings import WARP, Collective, Computation, Meaning, Members, MemoryOperation
+from lanediff.reference.ptx.isa.meanings import WARP, Collective, Computation, Meaning, MemoryOperation
 from lanediff.reference.ptx.syntax.nodes import width
 from lanediff.reference.ptx.syntax.selectors import as_written
 from lanediff.reference.races import Kind
@@ -25,7 +25,7 @@ def has_shape(meaning: Meaning) -> bool:
     """The rest need a protocol, and so a case that is written by hand."""
     match meaning:
         case Collective():
-            return meaning.waits_for is Members.MASK and bool(meaning.results)
+            return bool(meaning.results)
         case MemoryOperation():
             return meaning.space != "param"
     return isinstance(meaning, Computation)

@@ -9,10 +9,11 @@ import numpy as np
 from lanediff.reference.errors import InvalidProgram
 from lanediff.reference.language import nodes as n
 from lanediff.reference.launch.plan import Launch, Plan
-from lanediff.reference.races import CONFLICTS, MAX_SITE, Kind, Ordering, Race, Shadow, cure
+from lanediff.reference.races import Kind
 from lanediff.reference.types import Array
 
 from .lanes import atomic_kind
+from .shadow import CONFLICTS, MAX_SITE, Ordering, Race, Shadow, cure
 from .state import Access, Memory, Observer, Tile, kernel_of
 from .values import Value
 
@@ -99,7 +100,7 @@ def _describe(race: Race, access: Access) -> InvalidProgram:
         lane = witness.group * access.tile.group_size + witness.local
         lines.append(f"  lane {lane} (workgroup {witness.group}) {witness.kind} it at {source.quote(witness.site)}")
     sites = (race.first.site, race.second.site)
-    return InvalidProgram("\n".join(lines), cure(race, "barrier()"), source.where(race.second.site), sites)
+    return InvalidProgram("\n".join(lines), cure(race), source.where(race.second.site), sites)
 
 
 class Unwritten(Observer):

@@ -14,7 +14,8 @@ UNKNOWN_INSTRUCTION = """
         .reg .u32 %r;
         .reg .u64 %rd;
         ld.param.u64 %rd, [out];
-        mov.u32 %r, %clock;
+        mov.u32 %r, 0;
+        brkpt;
         st.global.u32 [%rd], %r;
         ret;
     }
@@ -53,7 +54,7 @@ def test_an_unsupported_own_kernel_exits_2_even_beside_a_pass(cli, write, counte
     write("{cuda: {file: tick.ptx, entry: tick, workgroup: 1}, lanes: 1, args: {out: {type: u32, count: 1}}}", "t.yaml")
     done = cli("run", counter, "t.yaml", *CPU)
     assert done.returncode == 2
-    assert "UNSUPPORTED t on cpu" in done.stdout and "%clock" in done.stdout and "1 passed" in done.stdout
+    assert "UNSUPPORTED t on cpu" in done.stdout and "brkpt" in done.stdout and "1 passed" in done.stdout
 
 
 def test_a_backend_that_compared_nothing_exits_2(cli, write, counter):

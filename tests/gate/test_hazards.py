@@ -166,9 +166,9 @@ def test_a_case_with_nothing_to_judge_by_is_refused_once_its_hazard_is_expected(
 
 
 def test_a_hazard_that_stops_the_kernel_leaves_no_values_to_judge(kernel):
-    kernel("out[t + 1] = t;")
+    kernel("out[t] = __ballot_sync(0xffff, t);")
     code, output = run(*RECORD)
-    assert code == 1 and "out of bounds" in output and "Besides" not in output
+    assert code == 1 and "mask leaves it out" in output and "Besides" not in output
     assert run(*KNOWN)[0] == 0
 
 

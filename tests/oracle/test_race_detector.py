@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from oracle_kit import plan_of, refusal, zeros
 
-from lanediff.reference import races
+from lanediff.reference.interpreter import shadow
 from lanediff.reference.interpreter.oracle import predict
 from lanediff.reference.interpreter.state import TILE_LANES
 
@@ -54,10 +54,10 @@ def racing_pairs(steps, shared):
     }
 
 
-@pytest.fixture(params=[0, races.MAX_LISTED_READS])
+@pytest.fixture(params=[0, shadow.MAX_LISTED_READS])
 def listed_reads(request, monkeypatch):
     """Recent reads are kept in a list, which programs this short would never overflow."""
-    monkeypatch.setattr(races, "MAX_LISTED_READS", request.param)
+    monkeypatch.setattr(shadow, "MAX_LISTED_READS", request.param)
 
 
 def check(steps, shared):

@@ -53,11 +53,6 @@ LEGAL = {
         "((char*)s)[t] = 1; __syncthreads(); out[t] = s[t / 4];",
         [0x01010101] * 64,
     ),
-    "a volatile warp reduction": (
-        "s[t] = 1; __syncthreads(); volatile int* v = s;"
-        "if (t < 32) for (int n = 32; n; n /= 2) v[t] += v[t + n]; if (t == 0) *out = v[0];",
-        [64, *[0] * 63],
-    ),
     "a flag with fences": (
         "if (t == 0) s[0] = 0; __syncthreads();"
         "if (t == 63) { s[1] = 9; __threadfence_block(); atomicExch(s, 1); }"
@@ -104,6 +99,12 @@ ILLEGAL = {
         (2, 3),
     ),
     "a shuffle orders no memory": ("s[t] = t; int v = __shfl_sync(ALL, t, 0);\nout[t] = s[t ^ 1] + v;", "race", (2, 3)),
+    "a volatile warp reduction": (
+        "s[t] = 1; __syncthreads(); volatile int* v = s;\n"
+        "if (t < 32) for (int n = 32; n; n /= 2) v[t] += v[t + n]; if (t == 0) *out = v[0];",
+        "`volatile` does not keep lanes in step",
+        (3, 3),
+    ),
     "different values to one word": ("out[0] = t;", r"data race on out\[0\]", (2, 2)),
     "a byte inside a word": ("if (t == 0) out[0] = 7;\nif (t == 40) ((char*)out)[2] = 1;", "data race", (2, 3)),
     "a plain read of an atomic's word": ("atomicAdd(out, 1);\nif (t == 5) out[1] = out[0];", "atomically", (2, 3)),
@@ -200,9 +201,7 @@ def test_launch_bounds_are_enforced(kernel):
 @pytest.mark.parametrize(
     ("before", "body", "name"),
     [
-        ("", "out[t] = clock();", "%clock"),
-        ("", 'asm volatile("bar.arrive 1, 64;");', r"bar\.arrive"),
-        ("", 'asm("vadd.s32.s32.s32 %0, %1.b0, %1.h1;" : "=r"(out[t]) : "r"(t));', r"vadd\.s32"),
+        ("", "out[t] = tex1Dfetch<int>((cudaTextureObject_t)out[t], t);", r"tex\.1d"),
         ("", "out[t] = *(int*)malloc(4);", "to malloc"),
         ("__device__ int fib(int n) { return n < 2 ? n : fib(n - 1) * fib(n - 2); }", "out[t] = fib(t);", "recursive"),
     ],
@@ -210,3 +209,9 @@ def test_launch_bounds_are_enforced(kernel):
 def test_what_the_interpreter_lacks_is_named(kernel, before, body, name):
     with pytest.raises(Unsupported, match=rf"k\.cu:\d: the PTX interpreter does not have `[^`]*{name}"):
         run(kernel, body, before)
+
+
+def test_everything_that_the_interpreter_lacks_is_listed(kernel):
+    body = "out[t] = tex1Dfetch<int>((cudaTextureObject_t)out[t], t); if (t > 99) out[t] = *(int*)malloc(4);"
+    with pytest.raises(Unsupported, match=r"does not have `tex\.1d[^`]*`, `call \(to malloc\)`"):
+        run(kernel, body)

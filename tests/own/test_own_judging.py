@@ -86,9 +86,9 @@ def test_exactly_rounded_arithmetic_needs_no_tolerance(judge):
         ("__shared__ int n; n = 0; __syncthreads(); y[atomicAdd(&n, 1)] = x[i];", "unordered"),
         ("y[i] = i ? x[i] : 0; __syncthreads(); atomicAdd(y, 1 / 64.0f);", "exact"),
         ("y[i] = x[i] + !__activemask();", "exact"),
-        ("y[i] = ((volatile const float*)x)[i];", "exact"),
+        ("y[i] = x[i] + (clock() == 1);", "exact"),
     ],
-    ids=["ticket", "float sum", "active mask", "volatile"],
+    ids=["ticket", "float sum", "active mask", "clock"],
 )
 def test_output_that_order_reaches_needs_a_compare(judge, statement, rule):
     expect = "expect: {y: {iota: 1, count: 64}}\n"
@@ -98,8 +98,8 @@ def test_output_that_order_reaches_needs_a_compare(judge, statement, rule):
 
 
 def test_a_kernel_that_the_interpreter_cannot_run_never_passes_on_cpu(judge):
-    with pytest.raises(Unsupported, match="%clock"):
-        judge("y[i] = x[i] + (clock() == 1);", "expect: {y: {iota: 1, count: 64}}")
+    with pytest.raises(Unsupported, match="malloc"):
+        judge("y[i] = x[i] + !malloc(4);", "expect: {y: {iota: 1, count: 64}}")
 
 
 def test_device_variables_last_from_one_launch_to_the_next(write):

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.gpu
 
 JIT = ("--backend", "ptx-jit")
 CUDA_BACKENDS = ["ptx-jit", "ptx-O0", "ptx-O3", "nvrtc"]
-# The PTX interpreter has no clock, so it leaves this kernel to the GPU. It ends by itself, whatever the host does.
+# The PTX interpreter has no `stacksave`, so it leaves this kernel to the GPU. It ends by itself, in any case.
 SPIN = """
     .version 8.0
     .target sm_75
@@ -20,6 +20,7 @@ SPIN = """
     .visible .entry spin(.param .u64 out, .param .u64 nanoseconds) {
         .reg .pred %p;
         .reg .u64 %start, %now, %limit, %out;
+        stacksave.u64 %now;
         mov.u64 %start, %globaltimer;
         ld.param.u64 %limit, [nanoseconds];
         setp.eq.u64 %p, %limit, 0;

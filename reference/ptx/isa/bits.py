@@ -44,7 +44,7 @@ def _significant(value: Value) -> Value:
 
 @instruction("and or xor", f"pred|{BITS}", "")
 def _logic(form: Form) -> Computation:
-    computation = uniform(form.type, 2, LOGIC[form.opcode])
+    computation = replace(uniform(form.type, 2, LOGIC[form.opcode]), bitwise=(0, 1))
     if form.opcode == "xor":
         return computation
     zero = dtype(form.type).type(0)
@@ -54,7 +54,7 @@ def _logic(form: Form) -> Computation:
 
 @instruction("not", f"pred|{BITS}", "")
 def _not(form: Form) -> Computation:
-    return uniform(form.type, 1, np.invert)
+    return replace(uniform(form.type, 1, np.invert), bitwise=(0,))
 
 
 @instruction("cnot", BITS, "")
@@ -71,7 +71,7 @@ def _lookup(form: Form) -> Computation:
             result = result | matching * (table >> row & 1)
         return result
 
-    lookup = replace(uniform("b32", 4, compute), immediates={3: range(256)})
+    lookup = replace(uniform("b32", 4, compute), immediates={3: range(256)}, bitwise=(0, 1, 2))
     combine = LOGIC.get(form.take(*LOGIC))
     if not combine:
         return lookup
@@ -80,7 +80,9 @@ def _lookup(form: Form) -> Computation:
         result = compute(a, b, c, table)
         return result, combine(result != 0, given)
 
-    return replace(lookup, compute=with_predicate, sources=[*lookup.sources, "pred"], results=["b32", "pred"])
+    return replace(
+        lookup, compute=with_predicate, sources=[*lookup.sources, "pred"], results=["b32", "pred"], bitwise=()
+    )
 
 
 @instruction("shl", BITS, "")
@@ -96,7 +98,7 @@ def _shift(form: Form) -> Computation:
         """For 16 bits, ptxas keeps only the low half of a literal count."""
         return (count > 0xFFFF) & (count & 0xFFFF < bits) & (bits == 16)
 
-    return Computation(compute, sources=[form.type, "u32"], results=[form.type], disputed=is_cut_short)
+    return Computation(compute, sources=[form.type, "u32"], results=[form.type], disputed=is_cut_short, bitwise=(0,))
 
 
 @instruction("shf", "b32", "l|r wrap|clamp")
@@ -108,7 +110,7 @@ def _funnel(form: Form) -> Computation:
         to_the_right = 32 - limit(count) if direction == "l" else limit(count)
         return ((high.astype(np.uint64) << 32 | low) >> to_the_right).astype(np.uint32)
 
-    return uniform(form.type, 3, compute)
+    return replace(uniform(form.type, 3, compute), bitwise=(0, 1))
 
 
 @instruction("popc", "b(32|64)", "")
@@ -165,7 +167,8 @@ def _extract(form: Form) -> Computation:
         spare = (bits - np.minimum(length, bits)).astype(a.dtype)
         return np.where(length == 0, a.dtype.type(0), shifted << spare >> spare)
 
-    return Computation(compute, sources=[form.type, "u32", "u32"], results=[form.type], machine_specific=_is_no_field)
+    sources = [form.type, "u32", "u32"]
+    return Computation(compute, sources=sources, results=[form.type], machine_specific=_is_no_field, bitwise=(0,))
 
 
 @instruction("bfi", "b(32|64)", "")
@@ -176,7 +179,7 @@ def _insert(form: Form) -> Computation:
         return (base & ~mask | field.astype(np.uint64) << position & mask).astype(base.dtype)
 
     sources = [form.type, form.type, "u32", "u32"]
-    return Computation(compute, sources=sources, results=[form.type], machine_specific=_is_no_field)
+    return Computation(compute, sources=sources, results=[form.type], machine_specific=_is_no_field, bitwise=(0, 1))
 
 
 @instruction("bmsk", "b32", "wrap|clamp")
@@ -233,4 +236,4 @@ def _permute(form: Form) -> Computation:
     if mode := form.take(*PERMUTATIONS):
         selectors = np.array(PERMUTATIONS[mode], np.uint32)
         return uniform(form.type, 3, lambda a, b, c: compute(a, b, selectors[c & 3]))
-    return uniform(form.type, 3, compute)
+    return replace(uniform(form.type, 3, compute), bitwise=(0, 1))

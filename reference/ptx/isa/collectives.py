@@ -1,4 +1,4 @@
-"""The instructions that wait for other lanes: shuffles, votes, reductions, matches and barriers."""
+"""The instructions that wait for lanes of their warp: shuffles, votes, reductions, matches and elections."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 from lanediff.reference.types import Array
 
 from .forms import Form, Value
-from .meanings import WARP, ActiveMask, Collective, Members, instruction
+from .meanings import WARP, ActiveMask, Collective, instruction
 
 LANE = np.arange(WARP)
 LANE_BITS = (1 << LANE).astype(np.uint32)
@@ -27,12 +27,6 @@ VOTES: dict[str, Callable[[Array, Array], Value]] = {
     "any": lambda ayes, members: ayes != 0,
     "all": lambda ayes, members: ayes == members,
     "uni": lambda ayes, members: (ayes == 0) | (ayes == members),
-}
-# Of the numbers of ayes and of members.
-BARRIER_VOTES: dict[str, Callable[[Array, Array], Value]] = {
-    "popc": lambda ayes, members: ayes,
-    "or": lambda ayes, members: ayes > 0,
-    "and": lambda ayes, members: ayes == members,
 }
 REDUCERS: dict[str, np.ufunc] = {
     "add": np.add,
@@ -63,7 +57,7 @@ def _shuffle(form: Form) -> Collective:
         return np.where(inside, source, LANE), inside
 
     sources = ["b32", "b32", "b32", MASK]
-    return Collective(waits_for=Members.MASK, sources=sources, results=["b32", "pred"], compute=compute, shuffles=True)
+    return Collective(sources=sources, results=["b32", "pred"], compute=compute, shuffles=True)
 
 
 @instruction("vote", "b32", "sync ballot")
@@ -75,7 +69,7 @@ def _vote(form: Form) -> Collective:
     def compute(members: Array, vote: Array) -> tuple[Value, ...]:
         return (VOTES[mode](packed(vote) & members, members),)
 
-    return Collective(waits_for=Members.MASK, sources=["pred", MASK], results=[form.type], compute=compute)
+    return Collective(sources=["pred", MASK], results=[form.type], compute=compute)
 
 
 @instruction("redux", "[su]32", "sync add|min|max")
@@ -94,7 +88,7 @@ def _reduce(form: Form) -> Collective:
             result = np.where(members == mask, total, result)
         return (result,)
 
-    return Collective(waits_for=Members.MASK, sources=[form.type, MASK], results=[form.type], compute=compute)
+    return Collective(sources=[form.type, MASK], results=[form.type], compute=compute)
 
 
 @instruction("match", "b(32|64)", "any|all sync")
@@ -111,40 +105,18 @@ def _match(form: Form) -> Collective:
         return np.where(unanimous, equal, np.uint32(0)), unanimous
 
     results = ["b32"] if mode == "any" else ["b32", "pred"]
-    return Collective(waits_for=Members.MASK, sources=[form.type, MASK], results=results, compute=compute)
+    return Collective(sources=[form.type, MASK], results=results, compute=compute)
 
 
-@instruction("bar barrier", "")
-def _barrier(form: Form) -> Collective:
+@instruction("elect", "")
+def _elect(form: Form) -> Collective:
     form.need("sync")
-    if form.take("warp"):
-        return Collective(waits_for=Members.MASK, sources=[MASK], orders_memory=True)
-    return Collective(waits_for=Members.WORKGROUP, sources=["u32"], orders_memory=True, aligned=_is_aligned(form))
 
+    def compute(members: Array) -> tuple[Value, ...]:
+        lowest = np.bitwise_count(~members & (members - np.uint32(1))).astype(np.uint32)
+        return lowest, lowest == LANE
 
-@instruction("bar barrier", "u32|pred")
-def _voting_barrier(form: Form) -> Collective:
-    form.need("red")
-    mode = form.need(*BARRIER_VOTES)
-    form.need_types("u32" if mode == "popc" else "pred")
-
-    def compute(members: Array, number: Array, vote: Array) -> tuple[Value, ...]:
-        ayes = (vote & members).sum(axis=1, keepdims=True, dtype=np.uint32)
-        return (BARRIER_VOTES[mode](ayes, members.sum(axis=1, keepdims=True)),)
-
-    return Collective(
-        waits_for=Members.WORKGROUP,
-        sources=["u32", "pred"],
-        results=[form.type],
-        compute=compute,
-        orders_memory=True,
-        aligned=_is_aligned(form),
-    )
-
-
-def _is_aligned(form: Form) -> bool:
-    form.take("cta")
-    return bool(form.take("aligned")) or form.opcode == "bar"
+    return Collective(sources=[MASK], results=["b32", "pred"], compute=compute)
 
 
 @instruction("activemask", "b32")

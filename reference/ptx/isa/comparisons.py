@@ -135,6 +135,7 @@ def _select(form: Form) -> Computation:
         sources=[form.type, form.type, "pred"],
         results=[form.type],
         ignores=lambda a, b, c: (~c, c, False),
+        bitwise=(0, 1),
     )
 
 

@@ -56,7 +56,7 @@ def _between_integers(form: Form) -> Computation:
     target, source = form.types
     number = dtype(target)
     if not form.take("sat"):
-        return Computation(lambda a: a.astype(number), sources=[source], results=[target])
+        return Computation(lambda a: a.astype(number), sources=[source], results=[target], bitwise=(0,))
     low, high = _shared_limits(target, source)
     return Computation(lambda a: np.clip(a, low, high).astype(number), sources=[source], results=[target])
 

@@ -55,6 +55,8 @@ class Form:
 
     def __init__(self, text: str) -> None:
         self.opcode, *modifiers = text.split(".")
+        if self.opcode in ("st", "red") and modifiers[:1] == ["async"]:  # these are instructions of their own
+            self.opcode += f".{modifiers.pop(0)}"
         self.types = [modifier for modifier in modifiers if _TYPE.fullmatch(modifier)]
         self.modifiers = [modifier for modifier in modifiers if modifier not in self.types]
         self._left = list(self.modifiers)

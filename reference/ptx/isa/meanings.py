@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum, StrEnum, auto
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,12 +20,31 @@ from lanediff.reference.races import Kind
 from .forms import Form, Value
 
 WARP = 32
+WARPGROUP = 4 * WARP
+
+
+class Default(NamedTuple):
+    """For a source that an instruction may leave out."""
+
+    position: int
+    value: int
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Meaning:
     results: Sequence[str] = ()  # the types that its first operand receives, if it has any
-    sources: Sequence[str] = ()  # the types of the operands that it reads, apart from an address
+    sources: Sequence[str] = ()  # the types of the operands that it reads, apart from addresses
+    default: Default | None = None
+    implied: Sequence[str] = ()  # special registers that are its last sources
+    ignored: int = 0  # operands at its end that only hint at something
+    takes_vectors: bool = False  # each register in braces is a source or a result of its own
+    accumulates: bool = False  # its results are its first sources too
+    together: int = 1  # how many neighbouring lanes must run it as one
+    through: Sequence[MemoryOperation] = ()  # what it does at each of its addresses
+
+    @property
+    def accesses(self) -> Sequence[MemoryOperation]:
+        return self.through
 
 
 class Fusion(Enum):
@@ -57,6 +77,7 @@ class Computation(Meaning):
     immediates: Mapping[int, range] = field(default_factory=dict)  # by position, the sources that cannot be registers
     # Of the operands: for each, the lanes in which it cannot affect the result.
     ignores: Callable[..., Sequence[Value]] | None = None
+    bitwise: Sequence[int] = ()  # the operands of which each bit of the result takes at most one bit
     reads_carry: bool = False  # as its last source
     writes_carry: bool = False  # as its last result
 
@@ -99,7 +120,19 @@ class Update:
     commutes: bool
     associative: np.ufunc | None = None  # the same change, if NumPy can apply it to many values at once
     on_plain_numbers: bool = False  # whether `change` takes Python's integers too
+    replaces: bool = False  # what it leaves does not depend on the old value
     compares: bool = False  # its first operand is a guess at the old value
+
+
+class Channel(IntEnum):
+    """Who makes an access. All but the first go on after their instruction, until something waits for them."""
+
+    LANE = 0
+    COPY = 1  # `cp.async`
+    BULK_READ = 2  # a bulk copy of a commit group, as it reads its source
+    BULK_WRITE = 3  # the same, as it writes
+    MATRIX = 4  # a warpgroup's product
+    SIGNAL = 5  # a copy that tells an mbarrier when it is done
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -112,6 +145,18 @@ class MemoryOperation(Meaning):
     scope: Scope = Scope.NONE
     coherent: bool = True  # if not, it may miss what this launch writes
     update: Update | None = None
+    takes_vectors: bool = True
+    remote: bool = False  # its shared address may be in another workgroup of the cluster
+    channel: Channel = Channel.LANE
+    in_async_proxy: bool = False
+    is_mbarrier: bool = False
+    # The linker finds these two from what becomes of a strong read's result.
+    observes: bool = False  # the lane can act on it
+    waits: bool = False  # a loop goes round until it changes
+
+    @property
+    def accesses(self) -> Sequence[MemoryOperation]:
+        return (self,)
 
     @property
     def element_size(self) -> int:
@@ -133,20 +178,20 @@ class Fence(Meaning):
     scope: Scope
 
 
-class Members(Enum):
-    MASK = auto()  # the lanes of a warp that its last operand names
-    WORKGROUP = auto()  # its first operand is the number of a barrier
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ProxyFence(Meaning):
+    """It shows earlier ordinary writes to the bulk copies and the warpgroup products that come after it."""
+
+    spaces: frozenset[str]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Collective(Meaning):
-    """It waits for other lanes, and may exchange values with them."""
+    """It waits for the lanes of its warp that its last operand names, and may exchange values with them."""
 
-    waits_for: Members
-    # Takes the members, then each source but a mask, all with a row for each warp or workgroup.
+    # Takes the members, then each source but the mask, all with a row for each warp.
     compute: Callable[..., tuple[Value, ...]] = lambda *operands: ()
     orders_memory: bool = False
-    aligned: bool = False  # its members must run the very same instruction
     shuffles: bool = False  # `compute` then gives the lane to read, and whether it is in range
 
 
@@ -157,7 +202,12 @@ class ActiveMask(Meaning):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Hint(Meaning):
-    """It changes nothing that a program can see."""
+    """It changes nothing that a program can see. Its result, if it has one, only serves other hints."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Print(Meaning):
+    """A call of `vprintf`, with the generic addresses of a format and of its values."""
 
 
 class Flow(Enum):

@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 
 import numpy as np
 
 from lanediff.reference.races import Kind
 
-from .forms import HALF, REAL, WIDE, WORD, Form, Value, dtype, is_float
-from .meanings import Fence, Hint, MemoryOperation, Order, Scope, Update, instruction
+from .forms import FLOAT, HALF, REAL, WIDE, WORD, Form, Unknown, Value, dtype, is_float
+from .halves import assemble, elements
+from .meanings import Fence, Hint, Meaning, MemoryOperation, Order, ProxyFence, Scope, Update, instruction
 from .reals import addition
-from .rounding import flush
-from .spaces import SPACE_NAMES
+from .rounding import canonical, flush
+from .spaces import SPACE_NAMES, take_space
 
-CACHE_HINTS = r"ca|cg|cs|lu|cv|wb|wt|L1::\w+|L2::(evict_\w+|\d+B)"
+CACHE_HINTS = r"ca|cg|cs|lu|cv|wb|wt|mmio|L1::\w+|L2::(evict_\w+|\d+B)"
 SCOPES = {"cta": Scope.CTA, "cluster": Scope.CLUSTER, "gpu": Scope.GPU, "sys": Scope.SYS}
 MEMBAR_LEVELS = {"cta": Scope.CTA, "gl": Scope.GPU, "sys": Scope.SYS}
-VECTORS = {"": 1, "v2": 2, "v4": 4, "v8": 8}
+VECTORS = {"v2": 2, "v4": 4, "v8": 8}
 
+RARER = frozenset({"L2::cache_hint", "shared::cluster", "b128", "mmio"})
 UP_TO_32 = "[bsu](8|16)|[bsuf]32"
 SCOPE = "|".join(SCOPES)
 SHARED = "shared|shared::cta"
@@ -59,10 +62,17 @@ SEQUENTIAL: dict[str, Callable[..., Value]] = {
     "inc": lambda old, limit: (old + 1) * (old < limit),
     "dec": lambda old, limit: limit + (old - 1 - limit) * ((old != 0) & (old <= limit)),
 }
+UPDATES = (*ASSOCIATIVE, *SEQUENTIAL)
 
 
-def _space(form: Form) -> str:
-    return SPACE_NAMES.get(form.take(*SPACE_NAMES), "")
+def take_count(form: Form) -> int:
+    return VECTORS.get(form.take(*VECTORS), 1)
+
+
+def take_cache_hints(form: Form) -> int:
+    """Gives the number of operands that they bring."""
+    form.skip(CACHE_HINTS)
+    return 1 if form.take("L2::cache_hint") else 0
 
 
 def _scope(form: Form, order: Order) -> Scope:
@@ -87,18 +97,19 @@ def _with_vectors(vectors: str, lines: list[str]) -> list[str]:
 @instruction("st", "[bsuf]32", *_with_vectors(f"v8 {L2_EVICTION}", STORES), is_untried=True)
 @instruction("st", "[bsuf]64", *_with_vectors(f"v4 {L2_EVICTION}", STORES), is_untried=True)
 def _transfer(form: Form) -> MemoryOperation:
-    count = VECTORS[form.take(*VECTORS)]
-    elements = [form.type] * count
+    kind, count = ("b64", 2) if form.take("b128") else (form.type, take_count(form))
     order = Order(form.take(*Order) or Order.WEAK)
-    form.skip(CACHE_HINTS)
+    space, remote = take_space(form)
     is_store = form.opcode == "st"
     return MemoryOperation(
         kind=Kind.WRITE if is_store else Kind.READ,
-        results=[] if is_store else elements,
-        sources=elements if is_store else [],
-        type=form.type,
+        results=[] if is_store else [kind] * count,
+        sources=[kind] * count if is_store else [],
+        ignored=take_cache_hints(form),
+        type=kind,
         count=count,
-        space=_space(form),
+        space=space,
+        remote=remote,
         order=order,
         scope=_scope(form, order),
         coherent=not form.take("nc") and form.opcode != "ldu",
@@ -117,35 +128,73 @@ def _transfer(form: Form) -> MemoryOperation:
 @instruction("red", f"[su]32|u64|{REAL}", f"{RED} add")
 @instruction("red", HALF, f"{RED} add noftz")
 def _atomic(form: Form) -> MemoryOperation:
-    name = form.need(*ASSOCIATIVE, *SEQUENTIAL)
+    name = form.need(*UPDATES)
+    count = take_count(form)
     order = Order(form.take("relaxed", "acquire", "release", "acq_rel") or Order.RELAXED)
-    update = _update(name, form.type)
+    update = update_for(name, form.type)
+    space, remote = take_space(form)
     form.take("noftz")
-    form.skip(CACHE_HINTS)
     return MemoryOperation(
         kind=Kind.UPDATE,
-        results=[form.type] if form.opcode == "atom" else [],
-        sources=[form.type] * (2 if update.compares else 1),
+        results=[form.type] * count if form.opcode == "atom" else [],
+        sources=[form.type] * (2 if update.compares else count),
+        ignored=take_cache_hints(form),
         type=form.type,
-        space=_space(form),
+        count=count,
+        space=space,
+        remote=remote,
         order=order,
         scope=_scope(form, order),
         update=update,
     )
 
 
-def _update(name: str, kind: str) -> Update:
+@instruction("ld st", f"[bsu]8|{WORD}|")
+def _rarer_transfer(form: Form) -> Meaning:
+    """These take another operand, another workgroup or a wider register, so their forms are not listed."""
+    if RARER.isdisjoint(form.modifiers):
+        raise Unknown
+    return _transfer(form)
+
+
+@instruction("atom red", f"b16|[bsu](32|64)|{FLOAT}")
+def _rarer_atomic(form: Form) -> Meaning:
+    if RARER.isdisjoint(form.modifiers) and VECTORS.keys().isdisjoint(form.modifiers):
+        raise Unknown
+    return _atomic(form)
+
+
+def update_for(name: str, kind: str) -> Update:
     if is_float(kind):
-        add = np.add if dtype(kind).kind == "f" else addition(kind)
-        return Update(name, add, _add_flushing if kind == "f32" else add, commutes=False)
+        return _float_update(name, kind)
     if name in SEQUENTIAL:
         change = SEQUENTIAL[name]
         commutes = name in ("inc", "dec")
-        return Update(name, change, change, commutes, on_plain_numbers=True, compares=name == "cas")
+        return Update(
+            name, change, change, commutes, on_plain_numbers=True, replaces=name == "exch", compares=name == "cas"
+        )
     combine = ASSOCIATIVE[name]
     if name in ("min", "max"):
         name = f"{name}.{kind}"  # a signed one does not commute with an unsigned one
     return Update(name, combine, combine, commutes=True, associative=combine)
+
+
+def _float_update(name: str, kind: str) -> Update:
+    if name == "add":
+        add = np.add if dtype(kind).kind == "f" else addition(kind)
+        return Update(name, add, _add_flushing if kind == "f32" else add, commutes=False)
+    if name not in ("min", "max") or not re.fullmatch(HALF, kind):
+        raise Unknown
+
+    def extreme(a: Value, b: Value) -> Value:
+        b_is_less = (b < a) | ((a == b) & np.signbit(b))
+        takes_b = np.isnan(a) | ((b_is_less == (name == "min")) & ~np.isnan(b))
+        return canonical(np.where(takes_b, b, a))
+
+    def change(old: Value, value: Value) -> Value:
+        return assemble(kind, list(map(extreme, elements(kind, old), elements(kind, value))))
+
+    return Update(f"{name}.{kind}", change, change, commutes=True)
 
 
 def _add_flushing(old: Value, value: Value) -> Value:
@@ -153,11 +202,20 @@ def _add_flushing(old: Value, value: Value) -> Value:
 
 
 @instruction("fence membar", "")
-def _fence(form: Form) -> Fence | Hint:
-    if form.take("proxy", "mbarrier_init"):
-        form.skip(".*")
-        return Hint()  # it orders only what instructions outside the table do
+def _fence(form: Form) -> Fence | ProxyFence | Hint:
+    if form.take("proxy"):
+        return _proxy_fence(form)
     if form.opcode == "membar":
         return Fence(order=Order.SC, scope=MEMBAR_LEVELS[form.need(*MEMBAR_LEVELS)])
+    form.skip(r"mbarrier_init|sync_restrict::.*")
     order = Order(form.take("sc", "acq_rel", "acquire", "release") or Order.ACQ_REL)
     return Fence(order=order, scope=SCOPES[form.need(*SCOPES)])
+
+
+def _proxy_fence(form: Form) -> ProxyFence | Hint:
+    proxy = form.need("async", "async::generic", "alias", "tensormap::generic")
+    space = SPACE_NAMES.get(form.take(*SPACE_NAMES))
+    form.skip(".*")
+    if not proxy.startswith("async"):
+        return Hint()  # no two addresses alias here, and tensor maps are read afresh each time
+    return ProxyFence(spaces=frozenset([space] if space else ["global", "shared"]))

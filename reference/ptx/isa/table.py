@@ -6,12 +6,15 @@ from functools import cache
 
 from . import (
     approximations,
+    barriers,
     bits,
     collectives,
     comparisons,
     control,
     conversions,
+    copies,
     integers,
+    matrices,
     memory,
     moves,
     reals,
@@ -22,7 +25,10 @@ from .listing import allows, forms_of, types_of
 from .meanings import ROWS, Meaning, Missing, Row
 
 # Each adds its rows.
-FAMILIES = (approximations, bits, collectives, comparisons, control, conversions, integers, memory, moves, reals, video)
+FAMILIES = (
+    *(approximations, bits, comparisons, conversions, integers, moves, reals, video),
+    *(barriers, collectives, control, copies, matrices, memory),
+)
 
 
 def row_of(text: str) -> Row | None:

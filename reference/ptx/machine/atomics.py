@@ -17,59 +17,81 @@ from lanediff.reference.ptx.isa.rounding import canonical
 from lanediff.reference.types import Array
 
 from . import taint
-from .memory_access import MemoryAccess, Part, gathered
+from .access import Access, Spread
+from .addressing import Addressing
 from .operands import bind
-from .program import Program, Statement
+from .program import Program
 from .registers import pick
 from .state import Frame, Machine, Step
+from .statement import Statement
 from .taint import Taint, Tainted
+from .transfers import as_column, columns, gathered, read_taint, write_taint
 
 FEW_CELLS = 8  # below this many at a time, a Python loop beats a NumPy call for each turn
 
 
 def atomic_step(statement: Statement, operation: MemoryOperation, program: Program) -> Step:
-    writers, readers, address = bind(statement, program.widths)
-    memory = MemoryAccess(statement.code, operation, address, program)
-    assert operation.update
-    updates = {"global": replace(operation.update, change=operation.update.change_in_global)}
-
-    def apply(machine: Machine, part: Part, operands: list[Array], stain: Taint) -> Tainted:
-        update = updates.get(part.region.space, operation.update)
-        assert update
-        access = memory.element(part)
-        words = part.region.words(operation.size).view(dtype(operation.type))
-        old = None
-        if update.associative and not writers:
-            update.associative.at(words, access.index, operands[0])
-        else:
-            old = _in_order(update, words, access.index, operands, machine.random.permutation(len(part.lanes)))
-        machine.accessed(access)
-        found = memory.read_taint(machine, part, access.cells)
-        left = taint.merge(taint.merge(found, stain), taint.where(access.cell_varies, taint.ORDERED))
-        _leave_taint(machine, memory, part, access.cells, left)
-        return old, taint.merge(found, taint.where(access.result_varies, taint.ORDERED))
+    """Each element of a vector is an atomic of its own."""
+    writers, readers, [address] = bind(statement, program.widths)
+    memory = Addressing(statement.code, operation, address, program)
+    size = operation.element_size
+    each = len(readers) // operation.count  # operands for an element
 
     def step(frame: Frame) -> None:
-        values, stains = zip(*(read(frame) for read in readers), strict=True)
-        stain = taint.merge(stains[0], stains[-1])
-        parts = []
-        results = []
-        for part in memory.parts(frame):
-            operands = [pick(frame.spread(value), part.chosen) for value in values]
-            parts.append(part)
-            results.append(apply(frame.machine, part, operands, pick(stain, part.chosen)))
-        for write in writers:
-            olds, old_stains = zip(*results, strict=True)
-            write(frame, gathered(frame, parts, olds), gathered(frame, parts, old_stains))
+        machine = frame.machine
+        operands = [read(frame) for read in readers]
+        accesses = memory.accesses(frame, operation.size)
+        for place in range(operation.count):
+            values, stains = zip(*operands[place * each : (place + 1) * each], strict=True)
+            stain = taint.merge(stains[0], stains[-1])
+            found = []
+            for access in accesses:
+                element = replace(access, start=access.start + place * size, size=size)
+                own = [pick(frame.spread(value), access.chosen) for value in values]
+                found.append(apply_update(machine, element, own, as_column(pick(stain, access.chosen)), bool(writers)))
+            if writers:
+                old, old_taint = gathered(accesses, found, (len(frame.lanes), 1), size)
+                writers[place](frame, old[:, 0].view(dtype(operation.type)), columns(old_taint, 1)[0])
 
     return step
 
 
-def _leave_taint(machine: Machine, memory: MemoryAccess, part: Part, cells: Array, stain: Taint) -> None:
+def apply_update(machine: Machine, access: Access, operands: list[Array], stain: Taint, needs_old: bool) -> Tainted:
+    """Gives the bits that each lane found, as a column."""
+    operation = access.operation
+    update = operation.update
+    assert update
+    if access.region.space == "global":
+        update = replace(update, change=update.change_in_global)
+    words = access.region.words(access.size).view(dtype(operation.type))
+    index = access.index(access.size)
+    old = None
+    if update.associative and not needs_old:
+        update.associative.at(words, index, operands[0])
+    else:
+        access.turns = machine.random.permutation(len(index))
+        seen = _in_order(update, words, index, operands, access.turns)
+        old = seen.view(f"u{access.size}")[:, None]
+        if operation.waits:
+            access.changed = update.change(seen, *operands) != seen
+    machine.accessed(access)
+
+    found = machine.origins.whole(read_taint(machine, access, access.size))
+    kept = taint.present(found & taint.FLAGS) if update.replaces and found is not None else found
+    left = taint.merge(kept, machine.origins.whole(stain))
+    _leave_taint(machine, access, taint.merge(left, as_column(taint.where(access.cell_varies, taint.ORDERED))))
+    return old, taint.merge(found, as_column(taint.where(access.result_varies, taint.ORDERED)))
+
+
+def _leave_taint(machine: Machine, access: Access, stain: Taint) -> None:
     """One lane's taint stands for the cell, so the strongest goes last."""
-    ranking = np.argsort(stain) if stain is not None and stain.ndim else None
-    ranked = Part(part.region, None, pick(part.lanes, ranking), part.offset, None)
-    memory.write_taint(machine, ranked, pick(cells, ranking), pick(stain, ranking))
+    if stain is not None and stain.ndim:
+        ranking = np.argsort(stain[:, 0], kind="stable")
+        spread = access.spread
+        ranked = Spread(pick(spread.offsets, ranking), spread.lanes[ranking], spread.groups[ranking])
+        access = replace(access, spread=ranked, address_flags=None)
+        stain = stain[ranking]
+    write_taint(machine, access, access.size, stain)
 
 
 def _in_order(update: Update, words: Array, index: Array, operands: list[Array], order: Array) -> Array:

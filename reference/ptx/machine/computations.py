@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
 from lanediff.reference.ptx.isa.forms import Value
 from lanediff.reference.ptx.isa.meanings import Computation, Fusion
+from lanediff.reference.ptx.syntax.nodes import width
 
 from . import taint
 from .operands import bind
-from .program import Program, Statement
+from .program import Program
+from .registers import RAW
 from .state import Frame, Step
-from .taint import Taint
+from .statement import Statement
+from .taint import Origins, Taint
 
 
 def computation_step(statement: Statement, meaning: Computation, program: Program) -> Step:
@@ -23,11 +28,11 @@ def computation_step(statement: Statement, meaning: Computation, program: Progra
     has_several_results = len(meaning.results) > 1
 
     def step(frame: Frame) -> None:
+        origins = frame.machine.origins
         values, stains = zip(*[read(frame) for read in readers], strict=True)
-        stain = taint.merge(own_taint, _inherited(meaning, values, stains))
+        stain = taint.merge(own_taint, _inherited(origins, meaning, values, stains))
         if meaning.unspecified:
-            reason = f"the ISA leaves {meaning.unspecified_case} unspecified"
-            origin = frame.machine.origins.taint(reason, statement.code)
+            origin = origins.taint(f"the ISA leaves {meaning.unspecified_case} unspecified", statement.code)
             stain = taint.merge(stain, taint.where(meaning.unspecified(*values), origin))
         results = compute(*values) if has_several_results else [compute(*values)]
         for write, result in zip(writers, results, strict=False):
@@ -66,16 +71,43 @@ def _own_taint(statement: Statement, meaning: Computation, program: Program) -> 
     return None
 
 
-def _inherited(meaning: Computation, values: Sequence[Value], stains: Sequence[Taint]) -> Taint:
-    if all(stain is None for stain in stains):
-        return None
-    ignored = meaning.ignores(*values) if meaning.ignores else None
-    total = None
+def _inherited(origins: Origins, meaning: Computation, values: Sequence[Value], stains: Sequence[Taint]) -> Taint:
+    if meaning.copies:
+        return stains[0]
+    if meaning.ignores and any(stain is not None for stain in stains):
+        stains = _without_ignored(meaning.ignores(*values), stains)
+    total = reduce(taint.merge, stains)
+    if meaning.bitwise and taint.has_origin(total):
+        bits = _undefined_bits(origins, meaning, values, stains)
+        return origins.with_bits(total, bits, width(meaning.results[0]))
+    return origins.whole(total)
+
+
+def _without_ignored(ignored: Sequence[Value], stains: Sequence[Taint]) -> list[Taint]:
+    kept = []
     for position, stain in enumerate(stains):
-        if ignored and stain is not None:
+        if stain is not None:
             # The last operand, or for the last the first, is the one that makes this one irrelevant.
             decider = stains[0] if position == len(stains) - 1 else stains[-1]
             is_decided = taint.or_clean(decider) <= taint.FLAGS
-            stain = np.where(ignored[position] & is_decided, taint.CLEAN, stain)
-        total = taint.merge(total, stain)
-    return taint.present(total)
+            stain = taint.present(np.where(ignored[position] & is_decided, taint.CLEAN, stain))
+        kept.append(stain)
+    return kept
+
+
+def _undefined_bits(origins: Origins, meaning: Computation, values: Sequence[Value], stains: Sequence[Taint]) -> Value:
+    """Those of the result that change when the undefined bits of the operands are all cleared or all set."""
+    choices = []
+    spoilt: Value = False  # where an operand that steers it is undefined
+    for position, (value, stain, kind) in enumerate(zip(values, stains, meaning.sources, strict=True)):
+        if position in meaning.bitwise and taint.has_origin(stain):
+            bits = origins.undefined_bits(stain, width(kind)).astype(RAW[width(kind)])
+            raw = value.view(bits.dtype)
+            choices.append([(raw & ~bits).view(value.dtype), (raw | bits).view(value.dtype)])
+        else:
+            choices.append([value])
+            spoilt = spoilt | (taint.or_clean(stain) > taint.FLAGS)
+    raw_result = RAW[width(meaning.results[0])]
+    first, *others = (meaning.compute(*operands).view(raw_result) for operands in itertools.product(*choices))
+    changing = reduce(np.bitwise_or, [(first ^ other).astype(np.uint64) for other in others], np.uint64(0))
+    return np.where(spoilt, np.uint64(taint.ALL_BITS), changing)

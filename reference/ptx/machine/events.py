@@ -1,4 +1,4 @@
-"""What the machine tells its observers. Lanes are numbered within the tile that is running."""
+"""What the machine tells its observers. Lanes are numbered within the tile that is running, and come in order."""
 
 from __future__ import annotations
 
@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from lanediff.reference.ptx.isa.forms import Value
-from lanediff.reference.ptx.isa.meanings import Collective, Fence, MemoryOperation
+from lanediff.reference.ptx.isa.meanings import MemoryOperation, Order
 from lanediff.reference.ptx.syntax.nodes import Instruction
 from lanediff.reference.types import Array
 
+from .access import Access
 from .memory import Region
+from .statement import Statement
 from .taint import Origin
 from .tile import Tile
 
@@ -21,38 +22,23 @@ class Halt(Exception):
     """The launch cannot go on. The observers have been told why."""
 
 
-@dataclass(slots=True, eq=False)
-class Access:
-    """One element of a memory instruction, by the lanes for which it falls in one region. It has just taken effect."""
-
-    code: Instruction
-    operation: MemoryOperation
-    region: Region
-    lanes: Array
-    cells: Array  # a row for each lane
-    index: Array  # among the region's words of the element's size
-    before: Array | None = None  # for a store, what was there
-    stored: Value = None
-    # An observer's answers, for each lane. The machine turns them into taint.
-    result_varies: Value = False  # whether another schedule could make it read something else
-    cell_varies: Value = False  # whether another could leave something else in the cell
-
-
 class Stray(Enum):
     WILD = auto()
     OUT_OF_BOUNDS = auto()
+    FREED = auto()
     READ_ONLY = auto()
     MISALIGNED = auto()
+    OUTSIDE_CLUSTER = auto()
 
 
 class StrayAccess(NamedTuple):
     how: Stray
     code: Instruction
     operation: MemoryOperation
+    size: int
     lane: int
     address: int
     region: Region | None = None
-    offset: int = 0
 
 
 class UndefinedUse(NamedTuple):
@@ -62,21 +48,29 @@ class UndefinedUse(NamedTuple):
     origin: Origin
 
 
-@dataclass(eq=False)
-class Meeting:
-    """Lanes that have all they waited for, and complete a collective instruction together."""
+class Place(NamedTuple):
+    """Someone does something at an instruction."""
 
-    meaning: Collective
-    lanes: Array
-    masks: Array | None  # for a warp instruction, each lane's members
-    numbers: Array | None  # for a barrier, the one that each lane named
-    sites: Array  # where each lane waited, as a key of `codes`
-    codes: dict[int, Instruction]
-
-
-class Waiter(NamedTuple):
-    lane: int
+    deed: str  # such as "lane 3 waits"
     code: Instruction
+
+
+class Breach(NamedTuple):
+    """A rule of barriers, masks or copies is broken, so that the machine cannot go on."""
+
+    message: str
+    fix: str
+    places: Sequence[Place]
+
+
+@dataclass(eq=False)
+class Signal:
+    """Lanes arrive at barriers, or learn that the latest phase of each has ended."""
+
+    lanes: Array
+    barriers: Array  # for each lane, a number that stands for its barrier in this tile
+    order: Order
+    for_copies: bool = False  # the arrival speaks for the lanes' `cp.async` alone
 
 
 class Observer:
@@ -85,23 +79,41 @@ class Observer:
     def tile_started(self, tile: Tile) -> None:
         self.tile = tile
 
-    def accessed(self, access: Access) -> None:
+    def tile_finished(self) -> None:
         pass
 
+    def accessed(self, access: Access) -> None:
+        """A write is about to take effect. An update just has."""
+
     def strayed(self, access: StrayAccess) -> None:
-        """The launch halts after this."""
+        """The access is left out, and a load gives zero."""
 
     def used_undefined(self, use: UndefinedUse) -> None:
         pass
 
-    def fenced(self, lanes: Array, fence: Fence) -> None:
+    def breached(self, breach: Breach) -> None:
+        """The launch halts after this."""
+
+    def ran(self, statement: Statement, lanes: Array) -> None:
+        """Told only of fences, barriers and waits, and of what touches the accumulators of a warpgroup."""
+
+    def synced_warps(self, lanes: Array, masks: Array) -> None:
         pass
 
-    def met(self, meeting: Meeting) -> None:
-        pass
+    def gathered(self, lanes: Array, blocks: Array) -> None:
+        """All that are left of their workgroups are at a barrier, each at the end of its block."""
 
     def passed_barrier(self, groups: Array) -> None:
+        """One that all the lanes of these workgroups waited at."""
+
+    def arrived(self, signal: Signal) -> None:
+        """At any other barrier."""
+
+    def delivered(self, barrier: int, agent: int) -> None:
+        """An mbarrier has counted the bytes of the copies that were made in its name."""
+
+    def phases_ended(self, barriers: Sequence[int]) -> None:
         pass
 
-    def deadlocked(self, waiters: Sequence[Waiter]) -> None:
-        """One lane for each form of instruction at which some still wait. The launch halts after this."""
+    def resumed(self, signal: Signal) -> None:
+        pass

@@ -3,37 +3,51 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
 from lanediff.reference.errors import Unsupported
+from lanediff.reference.ptx.isa.copies import BulkCopy
+from lanediff.reference.ptx.isa.matrices import WarpgroupProduct
+from lanediff.reference.ptx.isa.meanings import WARP
+from lanediff.reference.ptx.isa.moves import ClusterAddress
 from lanediff.reference.ptx.isa.spaces import SPACES, WINDOW_SHIFT, WINDOWS
-from lanediff.reference.ptx.syntax.nodes import Immediate, Name, Operand, Variable, names_in, source_name, width
+from lanediff.reference.ptx.syntax.nodes import Variable, names_in, source_name
+from lanediff.reference.types import Array
 
-from .literals import literal
+from .flows import ANYWHERE, spread
 from .memory import DeviceMemory, Owner, Region, window
-from .program import Program, spread
-from .registers import RAW
-from .taint import Origins
+from .program import Program
+from .shared_layout import RESERVED_BYTES, RESERVED_OFFSETS, SharedLayout
+from .special_registers import MULTIPROCESSORS, WARPS_IN_A_MULTIPROCESSOR
 from .tile import Shape, Tile
+from .variables import function_address, lasting_regions
 
 TILE_LANES = 1 << 14
 TILE_BYTES = 1 << 24  # of shared and local memory
 MAX_GROUP_BYTES = 16 * TILE_BYTES
+RESIDENT_LANES = MULTIPROCESSORS * WARPS_IN_A_MULTIPROCESSOR * WARP
 PRIVATE_ELEMENT = 4  # until a narrower access is made
+# Cooperative groups find the counter of their grid-wide barrier through these halves of an address.
+WORKSPACE_HALVES = {"%envreg1": 32, "%envreg2": 0}
+WORKSPACE_BYTES = 8
 
 
 class Grid:
     def __init__(self, program: Program, shape: Shape, args: Sequence[bytes], memory: DeviceMemory) -> None:
         self.program = program
         self.shape = shape
-        self.origins = Origins()
-        self.spaces = memory.spaces | {space: window(space) for space in ("shared", "local", "param")}
+        self.memory = memory
+        multicasts = any(copy.multicast for copy in program.meanings_of(BulkCopy))
+        self.maps_addresses = multicasts or bool(program.meanings_of(ClusterAddress))
+        self.shared = SharedLayout(is_tight=self.maps_addresses or bool(program.meanings_of(WarpgroupProduct)))
+        self.spaces = memory.spaces | {"shared": self.shared.space, "local": window("local"), "param": window("param")}
         self.regions: dict[str, Region] = {}  # by symbol
         for param, arg in zip(program.entry.params, args, strict=True):
             region = Region(param.name, len(arg), space="param", data=np.frombuffer(arg, np.uint8), writable=False)
             self.regions[param.name] = self.spaces["param"].add(region)
-        self._place_variables(memory.variables)
+        self._place_variables()
         self._copied = [*self.spaces["shared"].allocations, *self.spaces["local"].allocations]
 
     def locate(self, space: str, address: int) -> tuple[Region, int] | None:
@@ -47,14 +61,60 @@ class Grid:
         region = self.spaces[space].nearest(address - start)
         return (region, start + region.address) if region else None
 
+    def are_mapped(self, space: str, addresses: Array) -> Array:
+        """Whether each is inside some region."""
+        windows = {space: 0} if space else WINDOWS
+        spans = [(x.address + at, x.size) for name, at in windows.items() for x in self.spaces[name].allocations]
+        starts, sizes = np.array([(-1, 0), *sorted(spans)], np.int64).T
+        before = np.maximum(np.searchsorted(starts, addresses, "right") - 1, 0)
+        mapped: Array = (addresses >= 0) & (addresses - starts[before] < sizes[before])
+        return mapped
+
+    def constant(self, name: str) -> int | None:
+        """The value of a symbol or a special register that is the same for the whole launch."""
+        if name in self.regions:
+            return self.regions[name].address
+        if name in RESERVED_OFFSETS:
+            return self.regions["reserved"].address + RESERVED_OFFSETS[name]
+        if name in WORKSPACE_HALVES:
+            return self._workspace.address >> WORKSPACE_HALVES[name] & 0xFFFFFFFF
+        if name.startswith("%envreg"):
+            return 0
+        sizes = {"%total_smem_size": self.shared.bytes, "%aggr_smem_size": self.shared.bytes + RESERVED_BYTES}
+        return sizes.get(name, function_address(self.program.module, name))
+
+    @cached_property
+    def _workspace(self) -> Region:
+        return self.memory.add_buffer("the grid's barrier", np.zeros(WORKSPACE_BYTES, np.uint8), 4)
+
+    @cached_property
+    def written(self) -> list[Region]:
+        """The regions in global memory that the launch may write, as far as its code shows."""
+        everything = self.spaces["global"].allocations
+        if ANYWHERE in self.program.written_pointers:
+            return everything
+        sources = [region for name, region in self.regions.items() if name in self.program.written_pointers]
+        pointers = [word for region in sources if region.space == "param" for word in region.words(8).tolist()]
+        targets = {*sources, *map(self.spaces["global"].nearest, pointers)}
+        return [region for region in everything if region in targets]
+
+    @property
+    def _may_wait_for_later_groups(self) -> bool:
+        """A loop that only takes a lock does not, and would be slow with every lane in it."""
+        return any(x.waits and not (x.update and not x.update.commutes) for x in self.program.operations)
+
     def tiles(self) -> Iterator[Tile]:
         """Each finds its shared and local memory unwritten."""
+        shape = self.shape
         group_bytes = sum(map(self._group_bytes, self._copied))
         if group_bytes > MAX_GROUP_BYTES:
             raise Unsupported(f"a workgroup needs {group_bytes:,} bytes of shared and local memory", "use less.")
-        most = max(1, min(TILE_LANES // self.shape.slots, TILE_BYTES // (group_bytes or 1)))
-        for first in range(0, self.shape.group_count, most):
-            tile = Tile(self.shape, first, min(most, self.shape.group_count - first))
+        most = min(TILE_LANES // shape.slots, TILE_BYTES // (group_bytes or 1))
+        if shape.cooperative or (self._may_wait_for_later_groups and shape.group_count * shape.slots <= RESIDENT_LANES):
+            most = shape.group_count
+        most = max(shape.cluster_size, most - most % shape.cluster_size)
+        for first in range(0, shape.group_count, most):
+            tile = Tile(shape, first, min(most, shape.group_count - first))
             for region in self._copied:
                 region.data = np.zeros(tile.groups * self._group_bytes(region), np.uint8)
                 region.make_unwritten()
@@ -64,57 +124,25 @@ class Grid:
         copies = self.shape.slots if region.owner is Owner.LANE else 1
         return copies * region.stride
 
-    def _needed_variables(self) -> list[str]:
-        """Those that the code names, and those that their initial values point to."""
+    def _needed_variables(self) -> dict[str, Variable]:
+        """Those that the code names, and those that their initial values point to, in the order declared."""
         variables = self.program.variables
         named = self.program.names_read & (variables.keys() - self.regions.keys())
-        pointers = (([name], names_in(*variable.initial or ())) for name, variable in variables.items())
-        return sorted(spread(named, pointers) & variables.keys())
+        needed = spread(named, (([name], names_in(*variable.initial or ())) for name, variable in variables.items()))
+        return {name: variable for name, variable in variables.items() if name in needed}
 
-    def _place_variables(self, lasting: dict[str, Region]) -> None:
-        fresh = []
-        for name in self._needed_variables():
-            variable = self.program.variables[name]
-            if variable.space not in ("global", "const"):
-                self.regions[name] = self._private_region(name, variable)
-                continue
-            if name not in lasting:
-                data = np.zeros(variable.size, np.uint8)
-                is_global = variable.space == "global"
-                region = Region(source_name(name), variable.size, space=variable.space, data=data, writable=is_global)
-                lasting[name] = self.spaces[variable.space].add(region)
-                fresh.append(name)
-            self.regions[name] = lasting[name]
-        for name in fresh:
-            self._initialise(self.regions[name], self.program.variables[name])
-
-    def _private_region(self, name: str, variable: Variable) -> Region:
-        """Its bytes come with each tile. All `extern __shared__` arrays are one."""
-        label = "a local array" if name.startswith("__local_depot") else source_name(name)
-        region = Region(label, variable.size, space="local", data=np.zeros(0, np.uint8), element=PRIVATE_ELEMENT)
-        region.owner = Owner.LANE
-        if variable.space == "shared":
-            region.space = "shared"
-            region.owner = Owner.WORKGROUP
-        if variable.space == "shared" and not variable.size:
-            for other in self.spaces["shared"].allocations:
-                if other.is_dynamic:
-                    return other
-            region.size = self.shape.shared_bytes
-            region.is_dynamic = True
-        return self.spaces[region.space].add(region)
-
-    def _initialise(self, region: Region, variable: Variable) -> None:
-        bits = width(variable.type)
-        places = range(8 * variable.size // bits)
-        for place, item in zip(places, map(self._resolved, variable.initial or ()), strict=False):
-            if not isinstance(item, Immediate) or bits > 64:
-                fix = "fill it in the kernel, or run the case on a GPU against a `program`, a `model` or `expect`."
-                raise Unsupported(f"the PTX interpreter cannot initialise `{region.name}`", fix)
-            value = literal(item, variable.type if item.float_bits else f"b{bits}")
-            region.words(bits // 8)[place] = value.view(RAW[bits])
-
-    def _resolved(self, item: Operand) -> Operand:
-        if isinstance(item, Name) and (target := self.regions.get(item.name)):
-            return Immediate(target.address + WINDOWS[target.space] + item.offset)
-        return item
+    def _place_variables(self) -> None:
+        needed = self._needed_variables()
+        lasting = {name: variable for name, variable in needed.items() if variable.space in ("global", "const")}
+        self.regions |= lasting_regions(self.program.module, lasting, self.memory)
+        if not self.program.names_read.isdisjoint(RESERVED_OFFSETS):
+            self.regions["reserved"] = self.shared.add_reserved()
+        shared = {name: variable for name, variable in needed.items() if variable.space == "shared"}
+        self.regions |= self.shared.add_variables(shared, self.shape.shared_bytes)
+        for name in sorted(needed.keys() - lasting.keys() - shared.keys()):
+            label = "a local array" if name.startswith("__local_depot") else source_name(name)
+            region = Region(
+                label, needed[name].size, space="local", data=np.zeros(0, np.uint8), element=PRIVATE_ELEMENT
+            )
+            region.owner = Owner.LANE
+            self.regions[name] = self.spaces["local"].add(region)

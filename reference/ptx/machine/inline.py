@@ -6,11 +6,14 @@ What is left has no calls and no jump tables. An instruction that waits or leave
 from __future__ import annotations
 
 import itertools
+from functools import cached_property
 
 from lanediff.reference.errors import Unsupported
-from lanediff.reference.ptx.isa.meanings import Collective, Control, Flow
+from lanediff.reference.ptx.isa.meanings import Control, Flow
+from lanediff.reference.ptx.isa.moves import VectorMove
 from lanediff.reference.ptx.isa.table import meaning_of
 from lanediff.reference.ptx.syntax.nodes import (
+    Address,
     Function,
     Group,
     Immediate,
@@ -25,13 +28,13 @@ from lanediff.reference.ptx.syntax.nodes import (
     width,
 )
 
+from .statement import CARRY, Stopping
+
 MAX_INSTRUCTIONS = 1_000_000
 MAX_CALL_DEPTH = 64
 # Registers of the interpreter's own.
-CARRY = "%carry"
 CASE = "%case"
-# Printing changes no buffer, and a failed assertion stops the kernel.
-EXTERNAL = {"vprintf": "nanosleep.u32", "__assertfail": "trap"}
+SCRATCH = ("%scratch0", "%scratch1", "%scratch2", "%scratch3")
 
 
 def flow_of(instruction: Instruction) -> Flow | None:
@@ -51,7 +54,7 @@ class Inlined:
         self.module = module
         self.code: list[Instruction] = []
         self.labels: dict[str, int] = {}
-        self.widths = {CARRY: 32, CASE: 1}
+        self.widths = {CARRY: 32, CASE: 1} | dict.fromkeys(SCRATCH, 64)
         self.variables: dict[str, Variable] = module.variables | {param.name: param for param in entry.params}
         self._serials = itertools.count(1)
         self._stack: list[str] = []
@@ -102,8 +105,11 @@ class Inlined:
     def _append(self, instruction: Instruction) -> None:
         meaning = meaning_of(instruction.form)
         flow = meaning.flow if isinstance(meaning, Control) else None
-        if instruction.guard and isinstance(meaning, Control | Collective) and flow is not Flow.JUMP:
+        needs_a_block = isinstance(meaning, Stopping | VectorMove) or meaning.together > 1
+        if instruction.guard and needs_a_block and flow is not Flow.JUMP:
             self._jump_around(instruction, instruction.guard)
+        elif isinstance(meaning, VectorMove):
+            self._move_vector(instruction, meaning.type)
         elif flow is Flow.CALL:
             self._call(instruction)
         elif flow is Flow.JUMP_BY_INDEX:
@@ -116,6 +122,17 @@ class Inlined:
         self._emit(instruction, "bra", Name(skip), guard=Name(guard.name, not guard.negated))
         self._append(instruction._replace(guard=None))
         self.labels[skip] = len(self.code)
+
+    def _move_vector(self, move: Instruction, kind: str) -> None:
+        """Through other registers, since the two sides may share some."""
+        match move.operands:
+            case (Group(items=targets), Group(items=sources)) if len(targets) == len(sources) <= len(SCRATCH):
+                for scratch, source in zip(SCRATCH, sources, strict=False):
+                    self._emit(move, f"mov.{kind}", Name(scratch), source)
+                for scratch, target in zip(SCRATCH, targets, strict=False):
+                    self._emit(move, f"mov.{kind}", target, Name(scratch))
+            case _:
+                self._emit(move, f"{move.form} (of these operands)")
 
     def _jump_by_index(self, instruction: Instruction) -> None:
         match instruction.operands:
@@ -132,16 +149,55 @@ class Inlined:
         name = next((operand.name for operand in call.operands if isinstance(operand, Name)), "")
         actuals = [item for operand in call.operands if isinstance(operand, Group) for item in operand.items]
         callee = self.module.functions.get(name)
-        if not callee and name in EXTERNAL:
-            self._emit(call, EXTERNAL[name], Immediate(0))
+        if not callee and name == "__assertfail":
+            self._emit(call, "trap")
+        elif not callee and name == "vprintf" and len(actuals) == 3:
+            self._print(call, *("".join(names_in(actual)) for actual in actuals))
         elif name in self._stack or len(self._stack) > MAX_CALL_DEPTH:
             self._emit(call, f"call (recursive, to {name})")
         elif name in self.widths:
-            self._emit(call, "call (through a pointer)")
+            self._call_through(call, name, actuals)
         elif not callee or len(actuals) != len(callee.results + callee.params):
             self._emit(call, f"call (to {name})")
         else:
             self._enter(call, callee, actuals)
+
+    def _print(self, call: Instruction, result: str, format_text: str, values: str) -> None:
+        first, second = map(Name, SCRATCH[:2])
+        self._emit(call, "ld.param.u64", first, Address(format_text, 0))
+        self._emit(call, "ld.param.u64", second, Address(values, 0))
+        self._emit(call, "vprintf", first, first, second)
+        self._emit(call, "st.param.u32", Address(result, 0), first)
+
+    @cached_property
+    def _pointed_to(self) -> list[Function]:
+        """The functions whose addresses the module takes."""
+        bodies = (function.body for function in self.module.functions.values())
+        moves = (code for body in bodies for code in body if code.opcode != "call")
+        names = {name for code in moves for name in names_in(*code.operands)}
+        names |= {name for variable in self.module.variables.values() for name in names_in(*variable.initial or ())}
+        return [x for name, x in self.module.functions.items() if name in names and not x.is_entry]
+
+    def _call_through(self, call: Instruction, pointer: str, actuals: list[Operand]) -> None:
+        """Tries each function that could take these arguments. A pointer to none of them traps."""
+        sizes = [self._size_of(actual) for actual in actuals]
+        done = self._fresh("called#")
+        direct = [x for x in call.operands if isinstance(x, Group)]
+        for callee in self._pointed_to:
+            if [formal.size for formal in callee.results + callee.params] != sizes:
+                continue
+            other = self._fresh("other#")
+            self._emit(call, "setp.ne.u64", Name(CASE), Name(pointer), Name(callee.name))
+            self._emit(call, "bra", Name(other), guard=Name(CASE))
+            self._call(call._replace(operands=(Name(callee.name), *direct)))
+            self._emit(call, "bra", Name(done))
+            self.labels[other] = len(self.code)
+        self._emit(call, "trap")
+        self.labels[done] = len(self.code)
+
+    def _size_of(self, actual: Operand) -> int:
+        name = "".join(names_in(actual))
+        return self.variables[name].size if name in self.variables else self.widths.get(name, 32) // 8
 
     def _enter(self, call: Instruction, callee: Function, actuals: list[Operand]) -> None:
         """A `.param` stands for the caller's variable, while a `.reg` is copied in or out."""

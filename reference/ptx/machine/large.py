@@ -36,7 +36,7 @@ class LargeRegion(Region):
     @property
     def flags(self) -> np.uint16:
         assert self.taint is not None
-        found = taint.CLEAN
+        found = self.doubts
         for cells in self.touched:
             found |= np.bitwise_or.reduce(self.taint[cells])
         return found & taint.FLAGS
@@ -45,7 +45,6 @@ class LargeRegion(Region):
         self.pages.update(pages_under(start, len(data)))
         super().overwrite(start, data)
 
-    def cells_under(self, offset: Array, size: int) -> Array:
+    def touch(self, start: int, offsets: Array) -> None:
         """An access is aligned to its size, so it lies in one page."""
-        self.pages.update(np.unique(offset // PAGE_BYTES).tolist())
-        return super().cells_under(offset, size)
+        self.pages.update(np.unique((start + offsets) // PAGE_BYTES).tolist())

@@ -11,13 +11,14 @@ from lanediff.reference.launch.address_space import AddressSpace, Allocation
 from lanediff.reference.types import Array
 
 from . import taint
+from .taint import Origins
 
 GLOBAL_START = 0x7F00_0000_0000
 GLOBAL_GAP = 1 << 34
 WINDOW_GAP = 1 << 20
 # No two start alike, so that an address which is used in the wrong space finds nothing there.
 WINDOW_STARTS = {"shared": 1 << 20, "local": 1 << 29, "const": 2 << 29, "param": 3 << 29}
-COPY_ALIGNMENT = 16
+WIDEST_ACCESS = 32
 
 
 class Owner(Enum):
@@ -30,7 +31,7 @@ class Owner(Enum):
 
 @dataclass(eq=False, kw_only=True)
 class Region(Allocation):
-    """Bytes and their taint. One taint covers a cell, and cells shrink to the narrowest access made."""
+    """Bytes and their taint. One taint covers a cell, and cells shrink to the narrowest element accessed."""
 
     space: str
     data: Array  # of bytes; the copies of a tile lie end to end
@@ -38,7 +39,11 @@ class Region(Allocation):
     writable: bool = True
     owner: Owner = Owner.LAUNCH
     is_dynamic: bool = False  # shared memory whose size the launch gives
+    is_freed: bool = False
+    alignment: int = WIDEST_ACCESS  # all that its declaration promises
+    lead: int = 0  # unused bytes before each copy, so that its data is aligned as its address is
     cell: int = field(init=False)
+    doubts: np.uint16 = taint.CLEAN  # flags that hold for it as a whole
     taint: Array | None = None
 
     def __post_init__(self) -> None:
@@ -47,7 +52,8 @@ class Region(Allocation):
     @property
     def stride(self) -> int:
         """From one copy to the next."""
-        return self.size + -self.size % COPY_ALIGNMENT
+        used = self.lead + self.size
+        return used + -used % WIDEST_ACCESS
 
     @property
     def cell_count(self) -> int:
@@ -61,7 +67,7 @@ class Region(Allocation):
     @property
     def flags(self) -> np.uint16:
         """Those that any of its cells has."""
-        return taint.CLEAN if self.taint is None else np.bitwise_or.reduce(self.taint) & taint.FLAGS
+        return self.doubts if self.taint is None else self.doubts | np.bitwise_or.reduce(self.taint) & taint.FLAGS
 
     def make_unwritten(self) -> None:
         self.cell = self.element
@@ -83,16 +89,23 @@ class Region(Allocation):
         if self.taint is not None:
             self.taint[start // self.cell : (start + len(data)) // self.cell] = taint.CLEAN
 
-    def cells_under(self, offset: Array, size: int) -> Array:
-        """A row for each access."""
-        if size < self.cell:
-            if self.taint is not None:
-                self.taint = self.taint.repeat(self.cell // size)
-            self.cell = size
-        first: Array = (offset >> self.cell.bit_length() - 1)[:, None]
-        if size == self.cell:
-            return first
-        return first + np.arange(size // self.cell)
+    def restore(self, saved: Region) -> None:
+        """From a deep copy of it."""
+        self.data[:] = saved.data
+        self.taint = None if saved.taint is None else saved.taint.copy()
+        self.cell = saved.cell
+        self.doubts = saved.doubts
+
+    def touch(self, start: int, offsets: Array) -> None:
+        """Is told where each access begins."""
+
+    def narrow(self, size: int, origins: Origins) -> None:
+        """Makes its cells no wider than this."""
+        if size >= self.cell:
+            return
+        if self.taint is not None:
+            self.taint = origins.split(self.taint, self.cell // size, 8 * size).ravel()
+        self.cell = size
 
     def describe(self, offset: int, access_size: int) -> str:
         """PTX does not say what the elements of a variable are, so they are taken to have the size of the access."""
@@ -106,11 +119,13 @@ def window(space: str) -> AddressSpace[Region]:
 
 
 class DeviceMemory:
-    """What outlives a launch: the buffers, and the global and constant variables of each module."""
+    """What outlives a launch: the buffers, the global and constant variables of each module, and what was printed."""
 
     def __init__(self) -> None:
         self.spaces = {"global": AddressSpace[Region](GLOBAL_START, GLOBAL_GAP), "const": window("const")}
         self.variables: dict[str, Region] = {}
+        self.origins = Origins()
+        self.printed = bytearray()
 
     def add_buffer(self, name: str, data: Array, element: int, blank: bool = False) -> Region:
         region = Region(name, len(data), space="global", data=data, element=element)

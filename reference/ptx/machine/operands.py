@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from lanediff.reference.ptx.isa.forms import Unknown, Value, dtype, is_float
-from lanediff.reference.ptx.isa.meanings import Computation, MemoryOperation
-from lanediff.reference.ptx.syntax.nodes import Group, Immediate, Name, Operand, declared_name, width
+from lanediff.reference.ptx.isa.meanings import Computation
+from lanediff.reference.ptx.syntax.nodes import Address, Group, Immediate, Name, Operand, declared_name, width
 
-from . import taint
-from .inline import CARRY
 from .literals import literal
-from .program import Statement
 from .registers import RAW, pick
 from .state import Frame
+from .statement import CARRY, Statement
 from .taint import Taint, Tainted
 
 Reader = Callable[[Frame], Tainted]
@@ -29,30 +27,44 @@ class Bound(NamedTuple):
 
     writers: list[Writer]  # fewer than its results, if it leaves out an optional one
     readers: list[Reader]
-    address: Operand | None
+    addresses: list[Address]
 
 
-def bind(statement: Statement, widths: Widths) -> Bound:
+def bind(statement: Statement, widths: Widths, sources: Sequence[str] | None = None) -> Bound:
+    """`sources` is for an instruction whose form alone does not say what they are."""
     meaning = statement.meaning
-    operands = list(statement.code.operands)
-    targets: list[Operand] = []
-    address = None
-    if meaning.results and operands:
-        targets = _items(operands.pop(0), "{" if isinstance(meaning, MemoryOperation) else "|")
-    if isinstance(meaning, MemoryOperation):
-        address = operands.pop(0) if operands else None
-        operands = [item for operand in operands for item in _items(operand, "{")]
-        if len(targets) != len(meaning.results):
-            raise Unknown
-    if isinstance(meaning, Computation) and meaning.reads_carry:
-        operands.append(Name(CARRY))
-    if isinstance(meaning, Computation) and meaning.writes_carry:
-        targets.append(Name(CARRY))
-    if len(operands) != len(meaning.sources) or (meaning.results and not targets):
+    kinds = meaning.sources if sources is None else sources
+    targets, operands = _targets_and_sources(statement)
+    if meaning.default and len(operands) == len(kinds) - 1:
+        operands.insert(meaning.default.position, Immediate(meaning.default.value))
+    lacks_results = len(targets) != len(meaning.results) if meaning.takes_vectors else meaning.results and not targets
+    addresses = statement.addresses
+    lacks_addresses = not meaning.accumulates and len(addresses) != len(meaning.accesses)
+    if len(operands) != len(kinds) or lacks_results or lacks_addresses:
         raise Unknown(statement.code.text)
     writers = [writer(target, kind, widths) for target, kind in zip(targets, meaning.results, strict=False)]
-    readers = [reader(operand, kind, widths) for operand, kind in zip(operands, meaning.sources, strict=True)]
-    return Bound(writers, readers, address)
+    readers = [reader(operand, kind, widths) for operand, kind in zip(operands, kinds, strict=True)]
+    return Bound(writers, readers, addresses)
+
+
+def _targets_and_sources(statement: Statement) -> tuple[list[Operand], list[Operand]]:
+    meaning = statement.meaning
+    operands = list(statement.code.operands[: -meaning.ignored or None])
+    targets: list[Operand] = []
+    if meaning.results and operands:
+        targets = _items(operands.pop(0), "{" if meaning.takes_vectors else "|")
+    sources = list(targets) if meaning.accumulates else []
+    for operand in operands:
+        if isinstance(operand, Group) and operand.bracket == "[":
+            sources += operand.items[1:]
+        elif not isinstance(operand, Address):
+            sources += _items(operand, "{") if meaning.takes_vectors else [operand]
+    sources += map(Name, meaning.implied)
+    if isinstance(meaning, Computation) and meaning.reads_carry:
+        sources.append(Name(CARRY))
+    if isinstance(meaning, Computation) and meaning.writes_carry:
+        targets.append(Name(CARRY))
+    return targets, sources
 
 
 def _items(operand: Operand, bracket: str) -> list[Operand]:
@@ -69,8 +81,10 @@ def reader(operand: Operand, kind: str, widths: Widths) -> Reader:
         case Group():
             share = _share(operand, kind)
             return _packing([reader(item, share, widths) for item in operand.items], kind)
-        case Name() if operand.name not in widths and kind != "pred":
+        case Name() if operand.name not in widths:
             return _symbol(operand, kind)
+        case Name() if operand.offset and dtype(kind).kind in "iu":
+            return _plus_constant(_register(operand._replace(offset=0), kind, widths), operand.offset)
         case Name():
             return _register(operand, kind, widths)
     raise Unknown
@@ -92,13 +106,21 @@ def _register(operand: Name, kind: str, widths: Widths) -> Reader:
 
     def narrowed(frame: Frame) -> Tainted:
         value, stain = frame.get(name)
-        return value.astype(raw).view(wanted), stain
+        return value.astype(raw).view(wanted), frame.machine.origins.part(stain, 0, width(kind))
 
     if operand.negated:
         return negated
     if wanted == RAW[widths[name]]:
         return lambda frame: frame.get(name)
     return retyped if widths[name] == width(kind) else narrowed
+
+
+def _plus_constant(read: Reader, constant: int) -> Reader:
+    def plus(frame: Frame) -> Tainted:
+        value, stain = read(frame)
+        return value + np.int64(constant).astype(value.dtype), frame.machine.origins.whole(stain)
+
+    return plus
 
 
 def _require_register(operand: Name, kind: str, widths: Widths) -> None:
@@ -123,8 +145,11 @@ def _symbol(operand: Name, kind: str) -> Reader:
     raw = RAW[width(kind)]
 
     def read(frame: Frame) -> Tainted:
-        value = pick(frame.machine.symbol(operand.name), frame.selection) + offset
-        return value.astype(raw).view(dtype(kind)), None
+        value, stain = frame.machine.symbol(operand.name)
+        value = pick(value, frame.selection)
+        if operand.offset:
+            value = value + offset
+        return value.astype(raw).view(dtype(kind)), stain
 
     return read
 
@@ -135,12 +160,12 @@ def _packing(parts: list[Reader], kind: str) -> Reader:
 
     def read(frame: Frame) -> Tainted:
         packed = raw.type(0)
-        merged = None
+        stains = []
         for place, part in enumerate(parts):
             value, stain = part(frame)
             packed = packed | (value.astype(raw) << place * share)
-            merged = taint.merge(merged, stain)
-        return packed.view(dtype(kind)), merged
+            stains.append(stain)
+        return packed.view(dtype(kind)), frame.machine.origins.joined(stains, share)
 
     return read
 
@@ -158,11 +183,14 @@ def writer(operand: Operand, kind: str, widths: Widths) -> Writer:
     raw = RAW[widths[name]]
     # A register wider than the type gets the value extended by the type's sign.
     narrow = RAW[width(kind)] if is_float(kind) else dtype(kind)
+    padding = [None] * (widths[name] // width(kind) - 1)
 
     def whole(frame: Frame, value: Value, stain: Taint) -> None:
         frame.values[name] = value.view(raw), stain
 
     def extended(frame: Frame, value: Value, stain: Taint) -> None:
+        origins = frame.machine.origins
+        stain = origins.whole(stain) if narrow.kind == "i" else origins.joined([stain, *padding], width(kind))
         frame.values[name] = value.view(narrow).astype(raw), stain
 
     return whole if widths[name] == width(kind) else extended
@@ -172,6 +200,7 @@ def _unpacking(parts: list[Writer], kind: str) -> Writer:
     def write(frame: Frame, value: Value, stain: Taint) -> None:
         bits = value.view(RAW[8 * value.itemsize])
         for place, part in enumerate(parts):
-            part(frame, (bits >> place * width(kind)).astype(dtype(kind)), stain)
+            shift = place * width(kind)
+            part(frame, (bits >> shift).astype(dtype(kind)), frame.machine.origins.part(stain, shift, width(kind)))
 
     return write

@@ -1,30 +1,40 @@
-"""Where lanes wait for each other. They may meet from different places in the code, if the form is the same.
+"""Where the lanes of a warp wait for each other. They may meet from different places, if the form is the same.
 
-A lane that arrives leaves its operands here and stops being scheduled. Once all that it waits for have arrived or
-exited, the instruction is computed for the lot, with a row of each array for a warp, or at a barrier for a workgroup.
+A lane that arrives leaves its operands here and stops being scheduled. Once all that its mask names have arrived or
+exited, the instruction is computed for the lot, with a row of each array for a warp. Whole warps need not wait.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import reduce
 
 import numpy as np
 
 from lanediff.reference.ptx.isa.collectives import LANE_BITS, packed
-from lanediff.reference.ptx.isa.forms import Unknown, Value, dtype
-from lanediff.reference.ptx.isa.meanings import WARP, Collective, Members
-from lanediff.reference.ptx.syntax.nodes import Immediate, Instruction
+from lanediff.reference.ptx.isa.forms import Value, dtype
+from lanediff.reference.ptx.isa.meanings import WARP, Collective
+from lanediff.reference.ptx.syntax.nodes import Instruction
 from lanediff.reference.types import Array
 
 from . import taint
-from .events import Meeting, Waiter
+from .events import Place
 from .operands import Bound, bind
-from .program import Statement
 from .registers import pick
 from .state import Frame, Machine
+from .statement import Statement
 from .taint import Taint
 
 NOWHERE = -1
+WHOLE_WARP = np.uint32(0xFFFFFFFF)
+
+
+def are_whole_warps(lanes: Array) -> bool:
+    return not len(lanes) % WARP and bool(((lanes[::WARP] & -WARP) + WARP - 1 == lanes[WARP - 1 :: WARP]).all())
+
+
+def _rows(values: Value) -> Value:
+    return values.reshape(-1, WARP) if values is not None and values.ndim else values
 
 
 class Rendezvous:
@@ -34,110 +44,118 @@ class Rendezvous:
         size = machine.tile.size
         self.machine = machine
         self.meaning = meaning
-        self.is_barrier = meaning.waits_for is Members.WORKGROUP
         self.waiting = 0
-        self._width = machine.tile.slots if self.is_barrier else WARP
         self._block = np.full(size, NOWHERE, np.int32)  # where each lane waits
         self._operands = [np.zeros(size, dtype(kind)) for kind in meaning.sources]
-        self._taint: Array | None = None
-        self._codes: dict[int, Instruction] = {}  # by block
-        self._bound: dict[int, Bound] = {}
+        self._taint = np.zeros(size, np.uint16)
+        self._sites: dict[int, tuple[Statement, Bound]] = {}  # by block
 
-    def arrive(self, frame: Frame, block: int, statement: Statement) -> None:
-        if block not in self._bound:
-            self._bind(block, statement)
-        lanes = slice(None) if frame.selection is None else frame.lanes
-        self._block[lanes] = block
+    def arrive(self, frame: Frame, block: int, statement: Statement) -> bool:
+        """Says whether the instruction is done already."""
+        if block not in self._sites:
+            self._sites[block] = statement, bind(statement, self.machine.grid.program.widths)
+        bound = self._sites[block][1]
+        operands, stains = zip(*[read(frame) for read in bound.readers], strict=True)
+        stain = reduce(taint.merge, map(self.machine.origins.whole, stains[1:]), stains[0])
+        if not operands[-1].ndim and operands[-1] == WHOLE_WARP and are_whole_warps(frame.lanes):
+            self._tell(statement, frame.lanes, frame.spread(WHOLE_WARP))
+            self._run_at_once(frame, statement, bound, operands, stain)
+            return True
+        self._block[frame.lanes] = block
+        self._taint[frame.lanes] = taint.or_clean(stain)
         self.waiting += len(frame.lanes)
-        brought = None
-        for staged, read in zip(self._operands, self._bound[block].readers, strict=True):
-            staged[lanes], stain = read(frame)
-            brought = taint.merge(brought, stain)
-        if brought is not None and self._taint is None:
-            self._taint = np.zeros(self.machine.tile.size, np.uint16)
-        if self._taint is not None:
-            self._taint[lanes] = taint.or_clean(brought)
+        for staged, operand in zip(self._operands, operands, strict=True):
+            staged[frame.lanes] = operand
+        return False
 
-    def _bind(self, block: int, statement: Statement) -> None:
-        self._bound[block] = bind(statement, self.machine.grid.program.widths)
-        self._codes[block] = statement.code
-        sources = statement.code.operands[-len(self.meaning.sources) :]
-        if self.is_barrier and not isinstance(sources[0], Immediate):
-            raise Unknown(statement.code.text)
+    def _tell(self, statement: Statement, lanes: Array, masks: Array) -> None:
+        if self.meaning.orders_memory:
+            for observer in self.machine.observers:
+                observer.synced_warps(lanes, masks)
+        self.machine.ran(statement, lanes)
 
-    def first_waiter(self) -> Waiter:
-        lane = int(np.argmax(self._block != NOWHERE))
-        return Waiter(lane, self._codes[int(self._block[lane])])
+    def _run_at_once(self, frame: Frame, end: Statement, bound: Bound, operands: Sequence[Value], stain: Taint) -> None:
+        if not bound.writers:
+            return
+        shape = (len(frame.lanes) // WARP, WARP)
+        # A shuffle's pattern stays one row if all warps have the same.
+        spread = operands[:1] if self.meaning.shuffles else operands[:-1]
+        rows = [_rows(x) for x in (*map(frame.spread, spread), *operands[len(spread) : -1])]
+        results, stain = self._exchange(end.code, np.broadcast_to(WHOLE_WARP, shape), rows, _rows(stain), None)
+        self._deliver(Frame(self.machine, frame.lanes), bound, results, stain, shape, None)
 
-    def _rows(self, values: Array) -> Array:
-        return values.reshape(-1, self._width)
+    def waiters(self) -> Iterator[tuple[int, str, Instruction]]:
+        for block, (statement, _) in self._sites.items():
+            lanes = np.flatnonzero(self._block == block)
+            _, first = np.unique(self._operands[-1][lanes], return_index=True)
+            for lane in lanes[np.sort(first)]:
+                yield int(lane), f"with mask {self._operands[-1][lane]:#010x}", statement.code
 
     def release(self) -> Iterator[tuple[int, Array]]:
         """Completes the instruction for the lanes that have all they wait for. Gives them by the block they were in."""
-        here = self._rows(self._block != NOWHERE)
-        alive = self._rows(self.machine.alive)
-        operands = [self._rows(operand) for operand in self._operands]
-        if self.is_barrier:
-            members = here
-            ready = here & (here == alive).all(axis=1, keepdims=True)
-        else:
-            members = operands.pop() & packed(alive)
-            ready = here & (members & ~_companions(here, members) == 0)
+        here = _rows(self._block != NOWHERE)
+        *operands, masks = map(_rows, self._operands)
+        members = masks & packed(_rows(self.machine.alive))
+        ready = here & (members & ~_companions(here, members) == 0)
         lanes = np.flatnonzero(ready)
         if not len(lanes):
             return
         blocks = self._block[lanes]
-        self._announce(lanes, blocks, members, ready)
-        exchange = self._shuffled if self.meaning.shuffles else self._combined
-        results, stain = exchange(members, operands, ready)
+        self._require_membership(ready & (members & LANE_BITS == 0))
+        statement = self._sites[int(blocks[0])][0]
+        self._tell(statement, lanes, members.ravel()[lanes])
+        results, stain = self._exchange(statement.code, members, operands, _rows(taint.present(self._taint)), ready)
         self._block[lanes] = NOWHERE
         self.waiting -= len(lanes)
-        distinct = np.unique(blocks).tolist() if np.count_nonzero(blocks != blocks[0]) else [int(blocks[0])]
-        for block in distinct:
-            yield block, self._deliver(block, lanes[blocks == block], results, stain)
+        for block in np.flatnonzero(np.bincount(blocks)).tolist():
+            frame = Frame(self.machine, lanes[blocks == block])
+            self._deliver(frame, self._sites[block][1], results, stain, here.shape, frame.selection)
+            yield block, frame.lanes
 
-    def _announce(self, lanes: Array, blocks: Array, members: Array, ready: Array) -> None:
-        if self.is_barrier:
-            meeting = Meeting(self.meaning, lanes, None, self._operands[0][lanes], blocks, self._codes)
-        else:
-            meeting = Meeting(self.meaning, lanes, members.ravel()[lanes], None, blocks, self._codes)
-        for observer in self.machine.observers:
-            observer.met(meeting)
-        if self.is_barrier:
-            groups = np.flatnonzero(ready.any(axis=1))
-            for observer in self.machine.observers:
-                observer.passed_barrier(groups)
+    def _require_membership(self, is_stranger: Array) -> None:
+        if is_stranger.any():
+            lane = int(is_stranger.argmax())
+            name = self.machine.tile.name(lane)
+            place = Place(f"its mask is {self._operands[-1][lane]:#010x}", self._sites[int(self._block[lane])][0].code)
+            message = f"{name} runs a warp instruction whose mask leaves it out"
+            self.machine.breach(message, "pass a mask of all the lanes that run it.", place)
 
-    def _deliver(self, block: int, lanes: Array, results: tuple[Value, ...], stain: Taint) -> Array:
-        frame = Frame(self.machine, lanes)
-        shape = (self.machine.tile.size // self._width, self._width)
+    def _deliver(
+        self, frame: Frame, bound: Bound, results: Sequence[Value], stain: Taint, shape: Value, chosen: Array | None
+    ) -> None:
+        def flat(rows: Value) -> Value:
+            return pick(np.broadcast_to(rows, shape).ravel(), chosen) if rows is not None and rows.ndim else rows
+
         # The second result, a predicate, does not depend on the values that lanes exchange.
-        for write, result, own_taint in zip(self._bound[block].writers, results, (stain, None), strict=False):
-            flat = np.broadcast_to(result, shape).ravel()
-            write(frame, pick(flat, frame.selection), taint.present(pick(own_taint, frame.selection)))
+        for write, result, own_taint in zip(bound.writers, results, (stain, None), strict=False):
+            write(frame, flat(result), taint.present(flat(own_taint)))
         frame.save(frame.values)
-        return frame.lanes
 
-    def _shuffled(self, members: Array, operands: list[Array], ready: Array) -> tuple[tuple[Value, ...], Taint]:
-        source, inside = self.meaning.compute(members, *operands)
-        absent = members >> source.astype(np.uint32) & 1 == 0
-        code = self._codes[int(self._block[ready.argmax()])]
-        origin = self.machine.origins.taint("a shuffle reads a lane that is not taking part", code)
-        stain = taint.where(absent & ready, origin)
-        if self._taint is not None:
-            stain = taint.merge(stain, np.take_along_axis(self._rows(self._taint), source, axis=1))
-        moved = np.take_along_axis(operands[0], source, axis=1)
-        return (moved, inside), None if stain is None else stain.ravel()
-
-    def _combined(self, members: Array, operands: list[Array], ready: Array) -> tuple[tuple[Value, ...], Taint]:
+    def _exchange(
+        self, code: Instruction, members: Array, operands: list[Array], stain: Taint, ready: Array | None
+    ) -> tuple[Sequence[Value], Taint]:
+        """`ready` is None if every lane of every warp takes part."""
         results = self.meaning.compute(members, *operands)
-        if self._taint is None:
-            return results, None
-        brought = np.where(ready, self._rows(self._taint), taint.CLEAN)
-        if self.is_barrier:
-            return results, taint.merge_rows(brought).repeat(self._width)
-        heard = np.where(members[:, :, None] & LANE_BITS, brought[:, None, :], taint.CLEAN)
-        return results, taint.merge_rows(heard.reshape(-1, WARP))
+        if self.meaning.shuffles:
+            source, inside = results
+            stain = _from_lanes(stain, source)
+            if ready is not None:
+                origin = self.machine.origins.taint("a shuffle reads a lane that is not taking part", code)
+                stain = taint.merge(stain, taint.where(ready & (members >> source.astype(np.uint32) & 1 == 0), origin))
+            return (_from_lanes(operands[0], source), inside), stain
+        stain = self.machine.origins.whole(stain)
+        if stain is None or not stain.ndim:
+            return results, stain
+        if ready is None:
+            return results, taint.merge_along(stain, 1)[:, None]
+        heard = np.where(members[:, :, None] & LANE_BITS, stain[:, None, :], taint.CLEAN)
+        return results, taint.merge_along(heard, 2)
+
+
+def _from_lanes(rows: Value, source: Array) -> Value:
+    if rows is None or not rows.ndim:
+        return rows
+    return rows.take(source, axis=1) if source.ndim == 1 else np.take_along_axis(rows, source, axis=1)
 
 
 def _companions(here: Array, members: Array) -> Array:

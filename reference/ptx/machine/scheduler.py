@@ -1,133 +1,130 @@
-"""Chooses which lanes run next. All the lanes that are at one block run it together.
-
-The earliest block always goes first, so lanes that parted at a branch meet again after it. Where the order of lanes can
-show, the warps are dealt into cohorts, which take turns at random at each read of what another lane may change. A lane
-that goes round such a loop again moves to the next cohort, since it may be waiting for a lane of its own.
-"""
+"""Runs a tile. All the lanes that are at one block run it together, and then jump, wait or exit."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NoReturn
 
 import numpy as np
 
-from lanediff.reference.errors import Crash, Timeout, Unsupported
+from lanediff.reference.errors import Crash, Timeout
+from lanediff.reference.ptx.isa.barriers import Barrier, MbarrierWait
 from lanediff.reference.ptx.isa.forms import Unknown
-from lanediff.reference.ptx.isa.meanings import WARP, Collective, Control, Flow, Members
+from lanediff.reference.ptx.isa.meanings import WARP, Collective, Control, Flow
 from lanediff.reference.ptx.syntax.nodes import Immediate, Instruction
-from lanediff.reference.ptx.syntax.source_map import SourceMap
 from lanediff.reference.types import Array
 
-from .events import Halt, Observer
+from .barriers import SPLIT, SPLIT_FIX, Barriers
+from .cohorts import Cohorts, Turns
+from .events import Observer, Place
+from .executable import Executable
 from .grid import Grid
-from .operands import reader
-from .program import Block, Program, Statement
+from .mbarriers import MbarrierWaits
+from .operands import Reader, reader
 from .rendezvous import Rendezvous
-from .state import Frame, Machine, Step
-from .steps import step_for
+from .state import Frame, Machine
+from .statement import Statement
 
-COHORTS = 3
-Queue = dict[int, list[Array]]  # lanes, by the block that they will run next
+FAILED_WAITS = 50  # with no news of any mbarrier, after which lanes are taken to wait for ever
+RETRIES_BETWEEN_FAILURES = 64  # a lane that spins may need one that is put aside to go on
+DEADLOCK_FIX = "give each wait an arrival: check the counts, the bytes expected, and the parity that each wait passes."
 
 
-class Executable:
-    """A program with the steps of its blocks, each made when a lane first gets there."""
-
-    def __init__(self, program: Program, source_map: SourceMap) -> None:
-        self.program = program
-        self.source_map = source_map
-        self._steps: dict[Block, list[tuple[Instruction, Step]]] = {}
-
-    def steps_of(self, block: Block) -> list[tuple[Instruction, Step]]:
-        if block not in self._steps:
-            self._steps[block] = []
-            for statement in block.body:
-                try:
-                    self._steps[block].append((statement.code, step_for(statement, self.program)))
-                except Unknown as lacking:
-                    del self._steps[block]
-                    raise self.unsupported(statement.code, lacking) from None
-        return self._steps[block]
-
-    def unsupported(self, code: Instruction, lacking: Unknown) -> Unsupported:
-        what = " ".join(str(lacking).split()) or code.form
-        fix = "run the case on a GPU against a `program`, a `model` or `expect`, or avoid the instruction."
-        return self.source_map.error_at(Unsupported, code, f"the PTX interpreter does not have `{what}`", fix)
+@dataclass(frozen=True)
+class Schedule:
+    random: np.random.Generator
+    deadline: float
+    turns: Turns = Turns.RANDOM
 
 
 class Scheduler:
-    def __init__(self, executable: Executable, machine: Machine, deadline: float) -> None:
+    def __init__(self, executable: Executable, machine: Machine, schedule: Schedule) -> None:
         self._executable = executable
-        self._program = executable.program
+        self._blocks = executable.program.blocks
         self._machine = machine
-        self._deadline = deadline
+        self._deadline = schedule.deadline
+        self._cohorts = Cohorts(machine, schedule.turns)
         self._rendezvous: dict[Collective, Rendezvous] = {}
-        self._queues: list[Queue] = [{}]
-        self._cohort_of: Array | None = None
-        self._current = 0
-        # Where each lane runs one atomic once, shuffling the lanes within it already gives every order.
-        if self._program.retries or sum(block.yields for block in self._program.blocks) > 1:
-            self._queues = [{} for _ in range(COHORTS)]
-            self._cohort_of = machine.random.integers(COHORTS, size=machine.tile.size // WARP).repeat(WARP)
+        self._phase_waits = MbarrierWaits(machine)
+        self._uses_barriers = False
+        self._at_gates: dict[int, Array] = {}  # by block, the lanes that wait for the rest of their warp or warpgroup
+        self._guards: dict[int, Reader] = {}
+        self._last_loop: tuple[Instruction, Array] | None = None
+        self._retries = 0
+        self._failures: dict[int, int] = {}  # of waits, by the number of changes that mbarriers had then had
+
+    @cached_property
+    def _barriers(self) -> Barriers:
+        self._uses_barriers = True
+        return Barriers(self._machine)
 
     def run(self) -> None:
-        self._deal(0, np.flatnonzero(self._machine.alive))
-        while self._queues[self._current] or self._switch_cohort() or self._release_all():
-            queue = self._queues[self._current]
-            if not queue:
-                continue
-            number = min(queue)
-            arrivals = queue.pop(number)
-            self._run_block(number, arrivals[0] if len(arrivals) == 1 else np.concatenate(arrivals))
+        self._cohorts.deal(0, np.flatnonzero(self._machine.alive))
+        while self._cohorts.are_busy or self._release_all() or self._fail_waits():
+            number, lanes = self._cohorts.take()
+            if self._blocks[number].together > 1:
+                lanes = self._through_gate(number, lanes)
+            if len(lanes):
+                self._run_block(number, lanes)
+            if self._phase_waits.has_news:
+                self._resume(self._phase_waits.release())
             if time.monotonic() > self._deadline:
-                fix = "look for a loop that never ends, or raise `--timeout`."
-                raise Timeout("the kernel was still running on the PTX interpreter at its deadline", fix)
-        if waiters := [place.first_waiter() for place in self._rendezvous.values() if place.waiting]:
-            for observer in self._machine.observers:
-                observer.deadlocked(waiters)
-            raise Halt
+                self._time_out()
+        if self._machine.alive.any():
+            self._deadlock()
 
-    def _switch_cohort(self) -> bool:
-        """Whether any has lanes to run."""
-        busy = [number for number, queue in enumerate(self._queues) if queue]
-        if busy:
-            self._current = busy[self._machine.random.integers(len(busy))]
-        return bool(busy)
-
-    def _send(self, number: int, lanes: Array, cohort: int | None = None) -> None:
-        queue = self._queues[self._current if cohort is None else cohort]
-        if len(lanes):
-            queue.setdefault(number, []).append(lanes)
-
-    def _deal(self, number: int, lanes: Array) -> None:
-        """Sends each lane to the cohort of its warp."""
-        if self._cohort_of is None:
-            self._send(number, lanes)
-            return
-        for cohort in range(COHORTS):
-            self._send(number, lanes[self._cohort_of[lanes] == cohort], cohort)
+    def _resume(self, released: Iterable[tuple[int, Array]]) -> None:
+        for number, lanes in released:
+            self._cohorts.deal(number + 1, lanes)
 
     def _release(self, place: Rendezvous) -> None:
-        send = self._deal if place.is_barrier else self._send
         for number, lanes in place.release():
-            send(number + 1, lanes)
+            self._cohorts.send(number + 1, lanes)
 
     def _release_all(self) -> bool:
         """Lanes that have exited no longer hold anyone up. Says whether any can now run."""
         for place in self._rendezvous.values():
             if place.waiting:
                 self._release(place)
-        return any(self._queues)
+        if self._uses_barriers and self._barriers.waiting:
+            self._resume(self._barriers.release())
+        return self._cohorts.are_busy
+
+    def _fail_waits(self) -> bool:
+        """Lets the waits on mbarriers give `false`. Says whether that is worth trying."""
+        changes = self._machine.mbarriers.changes
+        self._failures = {changes: self._failures.get(changes, 0) + 1}
+        if self._failures[changes] <= FAILED_WAITS:
+            self._resume(self._phase_waits.give_up())
+        return self._cohorts.are_busy
+
+    def _through_gate(self, number: int, lanes: Array) -> Array:
+        """Those that make up whole warps or warpgroups, with any that came earlier."""
+        tile = self._machine.tile
+        together = self._blocks[number].together
+        if len(lanes) == tile.size and tile.slots % together == 0:
+            return lanes
+        if number in self._at_gates:
+            lanes = np.union1d(lanes, self._at_gates.pop(number))
+        units = tile.group[lanes] * tile.slots + tile.local[lanes] // together
+        is_whole = np.bincount(units)[units] == together
+        if not is_whole.all():
+            self._at_gates[number] = lanes[~is_whole]
+        whole: Array = lanes[is_whole]
+        return whole
 
     def _run_block(self, number: int, lanes: Array) -> None:
-        block = self._program.blocks[number]
+        block = self._blocks[number]
         frame = Frame(self._machine, lanes)
-        for code, step in self._executable.steps_of(block):
+        for code, step, last_uses in self._executable.lines_of(block):
             try:
                 step(frame)
             except Unknown as lacking:
                 raise self._executable.unsupported(code, lacking) from None
+            frame.forget(last_uses)
         frame.save(block.saved)
         if block.end:
             try:
@@ -135,62 +132,123 @@ class Scheduler:
             except Unknown as lacking:
                 raise self._executable.unsupported(block.end.code, lacking) from None
         else:
-            self._send(number + 1, frame.lanes)
+            self._cohorts.send(number + 1, frame.lanes)
         if block.yields:
-            self._switch_cohort()
+            self._cohorts.give_way()
 
     def _leave(self, number: int, end: Statement, frame: Frame) -> None:
         match end.meaning:
             case Control(flow=Flow.JUMP):
                 self._jump(number, end.code, frame)
             case Collective() as collective:
-                self._wait(number, end, collective, frame)
+                self._meet(number, end, collective, frame)
+            case Barrier() as barrier:
+                self._wait_at_barrier(number, end, barrier, frame)
+            case MbarrierWait():
+                self._phase_waits.arrive(frame, number, end)
             case Control(flow=Flow.TRAP):
                 message = f"{self._machine.tile.name(frame.lanes[0])} traps"
                 fix = "find why this point is reached: it is a trap or a failed assertion."
                 raise self._executable.source_map.error_at(Crash, end.code, message, fix)
             case _:
                 self._machine.alive[frame.lanes] = False
-                if self._program.retries:
+                if self._executable.program.retries:
                     self._release_all()
 
-    def _wait(self, number: int, end: Statement, meaning: Collective, frame: Frame) -> None:
-        is_plain_barrier = meaning.waits_for is Members.WORKGROUP and end.code.operands == (Immediate(0),)
-        if is_plain_barrier and not meaning.results and frame.selection is None:  # all are here, so nobody waits
+    def _meet(self, number: int, end: Statement, meaning: Collective, frame: Frame) -> None:
+        if meaning not in self._rendezvous:
+            self._rendezvous[meaning] = Rendezvous(self._machine, meaning)
+        if self._rendezvous[meaning].arrive(frame, number, end):
+            self._cohorts.send(number + 1, frame.lanes)
+        else:
+            self._release(self._rendezvous[meaning])
+
+    def _wait_at_barrier(self, number: int, end: Statement, meaning: Barrier, frame: Frame) -> None:
+        is_plain = end.code.operands == (Immediate(0),) and meaning.waits
+        if is_plain and frame.selection is None:  # all are here, so nobody waits
+            self._machine.ran(end, frame.lanes)
             groups = np.arange(self._machine.tile.groups)
             for observer in self._machine.observers:
                 observer.passed_barrier(groups)
-            self._deal(number + 1, frame.lanes)
-            return
-        if meaning not in self._rendezvous:
-            self._rendezvous[meaning] = Rendezvous(self._machine, meaning)
-        self._rendezvous[meaning].arrive(frame, number, end)
-        self._release(self._rendezvous[meaning])
+            self._cohorts.deal(number + 1, frame.lanes)
+        else:
+            self._barriers.arrive(frame, number, end)
+            self._resume(self._barriers.release())
 
     def _jump(self, number: int, code: Instruction, frame: Frame) -> None:
-        block = self._program.blocks[number]
+        block = self._blocks[number]
         if block.target is None:
             raise Unknown
         taken = np.True_
         if code.guard:
-            taken, stain = reader(code.guard, "pred", self._program.widths)(frame)
+            if number not in self._guards:
+                self._guards[number] = reader(code.guard, "pred", self._executable.program.widths)
+            taken, stain = self._guards[number](frame)
             self._machine.branch_on(frame.lanes, stain, code)
-        cohort = (self._current + 1) % len(self._queues) if block.retries else self._current
         count = np.count_nonzero(taken)
-        if count == taken.size:
-            self._send(block.target, frame.lanes, cohort)
-        elif count == 0:
-            self._send(number + 1, frame.lanes)
-        else:
-            self._send(block.target, frame.lanes[taken], cohort)
-            self._send(number + 1, frame.lanes[~taken])
+        if count < taken.size:
+            self._cohorts.send(number + 1, frame.lanes[~taken] if count else frame.lanes)
+        if not count:
+            return
+        jumping = frame.lanes if count == taken.size else frame.lanes[taken]
+        self._cohorts.send(block.target, jumping, onward=int(block.retries))
+        if block.target <= number:
+            self._last_loop = code, jumping
+        if block.retries:
+            self._retries += 1
+            if self._retries % RETRIES_BETWEEN_FAILURES == 0:
+                self._resume(self._phase_waits.give_up())
+
+    def _time_out(self) -> NoReturn:
+        message = "the kernel was still running on the PTX interpreter at its deadline"
+        fix = "look for a loop that never ends, or raise `--timeout`."
+        if not self._last_loop:
+            raise Timeout(message, fix)
+        code, lanes = self._last_loop
+        source_map = self._executable.source_map
+        message += f"\n  {self._machine.tile.names(lanes)} last went round the loop at {source_map.quote(code)}"
+        raise source_map.error(Timeout, message, "see that this loop ends for these lanes, or raise `--timeout`.", code)
+
+    def _waiters(self) -> Iterator[tuple[int, str, Instruction]]:
+        """A lane for each place, what it waits for, and the instruction."""
+        for place in self._rendezvous.values():
+            yield from place.waiters()
+        if self._uses_barriers:
+            yield from self._barriers.waiters()
+        yield from self._phase_waits.waiters()
+        for number, lanes in self._at_gates.items():
+            block = self._blocks[number]
+            unit = "warp" if block.together == WARP else "warpgroup"
+            yield int(lanes[0]), f"for all {block.together} lanes of its {unit}", block.body[0].code
+
+    def _deadlock(self) -> NoReturn:
+        tile = self._machine.tile
+        waiters = list(self._waiters())
+        cluster_lanes = tile.slots * tile.shape.cluster_size
+        first = min(lane for lane, _, _ in waiters) // cluster_lanes
+        waiters = [waiter for waiter in waiters if waiter[0] // cluster_lanes == first]
+        places = [Place(f"{tile.name(lane)} waits {what}".rstrip(), code) for lane, what, code in waiters]
+        if self._phase_waits.waiting or any(what.startswith("for barrier") for _, what, _ in waiters):
+            self._machine.breach("deadlock: every lane that is left waits for another", DEADLOCK_FIX, *places)
+        if len(places) > 1 and len({place.code for place in places}) == 1:
+            fix = "give all the lanes of a mask that same mask."
+            self._machine.breach("lanes that must meet pass different masks", fix, *places)
+        self._machine.breach(SPLIT, SPLIT_FIX, *places)
 
 
 def run_grid(
-    executable: Executable, grid: Grid, observers: Sequence[Observer], random: np.random.Generator, deadline: float
+    executable: Executable,
+    grid: Grid,
+    observers: Sequence[Observer],
+    schedule: Schedule,
+    progress: Callable[[float], None] | None = None,
 ) -> None:
     with np.errstate(all="ignore"):
         for tile in grid.tiles():
             for observer in observers:
                 observer.tile_started(tile)
-            Scheduler(executable, Machine(grid, tile, observers, random), deadline).run()
+            Scheduler(executable, Machine(grid, tile, observers, schedule.random), schedule).run()
+            for observer in observers:
+                observer.tile_finished()
+            if progress:
+                progress((tile.first_group + tile.groups) / grid.shape.group_count)

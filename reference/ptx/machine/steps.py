@@ -2,19 +2,44 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
+from lanediff.reference.ptx.isa.barriers import MbarrierSetup, MbarrierUpdate
+from lanediff.reference.ptx.isa.copies import AsyncCopy, AsyncStore, BulkCopy, Commit, GroupWait
 from lanediff.reference.ptx.isa.forms import Unknown, Value
-from lanediff.reference.ptx.isa.meanings import WARP, ActiveMask, Computation, Fence, Hint, MemoryOperation
+from lanediff.reference.ptx.isa.matrices import (
+    MatrixProduct,
+    MatrixTransfer,
+    TileTransfer,
+    Transposition,
+    WarpgroupFence,
+    WarpgroupProduct,
+)
+from lanediff.reference.ptx.isa.meanings import (
+    WARP,
+    ActiveMask,
+    Computation,
+    Fence,
+    Hint,
+    Meaning,
+    MemoryOperation,
+    Print,
+    ProxyFence,
+)
 from lanediff.reference.races import Kind
 
-from . import taint
+from . import copies, matrices, mbarriers, taint
 from .atomics import atomic_step
 from .computations import computation_step
-from .operands import bind, reader
-from .program import Program, Statement
+from .operands import bind, reader, writer
+from .printing import print_step
+from .program import Program
 from .registers import RAW, pick, scatter, scatter_taint
 from .state import Frame, Step
+from .statement import Statement
 from .transfers import load_step, store_step
 
 MEMORY_STEPS = {Kind.READ: load_step, Kind.WRITE: store_step, Kind.UPDATE: atomic_step}
@@ -22,26 +47,26 @@ MEMORY_STEPS = {Kind.READ: load_step, Kind.WRITE: store_step, Kind.UPDATE: atomi
 
 def step_for(statement: Statement, program: Program) -> Step:
     """The step raises Unknown if the instruction cannot be run, and a lane gets that far."""
+    meaning = statement.meaning
     try:
-        step = _unguarded(statement, program)
+        kind = next((kind for kind in type(meaning).__mro__ if kind in STEPS), None)
+        if not kind:
+            raise Unknown
+        step = STEPS[kind](statement, meaning, program)
+        if program.accumulators and not program.accumulators.isdisjoint(statement.reads + statement.writes):
+            step = _announced(statement, step)
+        return _guarded(statement, step, program) if statement.code.guard else step
     except Unknown as lacking:
-        step = _refusing(str(lacking))
-    return _guarded(statement, step, program) if statement.code.guard else step
+        refusal = _refusing(str(lacking))
+        return _guarded(statement, refusal, program) if statement.code.guard else refusal
 
 
-def _unguarded(statement: Statement, program: Program) -> Step:
-    match statement.meaning:
-        case Computation() as computation:
-            return computation_step(statement, computation, program)
-        case MemoryOperation() as operation:
-            return MEMORY_STEPS[operation.kind](statement, operation, program)
-        case Fence() as fence:
-            return _fence_step(fence)
-        case ActiveMask():
-            return _active_mask_step(statement, program)
-        case Hint():
-            return lambda frame: None
-    raise Unknown
+def _announced(statement: Statement, step: Step) -> Step:
+    def announced(frame: Frame) -> None:
+        frame.machine.ran(statement, frame.lanes)
+        step(frame)
+
+    return announced
 
 
 def _refusing(what: str) -> Step:
@@ -51,15 +76,19 @@ def _refusing(what: str) -> Step:
     return step
 
 
-def _fence_step(fence: Fence) -> Step:
-    def step(frame: Frame) -> None:
-        for observer in frame.machine.observers:
-            observer.fenced(frame.lanes, fence)
-
-    return step
+def _ordering_step(statement: Statement, meaning: Meaning, program: Program) -> Step:
+    """Everything takes effect at once here, so a fence or a wait matters only to the checks."""
+    return lambda frame: frame.machine.ran(statement, frame.lanes)
 
 
-def _active_mask_step(statement: Statement, program: Program) -> Step:
+def _hint_step(statement: Statement, meaning: Hint, program: Program) -> Step:
+    if not meaning.results:
+        return lambda frame: None
+    write = writer(statement.code.operands[0], meaning.results[0], program.widths)
+    return lambda frame: write(frame, np.uint64(0), None)
+
+
+def _active_mask_step(statement: Statement, meaning: ActiveMask, program: Program) -> Step:
     write = bind(statement, program.widths).writers[0]
 
     def step(frame: Frame) -> None:
@@ -99,7 +128,7 @@ def _guarded(statement: Statement, step: Step, program: Program) -> Step:
             size = len(frame.lanes)
             frame.values[name] = scatter(old, size, chosen, new), scatter_taint(old_taint, size, chosen, stain)
 
-    run_some = blended if isinstance(statement.meaning, Computation) else narrowed
+    run_some = blended if isinstance(statement.meaning, Computation) and not program.accumulators else narrowed
 
     def guarded(frame: Frame) -> None:
         taken, stain = read_guard(frame)
@@ -111,3 +140,24 @@ def _guarded(statement: Statement, step: Step, program: Program) -> Step:
             run_some(frame, taken)
 
     return guarded
+
+
+# How to run each class of meaning. The scheduler runs those that jump or wait.
+STEPS: dict[type[Meaning], Callable[[Statement, Any, Program], Step]] = {
+    Computation: computation_step,
+    MemoryOperation: lambda statement, meaning, program: MEMORY_STEPS[meaning.kind](statement, meaning, program),
+    ActiveMask: _active_mask_step,
+    Hint: _hint_step,
+    Print: print_step,
+    **dict.fromkeys((Fence, ProxyFence, WarpgroupFence, Commit, GroupWait), _ordering_step),
+    MbarrierSetup: mbarriers.setup_step,
+    MbarrierUpdate: mbarriers.update_step,
+    AsyncCopy: copies.async_copy_step,
+    AsyncStore: copies.async_store_step,
+    BulkCopy: copies.BulkCopyStep,
+    MatrixProduct: matrices.product_step,
+    WarpgroupProduct: matrices.WarpgroupProductStep,
+    TileTransfer: matrices.tile_transfer_step,
+    Transposition: matrices.transposition_step,
+    MatrixTransfer: matrices.matrix_transfer_step,
+}

@@ -1,32 +1,28 @@
-"""The shape of a launch, and the tiles of whole workgroups in which it runs."""
+"""The shape of a launch, and the tiles of whole clusters in which it runs."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from lanediff.reference.launch.code import Dim3
-from lanediff.reference.ptx.isa.forms import Unknown, Value
+from lanediff.reference.ptx.isa.forms import Value
 from lanediff.reference.ptx.isa.meanings import WARP
 
-AXES = ("x", "y", "z")
-LANE_REGISTERS: dict[str, Callable[[Value], Value]] = {
-    "%laneid": lambda lane: lane,
-    "%lanemask_eq": lambda lane: 1 << lane,
-    "%lanemask_lt": lambda lane: (1 << lane) - 1,
-    "%lanemask_le": lambda lane: (2 << lane) - 1,
-    "%lanemask_gt": lambda lane: (1 << WARP) - (2 << lane),
-    "%lanemask_ge": lambda lane: (1 << WARP) - (1 << lane),
-    "WARP_SZ": lambda lane: WARP,
-}
+
+def coordinate(linear: Value, extents: Dim3, axis: int) -> Value:
+    if extents[axis] == 1:
+        return 0
+    return linear // math.prod(extents[:axis]) % extents[axis]
 
 
 @dataclass(frozen=True)
 class Shape:
+    """Workgroups are counted cluster by cluster, so that those of one cluster are neighbours."""
+
     groups: Dim3
     workgroup: Dim3
     shared_bytes: int = 0
@@ -42,12 +38,36 @@ class Shape:
         return math.prod(self.workgroup)
 
     @cached_property
+    def cluster_extents(self) -> Dim3:
+        return self.cluster or (1, 1, 1)
+
+    @cached_property
+    def cluster_size(self) -> int:
+        return math.prod(self.cluster_extents)
+
+    @cached_property
+    def clusters(self) -> Dim3:
+        x, y, z = (groups // extent for groups, extent in zip(self.groups, self.cluster_extents, strict=True))
+        return x, y, z
+
+    @cached_property
     def slots(self) -> int:
         """The places that a workgroup takes in a tile, where it is padded to whole warps."""
         return self.group_size + -self.group_size % WARP
 
+    def group_coordinate(self, group: Value, axis: int) -> Value:
+        if self.cluster_size == 1:
+            return coordinate(group, self.groups, axis)
+        cluster, rank = divmod(group, self.cluster_size)
+        corner = coordinate(cluster, self.clusters, axis) * self.cluster_extents[axis]
+        return corner + coordinate(rank, self.cluster_extents, axis)
+
+    def group_number(self, group: int) -> int:
+        """As users count them, along x first."""
+        return int(sum(self.group_coordinate(group, axis) * math.prod(self.groups[:axis]) for axis in range(3)))
+
     def lane_name(self, group: int, local: int) -> str:
-        return f"lane {group * self.group_size + local}"
+        return f"lane {self.group_number(group) * self.group_size + local}"
 
 
 class Tile:
@@ -60,33 +80,14 @@ class Tile:
         self.slots = shape.slots
         self.size = groups * shape.slots
         self.everyone = np.arange(self.size)
-        self.group, self.local = np.divmod(self.everyone, shape.slots)
+        self.group = np.arange(groups).repeat(shape.slots)
+        self.local = self.everyone - self.group * shape.slots
 
     def name(self, lane: int) -> str:
         return self.shape.lane_name(self.first_group + self.group[lane], self.local[lane])
 
-    def special_register(self, name: str) -> Value:
-        if name in LANE_REGISTERS:
-            return LANE_REGISTERS[name](self.local % WARP)
-        register, _, axis_name = name.partition(".")
-        if name == "%dynamic_smem_size":
-            return self.shape.shared_bytes
-        if axis_name not in AXES:
-            raise Unknown(name)
-        axis = AXES.index(axis_name)
-        match register:
-            case "%ntid":
-                return self.shape.workgroup[axis]
-            case "%nctaid":
-                return self.shape.groups[axis]
-            case "%tid":
-                return _coordinate(self.local, self.shape.workgroup, axis)
-            case "%ctaid":
-                return _coordinate(self.first_group + self.group, self.shape.groups, axis)
-        raise Unknown(name)
-
-
-def _coordinate(linear: Value, extents: Dim3, axis: int) -> Value:
-    if extents[axis] == 1:
-        return 0
-    return linear // math.prod(extents[:axis]) % extents[axis]
+    def names(self, lanes: Value) -> str:
+        """Of some lanes in order."""
+        if len(lanes) == 1:
+            return self.name(lanes[0])
+        return f"{len(lanes)} lanes, from {self.name(lanes[0])} to {self.name(lanes[-1])},"

@@ -1,67 +1,174 @@
-"""Loads and stores, of scalars and vectors."""
+"""Moves elements and their taint to and from memory, and runs loads and stores."""
 
 from __future__ import annotations
 
-from lanediff.reference.ptx.isa.forms import dtype
+from collections.abc import Sequence
+
+import numpy as np
+
+from lanediff.reference.ptx.isa.forms import Value, dtype
 from lanediff.reference.ptx.isa.meanings import MemoryOperation
+from lanediff.reference.types import Array
 
 from . import taint
-from .memory_access import MemoryAccess, Part, gathered
+from .access import Access
+from .addressing import Addressing
+from .memory import Owner
 from .operands import bind
-from .program import Program, Statement
+from .program import Program
 from .registers import RAW, pick
 from .state import Frame, Machine, Step
-from .taint import Tainted
+from .statement import Statement
+from .taint import Taint, Tainted
+
+
+def as_column(values: Value) -> Value:
+    """One for each lane, shaped to go with a row of elements for each."""
+    return values[:, None] if isinstance(values, np.ndarray) and values.ndim else values
+
+
+def read_taint(machine: Machine, access: Access, element: int) -> Taint:
+    """With a row of elements for each lane, unless all have the same."""
+    region = access.region
+    stain = None
+    if region.taint is not None:
+        region.narrow(element, machine.origins)
+        cells = access.take(region.taint, access.size // region.cell)
+        stain = taint.present(cells)
+        if taint.has_origin(stain):
+            reason = f"{region.name} is read where nothing has written it"
+            origin = machine.origins.taint(reason, access.code, region.name)
+            stain = cells = np.where(cells & ~taint.FLAGS == taint.UNWRITTEN, origin, cells)
+        if stain is not None and stain.ndim:
+            parts = element // region.cell
+            stain = machine.origins.joined([cells[:, part::parts] for part in range(parts)], 8 * region.cell)
+    return taint.merge(stain, as_column(access.address_flags))
+
+
+def write_taint(machine: Machine, access: Access, element: int, stain: Taint) -> None:
+    """An undefined value may rest in shared or local memory. It matters once it reaches a buffer."""
+    region = access.region
+    if region.space == "global" and taint.has_origin(stain):
+        stain = _fit_for_a_buffer(machine, access, element, stain)
+    stain = taint.merge(stain, as_column(access.address_flags))
+    stain = taint.merge(stain, as_column(taint.present(pick(machine.steered, access.lanes))))
+    if region.taint is None and stain is None:
+        return
+    region.narrow(element, machine.origins)
+    if region.taint is None:
+        region.taint = np.zeros(region.cell_count, np.uint16)
+    stain = taint.or_clean(stain)
+    if stain.ndim or stain > taint.FLAGS:
+        rows = np.broadcast_to(stain, (len(access.lanes), access.size // element))
+        stain = machine.origins.split(rows, element // region.cell, 8 * region.cell).reshape(len(rows), -1)
+    access.put(region.taint, access.size // region.cell, np.asarray(stain))
+
+
+def _fit_for_a_buffer(machine: Machine, access: Access, element: int, stain: Taint) -> Taint:
+    """A store to one bit-field writes back the unwritten bits around it, and they stay unwritten."""
+    origins = machine.origins
+    rows = np.broadcast_to(stain, (len(access.lanes), access.size // element))
+    bits = origins.undefined_bits(rows, 8 * element)
+    unwritten = origins.undefined_bits(read_taint(machine, access, element), 8 * element)
+    own = [x for x in np.unique(rows).tolist() if origins.of(x).variable == access.region.name]
+    is_written_back = np.isin(rows, own) & (bits & ~unwritten == 0) & (rows != origins.whole(rows))
+    worst = np.where(is_written_back, taint.CLEAN, rows).max(axis=1)
+    machine.require_defined(access.lanes, worst, "a store", access.code)
+    return np.where(is_written_back, rows, rows & taint.FLAGS)
+
+
+def _load(machine: Machine, access: Access, element: int) -> Tainted:
+    machine.accessed(access)
+    stain = read_taint(machine, access, element)
+    if access.result_varies is not False:
+        stain = taint.merge(stain, as_column(taint.where(access.result_varies, taint.ORDERED)))
+    return access.read(element), stain
+
+
+def gathered(accesses: Sequence[Access], pieces: Sequence[Tainted], shape: tuple[int, int], element: int) -> Tainted:
+    """The rows for all the addresses of an instruction, from those of each access. A stray one gets zeros."""
+    if accesses and accesses[0].chosen is None:
+        return pieces[0]
+    values = np.zeros(shape, f"u{element}")
+    stains = np.zeros(shape, np.uint16)
+    for access, (value, stain) in zip(accesses, pieces, strict=True):
+        values[access.chosen] = value
+        stains[access.chosen] = taint.or_clean(stain)
+    return values, taint.present(stains)
+
+
+def load(machine: Machine, accesses: Sequence[Access], shape: tuple[int, int], element: int) -> Tainted:
+    """The bits of a row of elements for each address."""
+    return gathered(accesses, [_load(machine, access, element) for access in accesses], shape, element)
+
+
+def store(machine: Machine, accesses: Sequence[Access], rows: Array, stain: Taint) -> None:
+    for access in accesses:
+        access.stored = np.ascontiguousarray(pick(rows, access.chosen))
+        machine.accessed(access)
+        access.put(access.region.data, access.size, access.stored.view(np.uint8))
+        varies = as_column(taint.where(access.cell_varies, taint.ORDERED)) if access.cell_varies is not False else None
+        write_taint(machine, access, rows.itemsize, taint.merge(pick(stain, access.chosen), varies))
+
+
+def columns(rows: Value, count: int) -> Sequence[Value]:
+    """Of values or of taint."""
+    if rows is None or not rows.ndim:
+        return [rows] * count
+    if rows.shape[1] < count:  # the same for each element
+        return [rows[:, 0]] * count
+    return list(np.ascontiguousarray(rows.T))
+
+
+def stacked(frame: Frame, operands: Sequence[Tainted], bits: int) -> Tainted:
+    """The reverse, for some operands."""
+    if len(operands) == 1:
+        [(value, stain)] = operands
+        return frame.spread(value.view(RAW[bits]))[:, None], as_column(stain)
+    rows = np.stack([frame.spread(value.view(RAW[bits])) for value, _ in operands], axis=1)
+    if all(stain is operands[0][1] for _, stain in operands):
+        return rows, as_column(operands[0][1])
+    return rows, taint.present(np.stack([frame.spread(taint.or_clean(stain)) for _, stain in operands], axis=1))
 
 
 def load_step(statement: Statement, operation: MemoryOperation, program: Program) -> Step:
-    writers, _, address = bind(statement, program.widths)
-    memory = MemoryAccess(statement.code, operation, address, program)
-    size = operation.element_size
+    writers, _, [address] = bind(statement, program.widths)
+    memory = Addressing(statement.code, operation, address, program)
+    element = operation.element_size
+    size = operation.size
+    count = operation.count
     number = dtype(operation.type)
 
-    def load(machine: Machine, part: Part, place: int) -> Tainted:
-        access = memory.element(part, place)
-        machine.accessed(access)
-        stain = memory.read_taint(machine, part, access.cells)
-        if access.result_varies is not False:
-            stain = taint.merge(stain, taint.where(access.result_varies, taint.ORDERED))
-        return part.region.words(size)[access.index], stain
-
     def step(frame: Frame) -> None:
-        parts = list(memory.parts(frame))
-        for place, write in enumerate(writers):
-            values, stains = zip(*[load(frame.machine, part, place) for part in parts], strict=True)
-            write(frame, gathered(frame, parts, values).view(number), gathered(frame, parts, stains))
+        accesses = memory.accesses(frame, size)
+        rows, stain = load(frame.machine, accesses, (len(frame.lanes), count), element)
+        values = columns(rows.view(number), count)
+        if len(accesses) == 1 and _is_one_place(accesses[0]):
+            values = [value[0] for value in values]  # what is computed from it stays scalar
+        for write, value, own_taint in zip(writers, values, columns(stain, count), strict=True):
+            write(frame, value, own_taint)
 
     def parameter_step(frame: Frame) -> None:
-        """All lanes read the same, which keeps what is computed from a parameter scalar."""
-        words = frame.machine.grid.regions[memory.symbol].words(size)
-        for place, write in enumerate(writers, memory.displacement // size):
+        words = frame.machine.grid.regions[address.base].words(element)
+        for place, write in enumerate(writers, address.offset // element):
             write(frame, words[place].view(number), None)
 
     for param in program.entry.params:
-        inside = 0 <= memory.displacement <= param.size - operation.size
-        if param.name == memory.symbol and inside and memory.displacement % size == 0:
+        if param.name == address.base and 0 <= address.offset <= param.size - size and address.offset % element == 0:
             return parameter_step
     return step
 
 
+def _is_one_place(access: Access) -> bool:
+    return not access.spread.reach and access.chosen is None and access.region.owner is Owner.LAUNCH
+
+
 def store_step(statement: Statement, operation: MemoryOperation, program: Program) -> Step:
-    _, readers, address = bind(statement, program.widths)
-    memory = MemoryAccess(statement.code, operation, address, program)
-    size = operation.element_size
+    _, readers, [address] = bind(statement, program.widths)
+    memory = Addressing(statement.code, operation, address, program)
 
     def step(frame: Frame) -> None:
-        for part in memory.parts(frame):
-            words = part.region.words(size)
-            for place, read in enumerate(readers):
-                value, stain = read(frame)
-                access = memory.element(part, place)
-                access.before = words[access.index]
-                access.stored = pick(value.view(RAW[8 * size]), part.chosen)
-                words[access.index] = access.stored
-                frame.machine.accessed(access)
-                memory.write_taint(frame.machine, part, access.cells, pick(stain, part.chosen))
+        rows, stain = stacked(frame, [read(frame) for read in readers], 8 * operation.element_size)
+        store(frame.machine, memory.accesses(frame, operation.size), rows, stain)
 
     return step

@@ -26,7 +26,7 @@ class Address(NamedTuple):
 
 
 class Group(NamedTuple):
-    """A vector `{a, b}`, an argument list `(a, b)`, or two results `a|b`."""
+    """A vector `{a, b}`, an argument list `(a, b)`, two results `a|b`, or a place in a tensor `[map, {x, y}]`."""
 
     bracket: str
     items: tuple[Operand, ...]
@@ -59,7 +59,9 @@ class Variable:
     space: str
     type: str
     size: int  # in bytes; 0 for dynamic shared memory
-    initial: list[Operand] | None = None
+    initial: list[Operand] | None = None  # a generic address is a name in a `(` group
+    alignment: int = 1
+    elements: int = 1  # of a vector register
 
 
 @dataclass
@@ -72,7 +74,7 @@ class Function:
     variables: dict[str, Variable] = field(default_factory=dict)
     body: list[Instruction] = field(default_factory=list)
     labels: dict[str, int] = field(default_factory=dict)
-    max_lanes: int = 0  # in a workgroup, if it declares a limit
+    directives: dict[str, tuple[int, ...]] = field(default_factory=dict)  # such as `reqntid`, with their numbers
 
 
 @dataclass

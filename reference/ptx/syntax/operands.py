@@ -13,7 +13,9 @@ _ITEM = re.compile(r"(?:\{[^{}]*\}|\([^()]*\)|\[[^\]]*\]|[^,])++")
 _WHOLE = r"(?:0[xX][\da-fA-F]{1,16}|0[bB][01]{1,64}|0[0-7]{0,22}|[1-9]\d{0,19})U?"
 _INTEGER = re.compile(rf"[-+]?\s*{_WHOLE}")
 _OCTAL = re.compile(r"[-+]?0\d+")
-_SYMBOL = re.compile(rf"(?P<not>!?)\s*(?P<name>{NAME}(?:\.[xyz])?)\s*(?:(?:\+\s*|(?=-))(?P<offset>-?\s*{_WHOLE}))?")
+_SYMBOL = re.compile(
+    rf"(?P<not>!?)\s*(?P<name>{NAME}(?:\.[xyzwrgba])?)\s*(?:(?:\+\s*|(?=-))(?P<offset>-?\s*{_WHOLE}))?"
+)
 _FLOAT_BITS = re.compile(r"(?P<minus>-?)0(?:[fF](?P<single>[\da-fA-F]{8})|[dD](?P<double>[\da-fA-F]{16}))")
 _DECIMAL = re.compile(r"[-+]?(\d+\.\d*|\.\d+|\d+(?=[eE]))([eE][-+]?\d+)?")
 
@@ -43,12 +45,14 @@ def _operand(text: str) -> Operand:
     return _number(text) or Name(text)
 
 
-def _address(text: str) -> Address | None:
+def _address(text: str) -> Address | Group | None:
     match read_operands(text):
         case [Name(name=name, offset=offset)]:
             return Address(name, offset)
         case [Immediate(value=value, float_bits=0)]:
             return Address("", value)
+        case [Name(name=name, offset=offset), Group(items=coordinates)]:
+            return Group("[", (Address(name, offset), *coordinates))
     return None
 
 

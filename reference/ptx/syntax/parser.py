@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Callable
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from .declarations import read_variables
 from .nodes import Function, Group, Instruction, Location, Module, Name, Variable, names_in, rename, width
 from .operands import NAME, read_operands
 from .selectors import without_selectors
+from .vectors import VectorRegisters, parts_of
 
 MAX_NESTING = 64
 MAX_INNER_REGISTERS = 4096  # in a `%r<9>` range that an inner block declares
@@ -30,7 +30,7 @@ _HEADER = re.compile(
     rf"\.(?P<kind>entry|func)\s*+(?:\((?P<results>[^)]*)\))?\s*+(?P<name>{NAME})\s*+(?:\((?P<params>[^)]*)\))?"
 )
 _INSTRUCTION = re.compile(rf"(?:@\s*(?P<not>!?)\s*(?P<guard>{NAME})\s+)?(?P<form>[a-z][\w.:]*+)\s*(?P<rest>.*)", re.S)
-_LANE_LIMIT = re.compile(r"\.(?:maxntid|reqntid)([\d\s,]+)")
+_DIRECTIVE = re.compile(r"\.(maxntid|reqntid|reqnctapercluster|maxclusterrank|explicitcluster)\b([\d\s,]*)")
 _IGNORED = (".pragma", ".callprototype", ".calltargets", ".alias")
 
 
@@ -66,6 +66,7 @@ class _Reader:
         self._open_function: Function | None = None
         self._blocks: list[_InnerBlock] = []
         self._inner_names = 0
+        self._vectors = VectorRegisters()
         self._last_label = ""
         self._branch_targets: dict[str, Group] = {}  # by their label
         self._locations: tuple[Location, ...] = ()
@@ -158,8 +159,9 @@ class _Reader:
         params = _parameters(header["params"])
         function = Function(header["name"], header["kind"] == "entry", params, results)
         function.registers = {x.name: width(x.type) for x in (*params, *results) if x.space == "reg"}
-        if limit := _LANE_LIMIT.search(text):
-            function.max_lanes = math.prod(map(int, limit[1].replace(",", " ").split()))
+        for directive, numbers in _DIRECTIVE.findall(text):
+            function.directives[directive] = tuple(map(int, numbers.replace(",", " ").split()))
+        self._vectors = VectorRegisters()
         self._open_function = function
         self._locations = ()
 
@@ -180,7 +182,7 @@ class _Reader:
             raise ValueError(f"`{text[:60]}` is not an instruction")
         guard = Name(found["guard"], bool(found["not"])) if found["guard"] else None
         form, rest = without_selectors(found["form"], found["rest"])
-        operands = read_operands(rest)
+        operands = self._vectors.spelt_out(read_operands(rest))
         if self._branch_targets:
             operands = tuple(self._branch_targets.get("".join(names_in(x)), x) for x in operands)
         self._function.body.append(Instruction(form, operands, guard, self.line, text, self._locations))
@@ -191,7 +193,9 @@ class _Reader:
             (self._open_function or self.module).variables[variable.name] = variable
             return
         names = [variable.name]
-        if self._blocks and variable.name.endswith("<"):
+        parts, bits = parts_of(variable)
+        if (self._blocks or parts > 1) and variable.name.endswith("<"):
             names = [f"{variable.name[:-1]}{number}" for number in range(min(variable.size, MAX_INNER_REGISTERS))]
         for name in names:
-            self._function.registers[self._declare(name)] = width(variable.type)
+            for register in self._vectors.declare(name, parts):
+                self._function.registers[self._declare(register)] = bits

@@ -65,6 +65,25 @@ class SourceMap:
             text += f" (in {Path(file).name}:{number})"
         return text
 
+    def place(self, instruction: Instruction) -> str:
+        """Its file and line, for the middle of a sentence."""
+        source, line = self._in_source(instruction)
+        return source.where(line) if line else f"line {instruction.line} of the PTX"
+
+    def _in_source(self, instruction: Instruction) -> tuple[Source, int]:
+        """The line is 0 if it is not known."""
+        return self._in_header(instruction) or (self.kernel.source if self.kernel else Source(), self.line(instruction))
+
+    def text(self, instruction: Instruction) -> str:
+        """Its line of source, or else the instruction itself."""
+        return self.text_between(instruction, instruction) or " ".join(instruction.text.split())
+
+    def text_between(self, first: Instruction, last: Instruction) -> str:
+        """The source from the line of one to that of the other, if it is known."""
+        source, line = self._in_source(first)
+        lines = source.text.split("\n")[line - 1 : self._in_source(last)[1]] if line else []
+        return " ".join(" ".join(lines).split())
+
     def error(self, kind: type[SomeError], message: str, fix: str, *instructions: Instruction) -> SomeError:
         """An error that is placed at the last of these instructions, and marks the lines of all."""
         lines = tuple(filter(None, map(self.line, instructions)))
