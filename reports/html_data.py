@@ -155,7 +155,7 @@ def _rows_by_priority(contents: _Contents) -> list[int]:
             turns[turn].append(row)
     rows = list(chain.from_iterable(turns.values()))
     for row, result in enumerate(contents.results):
-        if result.failure or result.surprise or result.known:
+        if result.failure or result.surprise or result.known or result.counts:
             rows.append(row)
     return list(dict.fromkeys(rows))
 
@@ -244,7 +244,7 @@ def _kept_lines(count: int, marked: list[int]) -> Sequence[int]:
 
 
 def _facts(result: Result, program: Finding | None) -> dict[str, str]:
-    facts = {}
+    facts = {name: f"{count:,}" for name, count in result.counts.items()}
     if result.words_skipped:
         facts["Order-dependent"] = counted(result.words_skipped, "word")
     if result.orders:

@@ -135,6 +135,7 @@ class Result:
     required: bool = False  # a user's own kernel, for which `unsupported` is an error
     known: str = ""  # the reason that an expectation file gives for this failure
     surprise: str = ""  # how this result contradicts an expectation file
+    counts: dict[str, int] = field(default_factory=dict)  # what the case counted, over all its repeats
 
     @property
     def suite(self) -> str:

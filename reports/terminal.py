@@ -15,6 +15,7 @@ from .text import counted, first_line, joined, visible
 FINDINGS_SHOWN = 10
 OTHERS_SHOWN = 3
 WORDS_SHOWN = 4
+COUNTED_ONE_BY_ONE = 60  # results
 STYLES = {
     Outcome.FAILED: "bold red",
     Outcome.REFUSED: "bold yellow",
@@ -217,6 +218,7 @@ def run_lines(run: Run) -> Iterator[Text]:
     yield from reason_lines("Known failures", Counter(result.known for result in by_outcome[Outcome.KNOWN]))
     lacking = Counter(first_line(result.message) for result in by_outcome[Outcome.UNSUPPORTED] if result.failure)
     yield from reason_lines("Unsupported, so not tested", lacking)
+    yield from _count_lines(run)
     yield from _toolchain_differences(run)
 
     yield Text()
@@ -239,6 +241,34 @@ def _group_lines(number: int, group: list[Result]) -> Iterator[Text]:
     for name in names:
         yield line((label, "bold"), (name, "dim"), indent=2)
         label = " " * len(label)
+
+
+def _count_lines(run: Run) -> Iterator[Text]:
+    results = [result for result in run.results if result.counts]
+    if not results:
+        return
+    is_summed = len(results) > COUNTED_ONE_BY_ONE
+    groups = defaultdict(list)
+    for result in results:
+        name = result.id.split("[")[0] if is_summed else f"{result.id} on {result.backend}"
+        groups[name].append(result.counts)
+    yield Text()
+    title = "Counts, summed over each matrix; `--html` and `--json` have each case's" if is_summed else "Counts"
+    yield line((title, "bold"))
+    for text in aligned([[name, _summed(counts)] for name, counts in groups.items()]):
+        yield line(text, indent=2)
+
+
+def _summed(all_counts: list[dict[str, int]]) -> str:
+    """A large total must not hide that most results counted nothing."""
+    parts = []
+    for name in dict.fromkeys(name for counts in all_counts for name in counts):
+        numbers = [counts[name] for counts in all_counts if name in counts]
+        part = f"{name}: {sum(numbers):,}"
+        if any(numbers) and not all(numbers):
+            part += f" (none in {numbers.count(0):,} of {len(numbers):,})"
+        parts.append(part)
+    return ", ".join(parts)
 
 
 def _toolchain_differences(run: Run) -> Iterator[Text]:

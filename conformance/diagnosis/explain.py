@@ -58,6 +58,8 @@ def explain(judge: Judge, oracle: Oracle, verdict: Verdict) -> Failure:
         failure.cause = verdict.errors[0].message
     elif not failure.diffs and all(error.kind in NOT_ABOUT_VALUES for error in verdict.errors):
         failure.cause = requirement_cause(case, verdict.errors)
+    elif case.rehearsal:  # a rare outcome that another backend happens not to show clears no stage
+        failure.cause = case.id.split("[")[0]
     elif verdict.status is not Status.TIMEOUT:  # each rerun of a hang would cost the whole timeout
         failure.blame = assign_blame(judge, oracle)
     if failure.blame and verdict.status is Status.DIVERGED:

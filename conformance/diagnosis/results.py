@@ -148,6 +148,9 @@ def _ending(judge: Judge, oracle: Oracle, verdicts: list[Verdict]) -> Result:
         telemetry=verdicts[0].telemetry,
         required=case.subject.is_own,
     )
+    for verdict in verdicts:
+        for name, count in verdict.counts.items():
+            result.counts[name] = result.counts.get(name, 0) + count
     failed = [verdict for verdict in verdicts if verdict.status is not Status.PASS]
     failed.sort(key=lambda verdict: verdict.status is Status.UNSUPPORTED)
     if not failed:

@@ -71,7 +71,8 @@ def _interpret(cases: Sequence[Case], judge: Judge) -> list[Ending | None]:
     for positions in by_file.values():
         interpreter = replace(judge, spec=replace(judge.spec, fault="")).on(INTERPRETER)
         try:
-            ended = interpreter.run([Attempt(cases[position].subject) for position in positions])
+            plans = [cases[position].rehearsal or cases[position].subject for position in positions]
+            ended = interpreter.run([Attempt(plan) for plan in plans])
         except LanediffError as problem:
             ended = [problem for _ in positions]
         endings.update(zip(positions, ended, strict=True))
@@ -138,6 +139,8 @@ def _predicted(case: Case, interpreted: Ending | None) -> Oracle:
     if prediction and not _can_log(case, prediction):
         ordered |= prediction.order.reach.keys()
     observation = _checked(case, interpreted)
+    if case.rehearsal:  # which predicts nothing about the subject
+        return Oracle(case, None)
     if observation:
         inexact |= observation.inexact
         ordered |= observation.ordered

@@ -73,7 +73,7 @@ class Judge:
         return without_open_words(oracle, leeway_of(oracle, self.support), oracle.coverage(independent_only))
 
     def unmet(self, needs: str) -> Unsupported | None:
-        """Why this backend is no device for a case that holds one against the PTX interpreter, if it is not."""
+        """Why this backend is no device for a case that tests one, if it is not."""
         if not needs:
             return None
         backend = self.backend
@@ -81,7 +81,7 @@ class Judge:
             arch = self.runner.toolchain(self.spec).arch
             if not arch.startswith("sm_") or _can_run(arch, needs):
                 return None
-        message = f"it holds an {needs} device against the PTX interpreter, and `{self.spec.name}` has none"
+        message = f"it tests a GPU of {needs} or later, and `{self.spec.name}` has none"
         return Unsupported(message, "run it on such a GPU, with `--backend cuda`.")
 
     def obstacle(self, oracle: Oracle) -> LanediffError | None:
@@ -189,6 +189,8 @@ def _plain_verdict(oracle: Oracle, leeway: Leeway | None, ending: Ending, place:
         is_interpreted = place is Place.INTERPRETER and not oracle.case.needs  # such a case is there only for blame
         verdict.errors += blind_spots(oracle, ending, actual, is_interpreted)
     verdict.errors += overspending(oracle, verdict.telemetry)
+    if oracle.case.count:
+        verdict.counts = oracle.case.count(actual.buffers)
     return verdict
 
 

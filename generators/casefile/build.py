@@ -14,6 +14,7 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 from lanediff.generators.isa import TARGET
+from lanediff.generators.litmus import OLDEST_TARGET
 from lanediff.reference.errors import InputError
 from lanediff.reference.language.parser import parse
 from lanediff.reference.launch.code import Code
@@ -22,7 +23,7 @@ from lanediff.reference.source import Source
 
 from .arguments import Arguments
 from .case import COUNTERS, Answer, Case, Contract, Rule
-from .criteria import read_expect, read_rules, run_model
+from .criteria import read_expect, read_rules, run_counts, run_model
 from .fields import Field, Section, Spending
 from .own import OwnLauncher, SignatureReader
 from .programs import ProgramLauncher
@@ -32,9 +33,9 @@ from .steps import read_plan
 FORMAT = 1
 KEYS = (
     "format", "name", "matrix", "let", "program", "template", "cuda", "lanes", "groups", "args", "inputs", "steps",
-    "expect", "model", "compare", "budget", "contract", "needs", "forms",
+    "expect", "model", "compare", "budget", "contract", "needs", "forms", "litmus", "counts",
 )  # fmt: skip
-CODE_KEYS = {"program", "template", "cuda", "forms"}
+CODE_KEYS = {"program", "template", "cuda", "forms", "litmus"}
 EXCLUSIVE = (("program", "template"), ("steps", "lanes"), ("steps", "groups"))
 
 # Cases that differ only in their data then share one kernel, which is compiled once.
@@ -80,7 +81,9 @@ def read_needs(document: Field) -> str:
     field = document.find("needs")
     if field and not re.fullmatch(r"sm_[1-9][0-9]{1,2}a?", field.text()):
         raise field.error(f"`{field.text()}` is not an architecture", "write one such as `sm_90` or `sm_90a`.")
-    return field.text() if field else ""
+    if field:
+        return field.text()
+    return OLDEST_TARGET if document.find("litmus") else ""
 
 
 def build_case(case_id: str, document: Field, selector: tuple[str, ...], signatures: SignatureReader | None) -> Case:
@@ -89,6 +92,10 @@ def build_case(case_id: str, document: Field, selector: tuple[str, ...], signatu
         from .forms import build_forms_case
 
         return build_forms_case(case_id, document, selector)
+    if "litmus" in section:
+        from .litmus import build_litmus_case
+
+        return build_litmus_case(case_id, document, selector, read_needs(document))
     source = read_source(document)
     program = _parse(source) if source else {}
     arguments = Arguments(document, section)
@@ -127,6 +134,7 @@ def build_case(case_id: str, document: Field, selector: tuple[str, ...], signatu
         where=document.where,
         model=model,
         needs=read_needs(document),
+        count=partial(run_counts, section["counts"]) if "counts" in section else None,
     )
 
 

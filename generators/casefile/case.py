@@ -91,8 +91,10 @@ class Case:
     selector: tuple[str, ...] = ()  # the arguments with which `lanediff run` picks this case
     where: str = ""
     model: Callable[[Plan, Scalars], list[Answer]] | None = None  # gives the answers for other inputs
-    needs: str = ""  # the architecture of the device that it holds against the PTX interpreter
+    needs: str = ""  # the architecture of the device that it tests
     advice: str = ""  # for a result that a rule's `check` rejects
+    rehearsal: Plan | None = None  # for the interpreter's checks, if the subject samples too many runs to interpret
+    count: Callable[[Mapping[str, Array]], dict[str, int]] | None = None  # what to report of the final buffers
 
     def map_plans(self, change: Callable[[Plan], Plan]) -> Case:
         """With the same change made to the subject and to its specification."""

@@ -70,6 +70,14 @@ def run_model(field: Field, plan: Plan, scalars: Scalars) -> list[Answer]:
     return answers
 
 
+def run_counts(field: Field, buffers: Mapping[str, Array]) -> dict[str, int]:
+    host = read_host(field)
+    counts = host({name: np.broadcast_to(data, data.shape) for name, data in buffers.items()})  # read-only
+    if not isinstance(counts, Mapping) or not all(isinstance(count, int | np.integer) for count in counts.values()):
+        raise field.error(f"`{host.name}` gave no counts", "return a dict from names to whole numbers.")
+    return {str(name): int(count) for name, count in counts.items()}
+
+
 def objections(case: Case, expected: Mapping[str, Array], actual: Mapping[str, Array]) -> list[str]:
     """What the case's `compare` functions have against these final buffers."""
     plan = case.subject

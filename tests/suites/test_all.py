@@ -9,8 +9,8 @@ from lanediff.reports.terminal import describe_result
 from lanediff.session.expectations import load_expectations
 from lanediff.session.suites import suites_folder
 
-# `isa` needs a device.
-SUITES = sorted(path.name for path in suites_folder().iterdir() if any(path.glob("*.yaml")) and path.name != "isa")
+NEED_A_GPU = {"isa", "litmus"}
+SUITES = sorted({path.parent.name for path in suites_folder().glob("*/*.yaml")} - NEED_A_GPU)
 
 
 def assert_green(run):
