@@ -58,6 +58,8 @@ def export(
             for number, ref in enumerate(refs):
                 update(f"{number:,} of {len(refs):,} cases")
                 try:
+                    if ref.needs():
+                        raise Unsupported("it needs a device", "select other cases.")
                     file.write(_line_of(ref.build(), judge))
                 except Unsupported as refusal:
                     left_out[refusal.message] += 1

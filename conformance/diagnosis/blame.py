@@ -25,6 +25,7 @@ STEADY_RERUNS = 3
 DISPUTED = Edge.ABS_OF_LOWEST
 DISPUTED_NOTE = f"this case takes the {DISPUTED}, which NVIDIA may hold to be undefined: try it without that value."
 REPORT = "`lanediff reduce` shrinks it and writes a reproducer for NVIDIA"
+OWN_REPORT = "`lanediff show ID --ptx` prints the PTX for a report to NVIDIA"
 COMPILER_REPORT = "`lanediff reduce` shrinks it and writes a reproducer for its authors"
 UNPLACED = "code or toolchain"  # the interpreter could not say whether the PTX itself is right
 OTHER_FRONT_END = "kernel or compiler"

@@ -17,7 +17,7 @@ from lanediff.reference.errors import FailureKind, LanediffError
 from lanediff.reference.launch.plan import Plan
 from lanediff.reports.records import Blame, Diff, Failure, Status
 
-from .blame import ADVICE, DISPUTED, DISPUTED_NOTE, assign_blame
+from .blame import ADVICE, DISPUTED, DISPUTED_NOTE, OWN_REPORT, REPORT, assign_blame
 from .diffs import describe_mismatch
 from .digests import outline_digest, verdict_digest
 from .first_step import first_wrong_step
@@ -116,6 +116,8 @@ def _one_for_each_buffer(mismatches: list[Mismatch]) -> list[Mismatch]:
 def _advice(oracle: Oracle, blame: Blame, hints: list[str]) -> list[str]:
     # A backend may name a stage of its own.
     advice = [ADVICE.get(blame.stage, ADVICE["backend"]).format(tool=blame.tool)]
+    if oracle.case.subject.is_own:  # which cannot be reduced
+        advice = [advice[0].replace(REPORT, OWN_REPORT)]
     if blame.stage in ("optimiser", "driver"):  # nobody can act on a pattern inside NVIDIA's compiler
         if DISPUTED in oracle.edges:
             advice.append(DISPUTED_NOTE)

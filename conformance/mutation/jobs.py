@@ -78,8 +78,6 @@ class Survey(_MutationJob):
 
     def _survey(self, ref: CaseRef) -> Surveyed:
         judge = Judge(shared_runner(), self.spec, DEFAULT_TIMEOUT)
-        if unmet := judge.unmet(ref.needs()):
-            raise unmet
         oracle = _oracle(ref, self.spec)
         started = time.perf_counter()
         if error := judge.obstacle(oracle):

@@ -33,7 +33,7 @@ class Scoring:
         self.record = Score(toolchains=session.backends.by_label, complete=False)
         self._session = session
         self._spec = session.backends.specs[0]
-        self._refs = refs
+        self._refs = [ref for ref in refs if not ref.needs()]  # the others have no lowering to change
         self._extent = extent
         self._reached: dict[Change, list[TimedCase]] = defaultdict(list)  # the passing cases that each alters
 

@@ -117,6 +117,22 @@ def test_a_failure_names_its_form_and_operands():
     assert f"`{first.text}` of {bits:#010x} gives {bits:#010x}, not {2**32 - bits:#010x}" in message
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("forms: {opcode: plus, types: f32, operands: registers}", "not a choice for `opcode`"),
+        ("forms: {opcode: ld, types: b32, operands: literals}", "takes no literals"),
+        ("forms: {opcode: add, types: f32, operands: registers}\nlanes: 4", "`lanes` has no meaning"),
+        ("needs: hopper\nprogram: x", "not an architecture"),
+    ],
+)
+def test_a_mistaken_case_is_refused(write, text, message):
+    [ref] = select_cases([write(text)])
+    with pytest.raises(LanediffError, match=message):
+        ref.needs()
+        ref.build()
+
+
 def test_a_known_failure_covers_no_other_wrong_instruction():
     [ref] = select_cases(["isa/forms[opcode=not,types=b32,operands=registers]"])
     oracle = build_oracle(ref.build(), judge())
