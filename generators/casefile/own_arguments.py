@@ -35,7 +35,7 @@ from .structs import Packer, link_layout, names_members
 from .tensor_maps import read_tensor_map
 
 MAX_START = 1 << 40
-NULLS = ("null", "nullptr")
+NULLS = ("null", "Null", "NULL", "~", "nullptr")
 BUFFER_KEYS = ("cast", "pointers")
 TYPE_FIX = "state it, as in `{type: u32, value: 7}` or `{type: f32, fill: 0, count: 64}`."
 

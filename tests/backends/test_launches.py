@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import lanediff
-from lanediff.backends.cuda.nvrtc import Nvrtc
+from lanediff.backends import lowering
 from lanediff.backends.execute import Attempt
 from lanediff.backends.registry import engine_for
 from lanediff.backends.spec import BackendSpec
@@ -56,13 +56,13 @@ def counters(write):
 @pytest.mark.toolchain
 def test_the_kernels_of_one_file_are_compiled_together(counters, monkeypatch):
     compilations = []
-    compile_program = Nvrtc._compile
+    compile_program = lowering.compile_cuda
 
     def counting(*args, **options):
         compilations.append(args)
         return compile_program(*args, **options)
 
-    monkeypatch.setattr(Nvrtc, "_compile", counting)
+    monkeypatch.setattr(lowering, "compile_cuda", counting)
     kernels = [lanediff.load_case(counters, f"case[step={step}]").subject.kernels[0] for step in (1, 2, 3)]
     assert len(set(engine_for(BackendSpec("cpu")).compile(kernels))) == 3
     assert len(compilations) == 1

@@ -33,3 +33,20 @@ def test_the_driver_gets_the_attributes_the_map_and_the_variable(fake, write, ba
         "map 9 2 3 32 8 2 2 1",
         "hi",
     ]
+
+
+def test_a_large_buffer_is_never_copied_whole(fake, write):
+    """Every kernel of the fake driver numbers the words at its first argument, so this one is judged by nothing."""
+    write(PTX.replace(", .param .align 64 .b8 map[128]", ""), "own.ptx")
+    write("""
+        cuda: {file: own.ptx, entry: main, workgroup: 1}
+        lanes: 1
+        args:
+          out: {type: u32, fill: 7, count: 1073741824, parts: [{start: 1000000000, value: [5]}]}
+          action: {type: u32, value: 0}
+        compare: none
+    """)
+    assert fake.run("--backend", "ptx-jit", FAKE_MEMORY=1 << 33) == 0, fake.output
+    [result] = fake.report["results"]
+    assert result["telemetry"]["harness_bytes"] < 1 << 22
+    assert result["telemetry"]["kernel_launches"] == 1
