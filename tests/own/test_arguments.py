@@ -10,7 +10,8 @@ from lanediff import Out
 
 pytestmark = pytest.mark.toolchain
 
-BACKENDS = ["cpu", *(pytest.param(name, marks=pytest.mark.gpu) for name in ("ptx-O3", "ptx-jit"))]
+CPU = "nvrtc-cpu"  # NVRTC is quicker than nvcc
+BACKENDS = [CPU, *(pytest.param(name, marks=pytest.mark.gpu) for name in ("ptx-O3", "ptx-jit"))]
 KERNELS = """
 #define T threadIdx.x
 enum class Sign : signed char { MINUS = -1, PLUS = 1 };
@@ -166,7 +167,7 @@ def test_what_the_kernel_cannot_take_is_refused(load, message):
 def test_one_buffer_for_two_parameters_can_race(load):
     case = load(launch("shift", 4), "args: {from: {pointer: to, start: 1}, to: {iota: 0, count: 5}}", "compare: none")
     with pytest.raises(lanediff.Unsafe, match="data race"):
-        lanediff.assert_conforms(case, "cpu")
+        lanediff.assert_conforms(case, CPU)
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
@@ -204,7 +205,7 @@ def test_what_one_case_set_is_gone_in_the_next(load, backend):
 
 
 def test_python_binds_keywords_by_name_and_types_plain_numbers(folder):
-    axpy = lanediff.cuda_kernel(folder / "k.cu", "axpy", 2, "cpu")
+    axpy = lanediff.cuda_kernel(folder / "k.cu", "axpy", 2, CPU)
     assert axpy.run(2, x=np.float32([2, 4]), a=0.5, y=np.float32([1, 1]))["y"].tolist() == [2, 3]
     with pytest.raises(lanediff.InputError, match="`x` holds float64, and the kernel takes it for float32"):
         axpy.run(2, y=np.float32([1, 1]), x=np.ones(2), a=1)
@@ -215,15 +216,15 @@ def test_python_binds_keywords_by_name_and_types_plain_numbers(folder):
 
 
 def test_python_passes_null_and_the_bytes_of_a_struct(folder):
-    optional = lanediff.cuda_kernel(folder / "k.cu", "optional", 1, "cpu")
+    optional = lanediff.cuda_kernel(folder / "k.cu", "optional", 1, CPU)
     assert optional.run(1, bias=None, out=Out(np.int32, 1))["out"].tolist() == [-1]
-    affine = lanediff.cuda_kernel(folder / "k.cu", "affine", 2, "cpu")
+    affine = lanediff.cuda_kernel(folder / "k.cu", "affine", 2, CPU)
     affine.check(2, {"out": [4, 6]}, out=Out(np.int32, 2), p=np.uint32([1, 2, 3]).tobytes())
 
 
 def test_python_makes_one_buffer_of_arrays_that_share_memory(folder):
-    shift = lanediff.cuda_kernel(folder / "k.cu", "shift", 2, "cpu")
-    axpy = lanediff.cuda_kernel(folder / "k.cu", "axpy", 2, "cpu")
+    shift = lanediff.cuda_kernel(folder / "k.cu", "shift", 2, CPU)
+    axpy = lanediff.cuda_kernel(folder / "k.cu", "axpy", 2, CPU)
     both = np.float32([1, 2])
     assert axpy.run(2, y=both, x=both, a=1)["x"].tolist() == [2, 4]
     row = np.arange(5, dtype=np.int32)
@@ -239,7 +240,7 @@ def test_the_pages_first_example(write, examples):
     page = (examples.parent / "docs/arguments.md").read_text()
     source, case, *_ = re.findall(r"```\w+\n(.*?)```", page, re.S)
     write(source, "weigh.cu")
-    lanediff.assert_conforms(lanediff.load_case(write(case)), "cpu")
+    lanediff.assert_conforms(lanediff.load_case(write(case)), CPU)
 
 
 def test_a_file_that_only_nvcc_compiles_has_signatures_too(write):

@@ -14,7 +14,8 @@ from lanediff.reference.launch.sparse import PAGE_BYTES
 
 pytestmark = pytest.mark.toolchain
 
-BACKENDS = ["cpu", *(pytest.param(name, marks=pytest.mark.gpu) for name in ("ptx-O3", "ptx-jit"))]
+CPU = "nvrtc-cpu"  # NVRTC is quicker than nvcc
+BACKENDS = [CPU, *(pytest.param(name, marks=pytest.mark.gpu) for name in ("ptx-O3", "ptx-jit"))]
 KERNELS = """
 template <class Index> __global__ void row(const unsigned char* table, unsigned char* out, long id, long width) {
     Index at = id * width + threadIdx.x;
@@ -41,7 +42,7 @@ def case(write):
     return save
 
 
-def check(path, backend="cpu"):
+def check(path, backend=CPU):
     lanediff.assert_conforms(lanediff.load_case(path), backend)
 
 
@@ -105,7 +106,7 @@ def test_the_kernels_that_fill_and_search_one_on_a_gpu(write):
     sweeps = write(SWEEPS, "sweeps.ptx")
     words = np.zeros(3 * PAGE_BYTES // 8, np.uint64)
     args = {"words": np.uint64(len(words) - 1), "pattern": np.uint64(5), "flags": np.zeros(3, np.uint8)}
-    filled = lanediff.cuda_kernel(sweeps, "fill", 64, "cpu").run(128, base=words, **args)["base"]
+    filled = lanediff.cuda_kernel(sweeps, "fill", 64, CPU).run(128, base=words, **args)["base"]
     assert filled.tolist() == [5] * (len(words) - 1) + [0]
     filled[PAGE_BYTES // 8] = 6
-    assert lanediff.cuda_kernel(sweeps, "mark", 64, "cpu").run(128, base=filled, **args)["flags"].tolist() == [0, 1, 0]
+    assert lanediff.cuda_kernel(sweeps, "mark", 64, CPU).run(128, base=filled, **args)["flags"].tolist() == [0, 1, 0]

@@ -14,7 +14,7 @@ from lanediff.reference.ptx.syntax.signature import synchronises_its_grid, varia
 
 pytestmark = pytest.mark.toolchain
 
-ON_A_GPU = [pytest.param(name, marks=pytest.mark.gpu) for name in ("ptx-O3", "ptx-jit")]
+BACKENDS = ["nvrtc-cpu", *(pytest.param(name, marks=pytest.mark.gpu) for name in ("ptx-O3", "ptx-jit"))]
 KERNELS = r"""
 struct alignas(64) CUtensorMap_st { unsigned long long opaque[16]; };
 struct Maps { int spare; CUtensorMap_st map; };
@@ -82,14 +82,14 @@ def test_the_interpreter_gets_its_own_encoding_wherever_the_map_is(load, entry):
 
 def interpret(plan):
     """In this process."""
-    *_, ending = engine_calls.run(BackendSpec("cpu"), [Attempt(plan)], 60, False)
+    *_, ending = engine_calls.run(BackendSpec("nvrtc-cpu"), [Attempt(plan)], 60, False)
     assert not ending.hazards
     return ending
 
 
-@pytest.mark.parametrize("backend", ON_A_GPU)
+@pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("entry", WAYS)
-def test_a_gpu_copies_the_box_that_the_map_describes(load, entry, backend):
+def test_a_kernel_copies_the_box_that_the_map_describes(load, entry, backend):
     rest = f"lanes: 1\nargs: {{{WAYS[entry]}, out: {{count: 8}}, {MATRIX}}}\n"
     answer = "expect: {out: [20, 21, 22, 23, 28, 29, 30, 31]}"
     lanediff.assert_conforms(load(f"file: k.cu, entry: {entry}, define: {{COPY: 1}}", rest + answer), backend)
@@ -184,9 +184,9 @@ LAUNCHES = {
 }
 
 
-@pytest.mark.parametrize("backend", ON_A_GPU)
+@pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("name", LAUNCHES)
-def test_a_gpu_launches_clusters_and_cooperative_grids(write, load, name, backend):
+def test_clusters_and_cooperative_grids_are_launched_as_such(write, load, name, backend):
     write(GROUPS, "groups.cu")
     keys, args, answers = LAUNCHES[name]
     rest = f"groups: [4]\nargs: {{{args}out: {{count: 4}}}}\nexpect: {answers}\ncompare: {{out: exact}}"

@@ -66,10 +66,13 @@ def outcome(folder):
         args += f"z: {{type: f32, {z}}}, way: {{type: i32, value: {WAYS.index(way)}}}"
         case = folder / "case.yaml"
         case.write_text(f"cuda: {{file: k.cu, entry: k, workgroup: 32}}\n{launch}\nargs: {{{args}}}\n{more}")
-        [result] = lanediff.run(case, backend=backend, jobs=1).results
-        if not result.failure:
-            return str(result.status)
-        return f"{result.status}: {result.failure.message} Fix: {result.failure.fix}".replace("\n", " ")
+        try:
+            lanediff.assert_conforms(lanediff.load_case(case), backend)
+        except lanediff.Divergence as error:
+            return f"{error.result.status}: {error.result.failure.message}"
+        except (lanediff.InputError, lanediff.InvalidProgram) as error:
+            return f"invalid: {error.message} Fix: {error.fix}"
+        return "pass"
 
     return run
 
