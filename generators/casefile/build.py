@@ -13,7 +13,7 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from typing import NamedTuple
 
-from lanediff.generators.isa import TARGET
+from lanediff.generators.isa import MATRIX_TARGET, TARGET
 from lanediff.generators.litmus import OLDEST_TARGET
 from lanediff.reference.errors import InputError
 from lanediff.reference.language.parser import parse
@@ -76,8 +76,8 @@ def read_source(document: Field) -> Source | None:
 
 def read_needs(document: Field) -> str:
     """The architecture of the device that the case needs, if it needs one."""
-    if document.find("forms"):
-        return TARGET
+    if forms := document.find("forms"):
+        return MATRIX_TARGET if forms.find("matrix") else TARGET
     field = document.find("needs")
     if field and not re.fullmatch(r"sm_[1-9][0-9]{1,2}a?", field.text()):
         raise field.error(f"`{field.text()}` is not an architecture", "write one such as `sm_90` or `sm_90a`.")

@@ -60,6 +60,12 @@ def _listed_types() -> dict[str, list[str]]:
     return listed_types()
 
 
+def _matrix_trials() -> list[str]:
+    from lanediff.generators.isa.matrices import matrix_trials
+
+    return list(matrix_trials())
+
+
 # What every template can name.
 GLOBALS = {
     "types": list(TYPES),
@@ -67,6 +73,7 @@ GLOBALS = {
     "spell": _spell,
     "width": _width,
     "boundaries": _boundaries,
+    "matrix_trials": _matrix_trials,
     "opcodes": lambda: list(_listed_types()),
     "types_of": lambda opcode: _listed_types()[opcode],
 }

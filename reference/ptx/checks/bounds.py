@@ -35,6 +35,7 @@ def _in_region(access: StrayAccess, region: Region) -> tuple[str, str]:
     size = access.size
     offset = access.address - region.address
     place = region.describe(offset, size)
+    element = region.element
     match access.how:
         case Stray.MISALIGNED if region.address % size:
             what = f"{size} bytes at a misaligned address: {region.name} is only aligned to {region.alignment}"
@@ -48,5 +49,10 @@ def _in_region(access: StrayAccess, region: Region) -> tuple[str, str]:
             return f"{place}: a write to constant memory", "write to a `__device__` variable or a buffer."
         case Stray.READ_ONLY:
             return f"{place}, which is read-only", "write to a copy of it."
+    if 0 <= offset + 2**32 * element < region.size and region.size > 2**31:
+        return (
+            f"{place}, out of bounds: its index has overflowed 32 bits",
+            "work the index out in 64 bits, as `size_t`.",
+        )
     fix = f"raise `shared_bytes`, or {GUARD_FIX}" if region.is_dynamic else GUARD_FIX
     return f"{place}, out of bounds: it has {region.size} bytes", fix

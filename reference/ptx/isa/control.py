@@ -33,7 +33,7 @@ def _cache_policy(form: Form) -> Hint:
     return Hint(results=["b64"])
 
 
-@instruction("vprintf", "")
+@instruction("vprintf", "", is_untried=True)
 def _print(form: Form) -> Print:
     """The linker writes this for a call of the function."""
     return Print(results=["u32"], sources=["u64", "u64"])

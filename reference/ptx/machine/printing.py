@@ -60,16 +60,17 @@ class _Call:
     def field(self, found: re.Match[bytes]) -> bytes:
         look: bytes = re.sub(rb"\*", lambda _: b"%d" % min(self._value("<i"), 9999), found["look"])
         kind: bytes = found["kind"]
+        pattern: bytes = b"%" + look + kind
         if kind in b"eEfFgG":
-            return (b"%" + look + kind) % self._value("<d")
+            return pattern % self._value("<d")
         if kind in b"diuoxXc":
             bits = _INTEGER_BITS.get(found["length"], 64)
             number = int(self._value("<q" if bits == 64 else "<i")) % 2 ** (8 if kind == b"c" else bits)
             if kind in b"di" and number >> bits - 1:
                 number -= 2**bits
-            return (b"%" + look + kind) % number
+            return bytes(pattern % number)
         if kind == b"s":
-            return (b"%" + look + kind) % self.string(int(self._value("<Q")))
+            return pattern % self.string(int(self._value("<Q")))
         if kind == b"p":
             return b"%#x" % int(self._value("<Q"))
         if kind in b"aA":
