@@ -45,6 +45,7 @@ CHANNEL = "lanediff_channel"
 # Searching the text, and not parsing it, lets a case file with broken YAML be collected and reported.
 SNIFFED_BYTES = 4 << 20
 PARTS = (("program", "template", "cuda"), ("lanes", "groups"), ("args", "inputs"))  # code, a launch and data
+WHOLE_CASES = {"litmus": ("placement", "threads"), "forms": ("opcode", "operands")}  # with keys that each holds
 LIKENESS = 0.7  # of a misspelt key to the right one
 _KERNEL = re.compile(r"@kernel\b")
 _KEY = re.compile(r"""(?:^|[{,])[ -]*["']?(\w+)["']? *:""", re.MULTILINE)
@@ -62,6 +63,8 @@ def looks_like_cases(path: Path) -> bool:
         return True  # so that it is reported
     keys = set(_KEY.findall(text))
     missing = [part for part in PARTS if keys.isdisjoint(part)]
+    if any(key in keys and not keys.isdisjoint(inner) for key, inner in WHOLE_CASES.items()):
+        return True
     if _KERNEL.search(text):
         return len(missing) < len(PARTS)
     if len(missing) != 1:

@@ -15,12 +15,13 @@ from lanediff.isolation.runner import Runner, shared_runner
 from lanediff.oracle.build import build_oracle
 from lanediff.oracle.judge import Judge
 from lanediff.oracle.oracle import observed
+from lanediff.pytest.plugin import looks_like_cases
 from lanediff.reference.errors import InputError
 from lanediff.reports.html_data import page_data
 from lanediff.reports.json_file import from_json, to_json
 from lanediff.reports.records import Run, Toolchain
 from lanediff.reports.terminal import run_lines
-from lanediff.session.suites import select_case, select_cases
+from lanediff.session.suites import select_case, select_cases, suites_folder
 
 MESSAGE = "litmus/messages/fences[placement={},writer={fence},reader={fence}]"
 UNFENCED = MESSAGE.format("workgroups", fence="none")
@@ -144,6 +145,11 @@ def test_a_faulty_test_is_refused_at_its_line(write, threads, message):
     with pytest.raises(InputError, match=message) as refusal:
         select_case([path]).build()
     assert refusal.value.where.endswith("case.yaml:3")
+
+
+def test_pytest_takes_a_litmus_test_for_a_case_file(write):
+    assert looks_like_cases(suites_folder() / "litmus" / "pairs.yaml")
+    assert not looks_like_cases(write("litmus: {enabled: true}"))
 
 
 def test_any_case_can_report_counts(write):
