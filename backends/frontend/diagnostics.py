@@ -23,6 +23,7 @@ _ERROR = re.compile(
     re.M,
 )
 _ASSEMBLER_ERROR = re.compile(r"^.*ptxas .*, line (\d+); (?:error|fatal) *: (.*)", re.M)
+MAY_NEED_ANOTHER_GPU = "target"  # the detail of such an error
 _ANOTHER_GPU = "if it is written for another GPU, name that one, as in `--target sm_100`."
 
 # By what the first error says.
@@ -133,9 +134,10 @@ def explain(file: CudaFile, entries: Sequence[str], refusal: Refused) -> InputEr
         fix += " If nvcc compiles the file, install g++ for it and pass `--front-end nvcc`."
     shown = "\n".join(_shown(file, error) for error in errors[:ERRORS_SHOWN])
     path, line = first.place
+    detail = MAY_NEED_ANOTHER_GPU if _ANOTHER_GPU in fix else ""
     if path == file.path:
-        return InputError(f"{heading}:\n{shown}", fix, file.source.where(line), (line,))
-    return InputError(f"{heading}:\n{shown}", fix, f"{path}:{line}")
+        return InputError(f"{heading}:\n{shown}", fix, file.source.where(line), (line,), detail=detail)
+    return InputError(f"{heading}:\n{shown}", fix, f"{path}:{line}", detail=detail)
 
 
 def _cause_first(errors: list[Diagnostic]) -> list[Diagnostic]:

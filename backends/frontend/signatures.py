@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
 from lanediff.backends.cuda.nvrtc import Nvrtc
 from lanediff.backends.emit.targets import DEFAULT_TARGET, full_target
-from lanediff.reference.errors import LanediffError
+from lanediff.reference.errors import InputError, LanediffError
 from lanediff.reference.launch.signature import Signatures
 
-from .compile import NvrtcOnly, compile_cuda
+from .compile import NvccFirst, NvrtcOnly, compile_cuda
 from .debug_info import read_signatures
+from .diagnostics import MAY_NEED_ANOTHER_GPU
 from .files import CudaFile
 
 # A `__grid_constant__` parameter that is not used would be left out of the debug information.
 PLAIN_PARAMETERS = "grid_constant=unused"
+OTHER_GPUS = ("sm_100", "sm_120", "sm_80")
 
 
 def compile_for_signatures(file: CudaFile, entries: Sequence[str]) -> Signatures:
@@ -25,9 +28,21 @@ def compile_for_signatures(file: CudaFile, entries: Sequence[str]) -> Signatures
     try:
         compiled = compile_cuda(debugged, entries, _nvrtc())
     except LanediffError:
-        compile_cuda(file, entries)  # a mistake in the file is then told as a run would tell it
-        compiled = compile_cuda(debugged, entries)
+        compiled = compile_cuda(debugged, entries, _nvcc_that_takes(file, entries))
     return read_signatures(compiled.ptx, compiled.entries)
+
+
+def _nvcc_that_takes(file: CudaFile, entries: Sequence[str]) -> NvccFirst:
+    """A kernel's signature is the same for every GPU, but its file may insist on one. A mistake is told as in a run."""
+    try:
+        compile_cuda(file, entries)
+    except InputError as error:
+        for arch in OTHER_GPUS if error.detail == MAY_NEED_ANOTHER_GPU else ():
+            with suppress(InputError):
+                compile_cuda(file, entries, NvccFirst(arch))
+                return NvccFirst(arch)
+        raise
+    return NvccFirst()
 
 
 @cache

@@ -110,6 +110,12 @@ def test_a_file_for_a_newer_gpu_passes_on_it(fake, case):
     assert fake.run(FAKE_MAJOR=10) == 0
 
 
+def test_types_are_read_from_a_file_for_a_newer_gpu(cli, write):
+    write(FOR_BLACKWELL, "k.cu")
+    write(CASE.format(file="k.cu").replace("type: u32, ", ""))
+    assert cli("run", "case.yaml", "--backend", "cpu", "--target", "sm_100").returncode == 0
+
+
 @pytest.mark.parametrize(("text", "file"), [(WITH_WGMMA, "k.cu"), (ptx(), "k.ptx")], ids=["cuda", "ptx"])
 def test_hopper_takes_its_own_instructions_with_no_setting(fake, case, text, file):
     case(text, file)
