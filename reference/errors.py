@@ -123,6 +123,10 @@ class NoGpu(Unavailable):
     """There is no driver or no device at all, as opposed to a broken one."""
 
 
+class OldDriver(Unavailable):
+    """The driver works, but cannot load what this backend's compiler makes."""
+
+
 class Crash(LanediffError):
     """A kernel, or whatever was to run it, that failed to finish."""
 

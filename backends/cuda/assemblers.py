@@ -36,7 +36,7 @@ class Assembler:
         try:
             cubin = self.assemble(EMPTY_KERNEL)
         except CompilerCrash as problem:
-            fix = f"use a 13.0 or later assembler that knows {self.arch}, and check its flags."
+            fix = f"use a 12.6 or later assembler that knows {self.arch}, and check its flags."
             raise Unavailable(
                 f"{self.ptxas or self.name} cannot assemble an empty kernel: {problem.message}", fix
             ) from None

@@ -10,7 +10,7 @@ from lanediff.reference.errors import Unavailable
 
 DriverObject: TypeAlias = Any  # a context, stream, module or the like, as cuda-python wraps it
 INSTALL = (
-    'run `pip install cuda-bindings "cuda-toolkit[nvcc,nvrtc,nvjitlink,cudart,cccl,crt]"`, or use `--backend cpu`.'
+    'run `pip install cuda-bindings "cuda-toolkit[nvcc,nvvm,nvrtc,nvjitlink,cudart,cccl,crt]"`, or use `--backend cpu`.'
 )
 UNKNOWN_VERSION = "unknown"
 

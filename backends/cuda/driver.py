@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import ctypes
+import ctypes.util
 import re
+import sys
 import uuid
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lanediff.reference.errors import DeviceFault, NoGpu, Unavailable
+from lanediff.reference.errors import DeviceFault, NoGpu, OldDriver, Unavailable
 from lanediff.reference.types import Array
 
 from .bindings import cuda_module
 
 LIBRARY = "libcuda.so.1"
+WINDOWS_LIBRARY = "nvcuda.dll"
+NVML = "libnvidia-ml.so.1"
+NVML_VERSION_BYTES = 80
 NO_DEVICE_ERROR = 100
 STUB_LIBRARY_ERROR = 34
 MISSING_LIBRARY = re.compile(rf"{LIBRARY}: cannot open shared object file: No such|dlopen\(|Could not find module")
@@ -124,19 +129,40 @@ class Driver:
         except DeviceFault as problem:
             raise Unavailable(f"the CUDA driver does not work: {problem.message}", problem.fix) from None
 
-    def require(self, version: int) -> None:
-        if self.version < version:
-            message = f"the driver supports CUDA {_dotted(self.version)}, and this backend needs {_dotted(version)}"
-            raise Unavailable(message, f"upgrade the NVIDIA driver to release 580 or later, {ON_CPU}")
+    def require_cubins_of(self, compiler: str, version: str) -> None:
+        """A driver loads the cubins of every toolkit of its own major release, and of those before."""
+        major = version.partition(".")[0]
+        if major.isdigit() and int(major) > self.version // 1000:
+            message = (
+                f"the driver supports CUDA {_dotted(self.version)}, and cannot load the code of {compiler} {version}"
+            )
+            fix = f"upgrade the NVIDIA driver to one for CUDA {major}, or pass `--backend ptx-jit` to use its compiler."
+            raise OldDriver(message, fix)
 
     def describe(self) -> dict[str, str]:
         with self.starting():
             name = self.call("cuDeviceGetName", 256, self.device).split(b"\0")[0].decode(errors="replace")
             identity = uuid.UUID(bytes=bytes(self.call("cuDeviceGetUuid", self.device).bytes))
-        # The driver API knows only its CUDA version. The release is in the name of the library.
-        release = re.search(r"libcuda\.so\.(\d+\.[\d.]+)", Path("/proc/self/maps").read_text(errors="replace"))
-        version = release[1] if release else f"for CUDA {_dotted(self.version)}"
+        version = _release() or f"for CUDA {_dotted(self.version)}"
         return {"device": name, "uuid": f"GPU-{identity}", "arch": self.arch, "driver": version}
+
+
+def _release() -> str:
+    """The driver API knows only its CUDA version. The release is in the library's name, except on WSL2."""
+    maps = Path("/proc/self/maps").read_text(errors="replace")
+    if named := re.search(r"libcuda\.so\.(\d{3,}\.[\d.]+)", maps):
+        return named[1]
+    # Only the NVML beside it can speak for this library, which may be a translator's.
+    for folder in dict.fromkeys(re.findall(r" (/.*)/libcuda\.so", maps)):
+        text = ctypes.create_string_buffer(NVML_VERSION_BYTES)
+        with suppress(OSError, AttributeError):
+            nvml = ctypes.CDLL(f"{folder}/{NVML}")
+            if nvml.nvmlInit_v2() == 0:
+                nvml.nvmlSystemGetDriverVersion(text, len(text))
+                nvml.nvmlShutdown()
+        if text.value:
+            return text.value.decode(errors="replace")
+    return ""
 
 
 def _dotted(version: int) -> str:
@@ -145,6 +171,9 @@ def _dotted(version: int) -> str:
 
 def _start() -> int:
     """Tells a machine with no GPU from one whose driver is broken, which the bindings report alike."""
+    if sys.platform == "win32" and ctypes.util.find_library(WINDOWS_LIBRARY):
+        message = "this machine has an NVIDIA driver, but lanediff runs on GPUs only from Linux"
+        raise NoGpu(message, f"install lanediff in WSL2, which uses this same driver, {ON_CPU}")
     version = ctypes.c_int()
     try:
         library = ctypes.CDLL(LIBRARY)

@@ -18,6 +18,7 @@ from .images import Images
 from .modules import Entry, LoadedModule
 
 OLDEST_CAPABILITY = 75
+NEWEST_TOOLKIT = 13000  # a driver for it takes the cubins of any assembler that lanediff installs
 
 
 class CudaEngine(Engine):
@@ -27,12 +28,19 @@ class CudaEngine(Engine):
         arch = self.driver.arch
         if capability(arch) < OLDEST_CAPABILITY:
             raise Unavailable(f"the GPU is {arch}, older than sm_{OLDEST_CAPABILITY}", f"use a newer one, {ON_CPU}")
-        if self.assembly is not Assembly.DRIVER:
-            self.driver.require(13000)
         self.lowerer = Lowerer(backend, spec, arch)
         self.support = self.lowerer.support
         self.images = Images(backend, spec, arch, self.driver.version)
         self._modules: list[LoadedModule] = []
+        if self.assembly is not Assembly.DRIVER and self.driver.version < NEWEST_TOOLKIT:
+            self._check_driver()
+
+    def _check_driver(self) -> None:
+        makers = [self.images.assembler.describe()]
+        if self.assembly is Assembly.NVRTC:
+            makers.append(self.lowerer.nvrtc.describe())
+        for maker in makers:
+            self.driver.require_cubins_of(maker["compiler"], maker["version"])
 
     def describe(self) -> Mapping[str, str]:
         device = self.driver.describe()

@@ -14,6 +14,8 @@ from lanediff.reference.errors import CompilerCrash, Unavailable
 from .assemblers import log_text
 from .bindings import INSTALL, cuda_module, stamped_version
 
+FIRST_WITH_A_CACHE = (12, 9)
+
 
 @dataclass(frozen=True)
 class Output:
@@ -37,11 +39,12 @@ class Nvrtc:
         chosen = _load(path) if path else None
         self.library = cuda_module("bindings.nvrtc")
         try:
-            self.library.nvrtcVersion()
+            release = tuple(self.library.nvrtcVersion()[1:])
         except (RuntimeError, OSError) as problem:
             raise Unavailable(f"NVRTC cannot be loaded: {str(problem).splitlines()[0]}", INSTALL) from None
+        self._no_cache = ["--no-cache"] if release >= FIRST_WITH_A_CACHE else []
         if chosen and not _is_in_use(chosen):
-            fix = "give `--nvrtc` the libnvrtc.so.13 of a 13.x toolkit."
+            fix = "give `--nvrtc` the libnvrtc.so.12 or libnvrtc.so.13 of a toolkit."
             raise Unavailable(f"cuda-python will not use {path}", fix)
 
     @cached_property
@@ -49,7 +52,7 @@ class Nvrtc:
         try:
             ptx = self.run(b'extern "C" __global__ void empty() {}', "empty.cu", ()).ptx
         except NvrtcRefusal as problem:
-            fix = f"use a 13.0 or later NVRTC that knows {self.arch}, and check its flags."
+            fix = f"use a 12.6 or later NVRTC that knows {self.arch}, and check its flags."
             raise Unavailable(f"NVRTC cannot compile an empty kernel: {problem}", fix) from None
         return stamped_version(ptx.encode())
 
@@ -71,7 +74,7 @@ class Nvrtc:
         """The user's flags come last, and replace ours of the same name."""
         replaced = set(map(_flag_name, self.flags))
         kept = [flag for flag in ours if _flag_name(flag) not in replaced]
-        return [os.fsencode(flag) for flag in (f"-arch={self.arch}", "--no-cache", "-w", *kept, *self.flags)]
+        return [os.fsencode(flag) for flag in (f"-arch={self.arch}", *self._no_cache, "-w", *kept, *self.flags)]
 
     def run(
         self,
@@ -122,4 +125,4 @@ def _load(path: str) -> ctypes.CDLL:
             ctypes.CDLL(str(builtins))
         return ctypes.CDLL(path)
     except OSError as problem:
-        raise Unavailable(f"cannot load {path}: {problem}", "give `--nvrtc` the path of a libnvrtc.so.13.") from None
+        raise Unavailable(f"cannot load {path}: {problem}", "give `--nvrtc` the path of a libnvrtc.so.") from None

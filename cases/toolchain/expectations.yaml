@@ -1,4 +1,5 @@
-# Toolchain bugs, for exactly the versions on which they were seen. A ptx-jit version is the driver's.
+# Toolchain bugs, with the versions on which they were seen. A ptx-jit version is the driver's. On any other toolchain,
+# a failure with the same digest is inferred to be the same bug, unless its compiler is as new as `fixed`.
 format: 1
 known:
   - id: toolchain/instructions/merge-of-high-half
@@ -6,6 +7,7 @@ known:
     backend: [ptx-O0, ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
+    fixed: 13.5.79
     digest: dc7e967d0bf0
   - id: toolchain/instructions/saturated-merge-of-negative
     reason: A negative result of a video instruction saturates to the highest value of a part
@@ -85,6 +87,7 @@ known:
     backend: [ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
+    fixed: 13.5.79
     digest: [f9f9ccc5dd13, a9e1a7d6b90b]
   - id:
       - toolchain/instructions/merge-of-high-half
@@ -104,10 +107,9 @@ known:
       - isa/forms[opcode=div,types=f32,operands=literals]
       - toolchain/instructions/selection-by-highest-literal
       - isa/forms[opcode=slct,types=s32.s32,operands=literals]
-    reason: The `nvrtc` backend hands PTX to the driver, which has the bugs of single instructions too
+    reason: The `nvrtc` backend hands PTX to nvJitLink, with its bugs of single instructions
     backend: nvrtc
-    arch: sm_90
-    driver: 580.178.04
+    version: []  # NVRTC's does not tell nvJitLink's, so these are always inferred
     digest: [dc7e967d0bf0, 01654fc2e769, c196ef9878ae, efb1e4e0c7f1, c6765f3b86e6, 01acb6393c04, 6e1f60f3cd5e,
              2b5b13884a41, 3b0c5ec871ab, 6e47bcea9cc5, 12c8074bebd2, f9f9ccc5dd13, a9e1a7d6b90b]
   - id: toolchain/nvidia/saturating-sum-reassociated
@@ -139,12 +141,14 @@ known:
     backend: [nvrtc, ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
+    fixed: 13.5.79
     digest: 74ec7cfa2aa3
   - id: toolchain/nvidia/mulhi-loop-loses-trips
     reason: An unrolled loop adds a loop-invariant `mulhi` too few times
     backend: [ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
+    fixed: 13.5.79
     digest: 51d3e8028c59
   - id: toolchain/nvidia/mulhi-minus-64-bit
     reason: A widened `mulhi` less a 64-bit value has a wrong high word
@@ -163,6 +167,7 @@ known:
     backend: [ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
+    fixed: 13.5.79
     digest: 74ec7cfa2aa3
   - id: toolchain/nvidia/float-cast-in-both-branches
     reason: A cast to u16 that both sides of a branch make keeps stale high bits
@@ -175,6 +180,7 @@ known:
     backend: [ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
+    fixed: 13.5.79
     digest: 746dfd62dd00
   - id: toolchain/nvidia/ceil-lost-in-casts
     reason: "`ceil` is lost in a chain of casts"
@@ -193,18 +199,21 @@ known:
     backend: [nvrtc, ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
+    fixed: 13.5.79
     digest: 408deb97b20f
   - id: toolchain/nvidia/remainder-of-abs
     reason: "`abs` of the lowest integer is taken to be positive"
     backend: [nvrtc, ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
+    fixed: 13.5.79
     digest: 545be7c04c04
   - id: toolchain/nvidia/negated-or-after-empty-loop
     reason: A negation is lost after a loop of no trips
     backend: [ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
+    fixed: 13.5.79
     digest: f3523d59ec32
   - id: toolchain/nvidia/crash-on-empty-branches
     reason: The assembler crashes on two empty uniform branches
@@ -212,23 +221,27 @@ known:
     arch: sm_90
     version: [13.0.88, 13.5.79, 580.178.04]
     status: crashed
+    digest: [a5e10840d818, 275b50257fc2]  # SIGSEGV, in a library and in the program
   - id: toolchain/nvidia/short-negation-widened
     reason: NVRTC writes 16-bit instructions whose extra high bits the assembler keeps
     backend: nvrtc
     arch: sm_90
     version: 13.0.88
+    fixed: 13.5.79
     digest: 6832176f3bfc
   - id: toolchain/nvidia/short-product-high-bits
     reason: NVRTC writes 16-bit instructions whose extra high bits the assembler keeps
     backend: nvrtc
     arch: sm_90
     version: 13.0.88
+    fixed: 13.5.79
     digest: a8a84b969bd6
   - id: toolchain/nvidia/abs-of-lowest
     reason: "`abs` of the lowest integer is taken to be positive"
     backend: [ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
+    fixed: 13.5.79
     digest: 068900f89bb9
   - id: toolchain/nvidia/square-of-shifted
     reason: The low bits of a square are folded to 0
@@ -247,18 +260,21 @@ known:
     backend: [ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
+    fixed: 13.5.79
     digest: 767c79a1c75c
   - id: toolchain/nvidia/shift-by-complement
     reason: A complement is lost in a branch on its operand
     backend: [ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
+    fixed: 13.5.79
     digest: 746dfd62dd00
   - id: toolchain/nvidia/remainder-by-saturated-cast
     reason: A remainder by a constant from a saturating cast is wrong
     backend: [ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
+    fixed: 13.5.79
     digest: f4bbb00e319b
   - id: toolchain/nvidia/min-of-negated-abs
     reason: A 64-bit `min` of `-abs(x)` is wrong
@@ -271,6 +287,7 @@ known:
     backend: [ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
+    fixed: 13.5.79
     digest: 746dfd62dd00
   - id: toolchain/nvidia/saturating-sum-as-float
     reason: A float `max` of the bits of a saturating sum is dropped
@@ -283,24 +300,28 @@ known:
     backend: [ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
+    fixed: 13.5.79
     digest: 74ec7cfa2aa3
   - id: toolchain/nvidia/negation-rotation-increment
     reason: The rotation of a negated value, plus 1, is wrong
     backend: [ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
+    fixed: 13.5.79
     digest: 66d6e4c91823
   - id: toolchain/nvidia/shifts-merged-past-32
     reason: 64-bit shifts that come to 33 places shift by 32
     backend: [ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
+    fixed: 13.5.79
     digest: d09840f5aec3
   - id: ops/folding/integers[shape=magnitude_is_positive,type=i32]
     reason: "`abs` of the lowest integer is taken to be positive"
     backend: [nvrtc, ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
+    fixed: 13.5.79
     digest: 51fff23ce45c
   - id: ops/folding/integers[shape=magnitude_is_positive,type=i64]
     reason: "`abs` of the lowest integer is taken to be positive"
@@ -313,12 +334,14 @@ known:
     backend: nvrtc
     arch: sm_90
     version: 13.0.88
+    fixed: 13.5.79
     digest: 6bab36618669
   - id: ops/widened[op=neg,type=i16]
     reason: NVRTC writes 16-bit instructions whose extra high bits the assembler keeps
     backend: nvrtc
     arch: sm_90
     version: 13.0.88
+    fixed: 13.5.79
     digest: 30a15bf94cbe
   - id:
       - ops/boundaries[op=floor,type=f32,source=literal_a]

@@ -30,7 +30,7 @@ from lanediff.backends.registry import (
 )
 from lanediff.backends.spec import BackendSpec
 from lanediff.isolation.runner import DEFAULT_TIMEOUT, shared_runner
-from lanediff.reference.errors import InputError, LanediffError, NoGpu
+from lanediff.reference.errors import InputError, LanediffError, NoGpu, OldDriver
 from lanediff.reference.launch.plan import Plan
 from lanediff.reports.terminal import line
 from lanediff.reports.text import visible
@@ -107,7 +107,7 @@ def doctor() -> None:
             show([line(heading, str(shared_runner().toolchain(BackendSpec(name))))])
         except LanediffError as problem:
             show([line(heading, (problem.message, "yellow")), line(("Fix: ", "green"), problem.fix, indent=NAME_WIDTH)])
-            if descriptor_of(name).place is Place.GPU and not isinstance(problem, NoGpu):
+            if descriptor_of(name).place is Place.GPU and not isinstance(problem, NoGpu | OldDriver):
                 is_broken = True
         if descriptor_of(name).place is Place.PLUGIN:
             show(_other_device_lines(name))

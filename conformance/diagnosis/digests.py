@@ -55,7 +55,8 @@ def verdict_digest(oracle: Oracle, verdict: Verdict, is_repeatable: bool) -> str
     if verdict.errors:
         steady = [error for error in verdict.errors if is_repeatable or not _tells_of_values(error)]
         parts += [errors_digest(steady), *sorted({str(error.kind) for error in verdict.errors})]
-    if oracle.case.needs:  # its results depend on no order, and the words name the wrong instructions
+    # Unless it samples, a case for a device depends on no order, and the words name the wrong instructions.
+    if oracle.case.needs and not oracle.case.rehearsal:
         parts += [error.message for error in verdict.errors if _tells_of_values(error)]
     if is_repeatable:
         parts.append(verdict.rejected)

@@ -1,4 +1,4 @@
-"""Turns the backends and toolchains that a user asked for into those that will run. Nothing ever falls back."""
+"""Turns the backends and toolchains that a user asked for into those that will run. A named one never falls back."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from lanediff.backends.registry import (
 )
 from lanediff.backends.spec import BackendSpec, OwnCompiler, is_plugin_name
 from lanediff.isolation.runner import Runner, shared_runner
-from lanediff.reference.errors import InputError, NoGpu, Unavailable
+from lanediff.reference.errors import InputError, NoGpu, OldDriver, Unavailable
 from lanediff.reports.records import Toolchain
 
 
@@ -93,7 +93,7 @@ def resolve_backends(request: Request, runner: Runner | None = None) -> Resolved
 
 
 def _without_aliases(request: Request, runner: Runner) -> tuple[list[str], list[str]]:
-    """The names of the backends, and a note on what `auto` chose."""
+    """The names of the backends, and notes on what the aliases stand for."""
     aliases = {"cuda": [SINGLE_GPU_BACKEND] if request.single else listed(Place.GPU)}
     without_a_gpu = INTERPRETER
     if request.compilers:
@@ -108,8 +108,28 @@ def _without_aliases(request: Request, runner: Runner) -> tuple[list[str], list[
         except NoGpu as absence:
             aliases["auto"] = [without_a_gpu]
             notes.append(f"`auto` chose `{without_a_gpu}`: {absence.message}")
-    names = dict.fromkeys(name for asked in request.backends for name in aliases.get(asked, [asked]))
-    return list(names), notes
+    names = list(dict.fromkeys(name for asked in request.backends for name in aliases.get(asked, [asked])))
+    too_new = _too_new_for_the_driver(request, [name for name in names if name not in request.backends], runner)
+    if too_new:
+        problem = next(iter(too_new.values()))
+        notes.append(f"left out, and not tested: {', '.join(too_new)}, because {problem.message}")
+        names = [name for name in names if name not in too_new]
+        if DRIVER_ALONE not in names:
+            names.insert(0, DRIVER_ALONE)
+    return names, notes
+
+
+def _too_new_for_the_driver(request: Request, names: list[str], runner: Runner) -> dict[str, OldDriver]:
+    """Of the backends that an alias brought. A user who names a compiler or its flags is asking for its backend."""
+    if request.compilers or request.ptxas or request.nvrtc or request.ptxas_flags or request.nvrtc_flags:
+        return {}
+    problems = {}
+    for name in names:
+        try:
+            runner.toolchain(_variants(name, request)[0])
+        except OldDriver as problem:
+            problems[name] = problem
+    return problems
 
 
 def _compiler_notes(request: Request, backends: list[Descriptor], runner: Runner) -> list[str]:

@@ -18,7 +18,7 @@ from lanediff.isolation.worker import Died, as_error
 from lanediff.oracle.build import build_oracles
 from lanediff.oracle.judge import Judge
 from lanediff.oracle.oracle import Oracle
-from lanediff.reference.errors import HostFailure, LanediffError, Unavailable
+from lanediff.reference.errors import FailureKind, HostFailure, LanediffError, Unavailable
 from lanediff.reference.interpreter.deadline import time_limit
 from lanediff.reports.records import Result, Status
 
@@ -45,6 +45,7 @@ class Batch(Job):
         for event in self._build_and_judge():
             if isinstance(event, Judged):
                 self._add_command(event.result)
+                self._excuse_if_shipped(event.result)
             yield event
 
     def recover(self, seen: Sequence[Event], death: Died) -> Recovery:
@@ -80,6 +81,11 @@ class Batch(Job):
         if self.timeout != DEFAULT_TIMEOUT:
             settings += ["--timeout", f"{self.timeout:g}"]
         result.failure.command = command_for(selector, spec, settings)
+
+    def _excuse_if_shipped(self, result: Result) -> None:
+        """A user's kernel must be judged. One of lanediff's may be too new for a toolchain, and is then left out."""
+        if result.failure and result.failure.kind == FailureKind.UNSUPPORTED:
+            result.required &= not next(ref.file.shipped for ref in self.refs if ref.id == result.id)
 
     def _build_and_judge(self) -> Iterator[Event]:
         cases: list[Case] = []

@@ -16,6 +16,8 @@ from lanediff.reports.records import FAILING, Status
 
 FORMAT = 1
 SCOPES = ("backend", "arch", "version", "driver", "device")
+KEYS = ("id", "reason", "status", "digest", *SCOPES)
+SHIPPED_KEYS = (*KEYS, "fixed")
 JUDGED = FAILING | {Status.PASS}  # an entry that expects `pass` makes an exception to a wider one
 ANY_DIGEST = "any"
 PINNED = (Status.DIVERGED, Status.CRASHED, Status.TIMEOUT)
@@ -32,6 +34,7 @@ class Expectation:
     shipped: bool = False
     # It has the form that `--write-expectations` gives the entry for one failure, but has no digest to tell which.
     lost_digest: bool = False
+    fixed: str = ""  # of a shipped bug, the first release of the compiler that was seen without it
 
 
 def read_expectations(path: Path, shipped: bool = False) -> list[Expectation]:
@@ -49,7 +52,7 @@ def read_expectations(path: Path, shipped: bool = False) -> list[Expectation]:
 
 def _read_entry(entry: Field, shipped: bool) -> list[Expectation]:
     """One for each of its ids, and for each of its hazards."""
-    spec = entry.mapping(["id", "reason", "status", "digest", *SCOPES], ["id", "reason"])
+    spec = entry.mapping(SHIPPED_KEYS if shipped else KEYS, ["id", "reason"])
 
     def texts(key: str) -> list[str]:
         return [item.text() for item in spec.one_or_more(key)]
@@ -65,6 +68,8 @@ def _read_entry(entry: Field, shipped: bool) -> list[Expectation]:
     digests = [digest for digest in texts("digest") if digest != ANY_DIGEST]
     lost_digest = status in PINNED and _is_written_without_digest(spec)
     common = Expectation("", reason, status, scope, digests, entry.where, shipped, lost_digest)
+    if "fixed" in spec:
+        common = replace(common, fixed=spec["fixed"].text())
     variants = [common]
     if status is Status.UNSAFE and digests:
         variants = [replace(common, digests=[digest]) for digest in digests]

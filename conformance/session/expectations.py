@@ -6,6 +6,7 @@ from its hazards.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -21,6 +22,9 @@ from .suites import suites_folder
 ANY_FLAKE = {Status.FLAKY, Status.DIVERGED, Status.PASS}  # a flake may fail on every rerun, or on none
 NEVER_KNOWN = (FailureKind.INTERNAL, FailureKind.HOST)  # these have tested nothing, so no entry speaks for them
 UNFINISHED = (Status.CRASHED, Status.TIMEOUT)  # the kernel may not have got as far as its hazards
+# NVIDIA builds one optimiser into all of these, though each may hold another release of it.
+SHARE_AN_OPTIMISER = {"ptx-O3", "ptx-jit", "nvrtc"}
+INFERRED = " (inferred, since it fails just as on the toolchains recorded)"
 
 
 class Deciding(NamedTuple):
@@ -123,7 +127,11 @@ def apply_expectations(result: Result, toolchain: Toolchain, expectations: Seque
     """Sets `known` or `surprise`."""
     if not can_be_known(result):
         return
-    entries = deciding(result.id, facts_of(result.backend, toolchain), expectations)
+    facts = facts_of(result.backend, toolchain)
+    entries = deciding(result.id, facts, expectations)
+    if result.failure and not result.hazards and not entries.ending and not entries.hazards:
+        _infer(result, facts, expectations)
+        return
     surprises = [objection(entry, result) for entry in entries.hazards]
     reasons = {digest: entry.reason for entry in entries.hazards for digest in entry.digests}
     for hazard in result.hazards:
@@ -144,6 +152,52 @@ def apply_expectations(result: Result, toolchain: Toolchain, expectations: Seque
         result.known = ""
     elif result.hazards:
         result.known = _reasons_for_all(result)
+
+
+def _infer(result: Result, facts: dict[str, str], expectations: Sequence[Expectation]) -> None:
+    """Recognises a shipped bug on a toolchain that nobody has recorded, by the very same failure."""
+    for entry in _recorded_elsewhere(result.id, facts, expectations):
+        can_tell = bool(entry.digests) or entry.status is Status.FLAKY
+        if not can_tell or objection(entry, result):
+            continue
+        if _is_fixed_in(entry, facts):
+            result.surprise = f"this bug is back: {entry.where} records that release {entry.fixed} fixed it"
+        else:
+            result.known = entry.reason + INFERRED
+        return
+
+
+def _recorded_elsewhere(case_id: str, facts: dict[str, str], expectations: Sequence[Expectation]) -> list[Expectation]:
+    """The shipped entries for this backend. Failing those, the ones for another release of its optimiser."""
+    entries = [entry for entry in expectations if entry.shipped and selects(entry.id, case_id)]
+    entries = [entry for entry in entries if _is_same_make(entry, facts)]
+    own = [entry for entry in entries if facts["backend"] in entry.scope["backend"]]
+    if own or facts["backend"] not in SHARE_AN_OPTIMISER:
+        return own
+    akin = []
+    for entry in entries:
+        backends = SHARE_AN_OPTIMISER.intersection(entry.scope["backend"])
+        was_tried_here = any(covers(entry, case_id, facts | {"backend": backend}) for backend in backends)
+        if backends and not was_tried_here:
+            akin.append(entry)
+    return akin
+
+
+def _is_same_make(entry: Expectation, facts: dict[str, str]) -> bool:
+    """A plug-in's driver starts with its maker's name. What Mesa gets wrong excuses nobody else."""
+    makers = {driver.partition(" ")[0] for driver in entry.scope.get("driver", [])}
+    return not makers or facts["driver"].partition(" ")[0] in makers
+
+
+def _is_fixed_in(entry: Expectation, facts: dict[str, str]) -> bool:
+    """A driver's own compiler goes by the driver's number, which says nothing of a toolkit's release."""
+    if not entry.fixed or facts["version"] == facts["driver"]:
+        return False
+    return _numbers_of(facts["version"]) >= _numbers_of(entry.fixed)
+
+
+def _numbers_of(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"[0-9]+", version)]
 
 
 def _reasons_for_all(result: Result) -> str:

@@ -11,7 +11,7 @@ from lanediff.reports.records import FAILING, Hazard, Result, Run, Status
 from lanediff.reports.text import first_line
 
 from .expectation_files import Expectation, read_expectations, to_yaml
-from .expectations import can_be_known, covers, deciding, ending_of, facts_of, load_expectations, objection
+from .expectations import INFERRED, can_be_known, covers, deciding, ending_of, facts_of, load_expectations, objection
 from .files import is_stream
 
 EXCEPTION = "it passes, though a wider entry covers it"
@@ -42,7 +42,7 @@ def to_expectations(run: Run, earlier: Sequence[Expectation] = ()) -> str:
         if entry := deciding(result.id, facts, kept + exceptions).ending:
             needs_entry = bool(objection(entry, ending))
         else:
-            needs_entry = ending.status in FAILING and ending.known not in vendor_bugs
+            needs_entry = ending.status in FAILING and ending.known.removesuffix(INFERRED) not in vendor_bugs
         if needs_entry:
             added.append(_ending_entry(ending, facts, deciding(result.id, facts, earlier).ending))
             if not ending.failure:  # an entry that expects `pass` sets aside those for hazards too

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 enum { BEHAVE, TRAP, HANG, HANG_ONCE, MISCOUNT };
-enum { OUT_OF_MEMORY = 2, NOT_FOUND = 500, LAUNCH_FAILED = 719 };
+enum { OUT_OF_MEMORY = 2, INVALID_PTX = 218, NOT_FOUND = 500, LAUNCH_FAILED = 719 };
 enum { CAPABILITY_MAJOR = 75 };
 
 static int sticky;
@@ -32,6 +32,13 @@ static int allocate(void **address, size_t size) {
     if (size > (size_t)setting("FAKE_MEMORY", 1L << 30)) return OUT_OF_MEMORY;
     *address = malloc(size);
     return 0;
+}
+
+/* Only PTX comes with options, of which the first is the log. */
+static int compile(const char *image, unsigned options, char **values) {
+    if (!options || !getenv("FAKE_REFUSES") || !strstr(image, getenv("FAKE_REFUSES"))) return 0;
+    strcpy(values[0], "ptxas application ptx input, line 1; error   : Feature requires a later PTX ISA .version");
+    return INVALID_PTX;
 }
 
 static void launch(unsigned lanes, uint32_t *out, uint32_t action) {
@@ -76,7 +83,8 @@ static void launch_with(struct config *config, void **args) {
     X(cuCtxSetCurrent, (void), ) \
     X(cuStreamCreate, (void **stream), *stream = HANDLE) \
     X(cuStreamSynchronize, (void), ) \
-    X(cuModuleLoadDataEx, (void **module), *module = HANDLE) \
+    X(cuModuleLoadDataEx, (void **module, char *image, unsigned options, int *names, char **values), \
+      *module = HANDLE; status = compile(image, options, values)) \
     X(cuModuleGetFunction, (void **function), *function = HANDLE) \
     X(cuModuleUnload, (void), ) \
     X(cuFuncSetAttribute, (void), ) \

@@ -1,10 +1,14 @@
 """Drivers that are broken, old or partial, and the CUDA path on one that works. None needs a GPU."""
 
 import re
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 
+from lanediff.backends.cuda.driver import Driver
+from lanediff.reference.errors import NoGpu
 from lanediff.session.batches import BATCH_CASES
 
 JIT = ("--backend", "ptx-jit")
@@ -24,6 +28,12 @@ SEQUENCE = """
         until_clear: flag
         steps: [{{launch: number, lanes: 32}}]
       - read: [out]
+"""
+NVML = """
+    #include <stdio.h>
+    int nvmlInit_v2(void) { return 0; }
+    int nvmlShutdown(void) { return 0; }
+    int nvmlSystemGetDriverVersion(char *text, unsigned size) { return snprintf(text, size, "560.94") < 0; }
 """
 OWN_PTX = """
     .version 8.0
@@ -46,11 +56,10 @@ OWN_CASE = """
         ({"FAKE_FAILS": "cuInit", "FAKE_ERROR": 803}, "cuInit gave error 803"),
         ({"FAKE_CRASHES": "cuInit"}, "killed by SIGSEGV as it started"),
         ({"FAKE_VERSION": 11080}, "supports only CUDA 11.8"),
-        ({"FAKE_VERSION": 12040}, "supports CUDA 12.4, and this backend needs 13.0"),
         ({"FAKE_MAJOR": 7}, "the GPU is sm_70"),
         ({"FAKE_LACKS": "cuDeviceGetName"}, "cuDeviceGetName"),
     ],
-    ids=["broken", "crashing", "ancient", "old", "old-gpu", "partial"],
+    ids=["broken", "crashing", "ancient", "old-gpu", "partial"],
 )
 def test_auto_does_not_fall_back_from_a_bad_driver(fake, env, said):
     fake.cases("only")
@@ -81,11 +90,75 @@ def test_only_auto_leaves_a_driver_with_no_device(fake, env, backend, code):
 
 
 @pytest.mark.toolchain
-def test_doctor_lists_the_devices_and_fails_on_a_driver_too_old_for_the_default(fake):
+def test_doctor_lists_the_devices_and_the_backends_that_an_old_driver_cannot_run(fake):
     fake.start("doctor", FAKE_DEVICES=2, FAKE_VERSION=12040)
-    assert fake.finish() == 2
+    assert fake.finish() == 0
     assert re.findall(r"^device (\d) +Fake GPU \1, sm_90, GPU-(..)", fake.output, re.M) == [("0", "a0"), ("1", "a1")]
     assert re.search(r"^ptx-O3 +the driver supports CUDA 12.4.*\n +Fix: upgrade", fake.output, re.M)
+
+
+@pytest.mark.toolchain
+@pytest.mark.parametrize("alias", ["auto", "cuda"])
+def test_a_driver_for_cuda_12_runs_what_it_can_and_says_what_it_cannot(fake, alias):
+    fake.cases("only")
+    assert fake.run("--backend", alias, FAKE_VERSION=12040) == 0
+    assert list(fake.report["toolchains"]) == ["ptx-jit"]
+    said = "left out, and not tested: ptx-O0, ptx-O3, nvrtc, because the driver supports CUDA 12.4"
+    assert said in fake.output and any(said in note for note in fake.report["notes"])
+
+
+@pytest.mark.toolchain
+@pytest.mark.parametrize("options", [("--backend", "auto", "--backend", "ptx-O3"), ("--ptxas-flag=-O2",)])
+def test_a_backend_that_was_asked_for_is_never_left_out(fake, options):
+    fake.cases("only")
+    assert fake.run(*options, FAKE_VERSION=12040) == 2
+    assert "cannot load the code of nvJitLink 13." in fake.output and "`--backend ptx-jit`" in fake.output
+
+
+def test_an_assembler_of_cuda_12_runs_on_such_a_driver(fake, write):
+    fake.cases("only")
+    ptxas = write("#!/bin/sh\necho 'Cuda compilation tools, release 12.8, V12.8.93' > module.cubin\n", "ptxas")
+    ptxas.chmod(0o755)
+    assert fake.run("--backend", "ptx-O3", "--ptxas", ptxas, FAKE_VERSION=12040) == 0
+    assert fake.report["toolchains"]["ptx-O3"]["version"] == "12.8.93"
+
+
+def test_a_shipped_case_that_is_too_new_for_the_driver_is_left_out_and_a_users_is_not(fake, write):
+    """The driver's compiler says why it refuses in a log, which is how a refusal is told from a fault."""
+    fake.cases("only")
+    shipped = "litmus/messages/one-way-fences[writer=release,reader=acquire]"
+    refusing = {"FAKE_VERSION": 12040, "FAKE_REFUSES": "fence.release"}
+    assert fake.run(shipped, *JIT, **refusing) == 0
+    assert "the PTX is of version 8.6, and the assembler reads up to 8.4" in fake.output
+    write("needs: sm_90\nlitmus: {placement: warps, threads: ['st.relaxed [x], 1', fence.release]}", "own.yaml")
+    assert fake.run("own.yaml", *JIT, **refusing) == 2
+
+
+@pytest.mark.parametrize(
+    ("file", "has_nvml", "release"),
+    [
+        ("libcuda.so.570.86.15", False, "570.86.15"),
+        ("libcuda.so.1.1", True, "560.94"),  # as on WSL2
+        ("libcuda.so.1.1", False, "for CUDA 13.0"),
+    ],
+)
+def test_the_drivers_release_is_recorded(lab, fake_driver, file, has_nvml, release):
+    lab.cases("only")
+    shutil.copy(fake_driver / "libcuda.so.1", lab.folder / file)
+    (lab.folder / "libcuda.so.1").symlink_to(file)
+    if has_nvml:
+        command = ["cc", "-shared", "-fPIC", "-x", "c", "-", "-o", lab.folder / "libnvidia-ml.so.1"]
+        subprocess.run(command, input=NVML.encode(), check=True)
+    assert lab.run(*JIT, LD_LIBRARY_PATH=f"{lab.folder}:{lab.env.get('LD_LIBRARY_PATH', '')}") == 0
+    assert lab.report["toolchains"]["ptx-jit"]["driver"] == release
+
+
+def test_windows_with_a_gpu_is_not_told_that_it_has_none(monkeypatch):
+    monkeypatch.setattr("sys.platform", "win32")
+    monkeypatch.setattr("ctypes.util.find_library", lambda name: name == "nvcuda.dll")
+    with pytest.raises(NoGpu, match="has an NVIDIA driver") as absence:
+        Driver(0)
+    assert "WSL2" in absence.value.fix
 
 
 def test_a_device_that_is_not_there(fake):

@@ -75,4 +75,4 @@ def test_every_toolchain_case_is_on_its_page_and_every_known_bug_names_a_case():
         listed += [file + name for name in re.findall(r"^\| `([\w-]+)` \|", table, re.M)]
     assert listed == [case_id for case_id in ids if case_id.startswith("toolchain/")]
     assert {*listed} <= {entry.id for entry in known} <= {*ids}
-    assert all(entry.scope.get("version") or entry.scope.get("driver") for entry in known)
+    assert all({"version", "driver"} & entry.scope.keys() for entry in known)
