@@ -32,7 +32,7 @@ def _move(form: Form) -> Computation:
 
 @instruction("mov", f"{WORD}|")
 def _move_vector(form: Form) -> VectorMove:
-    return VectorMove("b64" if form.need("v2", "v4", "b128") == "b128" else form.type)
+    return VectorMove("b64" if form.need("v2", "v4", "v8", "b128") == "b128" else form.type)
 
 
 @instruction("cvta", "u64")

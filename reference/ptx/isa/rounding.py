@@ -20,6 +20,7 @@ MODES = ("rn", "rz", "rm", "rp")
 TO_ODD = "odd"  # toward zero, with the last bit set if anything was lost: safe to round again to fewer bits
 TIE = 0x80000000  # the 29 bits of an f64 that an f32 lacks, at the top of a word
 LEAST_NORMAL = 0x01000000  # the bits of that f32, with the sign shifted out
+ORDINARY = 2.0**900  # within this and its reciprocal, no error of a product or a sum overflows or underflows
 CANONICAL_NANS: dict[int, Value] = {2: np.uint16(0x7FFF).view(np.float16), 4: np.uint32(0x7FFFFFFF).view(np.float32)}
 SMALLEST_NORMALS = {size: np.finfo(f"f{size}").tiny for size in (2, 4, 8)}
 
@@ -110,6 +111,8 @@ def fused(a: Value, b: Value, c: Value, mode: str) -> Value:
     """a * b + c, rounded once."""
     if a.itemsize == 4 and mode == "rn":
         return _fused32(a, b, c)
+    if a.itemsize == 8 and mode == "rn":
+        return _fused_doubles(*np.broadcast_arrays(a, b, c))
     return _fused(a, b, c, mode)
 
 
@@ -127,6 +130,31 @@ def _fused32(a: Value, b: Value, c: Value) -> Value:
     a, b, c = (operand[lanes] if operand.ndim else operand for operand in (a, b, c))
     result[lanes] = _fused(a, b, c, "rn")
     return result
+
+
+def _split(value: Value) -> tuple[Value, Value]:
+    """Into halves of 26 bits, whose products are exact."""
+    scaled = value * (2.0**27 + 1)
+    high = scaled - (scaled - value)
+    return high, value - high
+
+
+def _fused_doubles(a: Value, b: Value, c: Value) -> Value:
+    """As Boldo and Melquiond emulate it: the two errors are added with rounding to odd, which is safe to round again."""
+    product = a * b
+    a_high, a_low = _split(a)
+    b_high, b_low = _split(b)
+    product_error = a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low
+    total, total_error = exact_sum(product, c)
+    errors, lost = exact_sum(total_error, product_error)
+    is_even = np.asarray(errors).view(np.uint64) & 1 == 0
+    errors = np.where(is_even & (lost != 0), np.nextafter(errors, np.copysign(np.inf, lost)), errors)
+    has_zero = (a == 0) | (b == 0)
+    result = np.where(has_zero, product + c, total + errors)
+    is_ordinary = (abs(product) > 1 / ORDINARY) & (abs(a) + abs(b) + abs(c) + abs(product) < ORDINARY)
+    if (is_extreme := ~(is_ordinary | has_zero)).any():
+        result[is_extreme] = _fused(a[is_extreme], b[is_extreme], c[is_extreme], "rn")
+    return result[()]
 
 
 def _fused(a: Value, b: Value, c: Value, mode: str) -> Value:

@@ -118,18 +118,15 @@ def _bits(values: Array, kind: str) -> Array:
     return bits.view(f"u{bits.itemsize}")
 
 
-def _sums(a: _Factor, b: _Factor, addends: Array, kinds: tuple[str, str], adder: Adder) -> Array:
-    addend_kind, sum_kind = kinds
+def _sums(a: _Factor, b: _Factor, addends: Array, kind: str, adder: Adder) -> Array:
     sums = np.empty(addends.shape, np.float32)
     step = max(1, SUMS_AT_ONCE // addends[0].size)
     for first in range(0, len(sums), step):
         rows = slice(first, first + step)
         running = addends[rows]
-        kind = addend_kind
         for block in adder.blocks:
             exact = _block_sum(a, b, rows, _Factor.of(running, kind), block, adder.places)
-            running = _rounded(exact, sum_kind, adder.fraction)
-            kind = sum_kind
+            running = _rounded(exact, kind, adder.fraction)
         sums[rows] = running
     return sums
 
@@ -137,11 +134,12 @@ def _sums(a: _Factor, b: _Factor, addends: Array, kinds: tuple[str, str], adder:
 def float_product(kinds: Sequence[str], adder: Adder) -> Product:
     """`kinds` are those of the sum, the factors and the addend."""
     d_kind, a_kind, b_kind, c_kind = kinds
+    sum_kind = d_kind if d_kind == c_kind else "f32"  # where they differ, the f16 is converted outside the sum
 
     def product(a: Array, b: Array, c: Array) -> Array:
         left = _Factor.of(_values(a, a_kind), a_kind)
         right = _Factor.of(_values(b, b_kind), b_kind)
-        return _bits(_sums(left, right, _values(c, c_kind), (c_kind, d_kind), adder), d_kind)
+        return _bits(_sums(left, right, _values(c, c_kind), sum_kind, adder), d_kind)
 
     return product
 
@@ -154,7 +152,7 @@ def widened_product(kinds: Sequence[str], depth: int) -> Product:
     def product(a: Array, b: Array, c: Array) -> Array:
         left = _Factor.of(_values(a, a_kind), "f16")
         right = _Factor.of(_values(b, b_kind), "f16")
-        sums = _sums(left, right, np.zeros(c.shape, np.float32), (d_kind, d_kind), adder)
+        sums = _sums(left, right, np.zeros(c.shape, np.float32), d_kind, adder)
         return _bits(sums + _values(c, c_kind), d_kind)
 
     return product
@@ -164,7 +162,12 @@ def double_product(mode: str) -> Product:
     def product(a: Array, b: Array, c: Array) -> Array:
         total = c.view(np.float64)
         for k in range(len(b)):
-            total = fused(a[:, k, None].view(np.float64), b[k].view(np.float64), total, mode)
+            left = a[:, k, None].view(np.float64)
+            right = b[k].view(np.float64)
+            result = fused(left, right, total, mode)
+            for operand in (left, total, right):  # a NaN passes through, and the last of these goes first
+                result = np.where(np.isnan(operand), operand, result)
+            total = result
         return total.view(np.uint64)
 
     return product

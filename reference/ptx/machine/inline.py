@@ -34,7 +34,7 @@ MAX_INSTRUCTIONS = 1_000_000
 MAX_CALL_DEPTH = 64
 # Registers of the interpreter's own.
 CASE = "%case"
-SCRATCH = ("%scratch0", "%scratch1", "%scratch2", "%scratch3")
+SCRATCH = tuple(f"%scratch{number}" for number in range(8))
 
 
 def flow_of(instruction: Instruction) -> Flow | None:

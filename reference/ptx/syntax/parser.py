@@ -155,13 +155,13 @@ class _Reader:
             raise ValueError("this is not where or how a function is declared")
         if text.endswith(";"):
             return
-        results = _parameters(header["results"])
-        params = _parameters(header["params"])
+        self._vectors = VectorRegisters()
+        results = self._vectors.declare_all(_parameters(header["results"]))
+        params = self._vectors.declare_all(_parameters(header["params"]))
         function = Function(header["name"], header["kind"] == "entry", params, results)
         function.registers = {x.name: width(x.type) for x in (*params, *results) if x.space == "reg"}
         for directive, numbers in _DIRECTIVE.findall(text):
             function.directives[directive] = tuple(map(int, numbers.replace(",", " ").split()))
-        self._vectors = VectorRegisters()
         self._open_function = function
         self._locations = ()
 

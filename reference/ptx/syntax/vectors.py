@@ -39,6 +39,21 @@ class VectorRegisters:
         match operand:
             case Name(name=name):
                 return self._spellings.get(name, operand)
+            case Group(bracket="{", items=items):
+                return Group("{", self.spelt_out(items))
             case Group(bracket=bracket, items=items):
-                return Group(bracket, self.spelt_out(items))
+                parts = (x.items if isinstance(x, Group) else (x,) for x in self.spelt_out(items))
+                return Group(bracket, tuple(part for several in parts for part in several))
         return operand
+
+    def declare_all(self, formals: list[Variable]) -> list[Variable]:
+        """A function's parameters or results, with each vector register as several."""
+        plain = []
+        for formal in formals:
+            if formal.space != "reg":
+                plain.append(formal)
+                continue
+            parts, bits = parts_of(formal)
+            kind = formal.type if parts == 1 else f"b{bits}"
+            plain += [Variable(name, "reg", kind, bits // 8) for name in self.declare(formal.name, parts)]
+        return plain
