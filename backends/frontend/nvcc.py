@@ -16,6 +16,7 @@ from pathlib import Path
 from lanediff.backends.cuda.bindings import cuda_module, stamped_version
 from lanediff.backends.emit.targets import capability
 from lanediff.reference.errors import CompilerCrash, Unavailable
+from lanediff.reference.ptx.syntax.parser import CONSTANT_WRITE
 
 from .cache import cached
 from .diagnostics import Refused, diagnostics, with_source_lines
@@ -25,12 +26,13 @@ from .host_code import Complaint, without_host_code
 from .missing_headers import header_not_found, may_be_left_out, stand_in_for
 
 # Each of these only lets more files compile.
-FLAGS = ("-lineinfo", "-w", "--expt-relaxed-constexpr", "--extended-lambda", "-allow-unsupported-compiler")
+FLAGS = ("-lineinfo", "-Xcompiler=-w", "--expt-relaxed-constexpr", "--extended-lambda", "-allow-unsupported-compiler")
 ENVIRONMENT = {"LC_ALL": "C", "SOURCE_DATE_EPOCH": "0"}  # messages that we can read, and a `__TIME__` that stays
 FLAG_VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN")
 STAND_INS = "absent/a/b/c/d"  # deep, so that there is room for a header such as "../../common.h"
 REFUSED = b"refused\n"  # begins an entry of the cache that holds a log, and not PTX
 _FOR_THE_PREPROCESSOR = re.compile(r"-[DU].")
+_CONSTANT_WARNING = re.compile(r"(?:warning: )?(.+)\((\d+)\): Warning: Cannot store to pointer that points to constant")
 _MARKER = re.compile(r'# (?P<line>\d+) "(?P<file>.*)"(?P<flags>[ \d]*)')
 _OFFSET = re.compile(r"@offset(-?\d+)")
 
@@ -108,7 +110,7 @@ class Nvcc:
             output = Path(folder, "unit.ptx")
             ptx = _OFFSET.sub("", output.read_text("utf-8", "replace")) if output.exists() else ""
             if done.returncode == 0:
-                return ptx.encode()
+                return (ptx + _constant_writes(_OFFSET.sub("", _log(done)))).encode()
             log = _log(done)
             shorter = without_host_code(text, _complaints(log)) if may_cut else text
             if shorter == text:
@@ -140,6 +142,11 @@ class Nvcc:
 
 def _log(done: subprocess.CompletedProcess[bytes]) -> str:
     return os.fsdecode(done.stderr + done.stdout)
+
+
+def _constant_writes(log: str) -> str:
+    """The compiler makes each a trap with no line, so its warnings are kept as comments for the interpreter."""
+    return "".join(f"// {CONSTANT_WRITE} {line} {file}\n" for file, line in _CONSTANT_WARNING.findall(log))
 
 
 def _flags_for(target: str) -> list[str]:

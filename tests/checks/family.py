@@ -46,12 +46,11 @@ class Family:
 
     @cached_property
     def module(self):
-        file = CudaFile(self.file.source, "/k.cu", flags=("-arch=sm_90a",))
-        return parse_ptx(compile_cuda(file).ptx)
+        return parse_ptx(compile_cuda(self.file).ptx)
 
     def run(self, name, groups=1, lanes=64, blank=False, seconds=30, **shape):
         entry, first_line = self.entries[name]
-        kernel = OwnKernel(entry, (lanes, 1, 1), (), self.file.source, "/k.cu")
+        kernel = OwnKernel(entry, (lanes, 1, 1), (), self.file.source, self.file.path)
         interpreter = Interpreter(deadline=time.monotonic() + seconds)
         out = np.zeros(WORDS, np.int32)
         region = interpreter.memory.add_buffer("out", out.view(np.uint8), 4, blank)

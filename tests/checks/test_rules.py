@@ -36,7 +36,7 @@ WRONG = {
         "skip a barrier and work on",
     ),
     "a variable that is not aligned enough": (
-        "__shared__ int first, rest[256]; if (!t) first = 1; for (int j = 0; j < 4; ++j) rest[t + 64 * j] = j; __syncthreads();\n"
+        "__shared__ int first, rest[256]; if (!t) first = out[500]; for (int j = 0; j < 4; ++j) rest[t + 64 * j] = j; __syncthreads();\n"
         "int4 v = ((int4*)rest)[t]; out[t] = v.x + v.y + v.z + v.w + first;",
         [[2]],
         "declare `rest` with `alignas(16)`",

@@ -76,6 +76,13 @@ BARRIERS = [
     ("cub-scan", 0, ".Load(values + start", ".InclusiveSum("),
     ("reverse", 0, "st.shared", "ld.shared"),
 ]
+# The case, which of its fences goes, text on the two lines, and the side that the cure must name.
+FENCES = [
+    ("reduce-last-block", 0, "partial[blockIdx.x] =", "partial[block]", "writer"),
+    ("reduce-last-block", 1, "partial[blockIdx.x] =", "partial[block]", "reader"),
+    ("spin-lock", 0, "best[0]", "best[0]", "reader"),
+    ("spin-lock", 1, "best[0]", "best[0]", "writer"),
+]
 BARRIER = re.compile(r"__syncthreads\(\);|__syncwarp\(\);|block\.sync\(\);|bar\.sync 0;")
 
 
@@ -113,6 +120,8 @@ def test_every_kernel_has_its_variants():
     assert DOCUMENTS.keys() == OFF_BY_ONE.keys() | BOUND_RAISED.keys()
     with_barriers = {name for name in DOCUMENTS if BARRIER.search((EXAMPLES / file_of(name)).read_text())}
     assert with_barriers == {name for name, *_ in BARRIERS}
+    fences = sum((EXAMPLES / file_of(name)).read_text().count("__threadfence") for name in DOCUMENTS)
+    assert fences == len(FENCES)
 
 
 def tiered(name, *rest, **options):
@@ -141,10 +150,41 @@ def test_bound_off_by_one_is_reported_at_its_line(folder, name):
 
 
 @pytest.mark.toolchain
+@pytest.mark.parametrize("instead", ["nothing", pytest.param("a fence", marks=pytest.mark.full)])
 @pytest.mark.parametrize(("name", "which", "first", "second"), [tiered(*x, id=f"{x[0]}-{x[1]}") for x in BARRIERS])
-def test_missing_barrier_is_reported_at_both_lines(folder, name, which, first, second):
+def test_missing_barrier_is_reported_at_both_lines(folder, name, which, first, second, instead):
     source = (EXAMPLES / file_of(name)).read_text()
     start, stop = list(BARRIER.finditer(source))[which].span()
-    message, lines = reported(folder, name, source=source[:start] + source[stop:])
+    fence = "membar.cta;" if file_of(name).endswith(".ptx") else "__threadfence_block();"
+    message, lines = reported(folder, name, source=source[:start] + {"a fence": fence}.get(instead, "") + source[stop:])
     assert message.startswith("data race on shared")
     assert any(first in a and second in b for a, b in (lines, lines[::-1])), message
+
+
+@pytest.mark.toolchain
+@pytest.mark.parametrize("instead", ["", "__threadfence_block();"], ids=["nothing", "a narrower one"])
+@pytest.mark.parametrize(("name", "which", "first", "second", "side"), FENCES)
+def test_missing_fence_is_reported_at_both_lines_and_on_its_side(folder, name, which, first, second, side, instead):
+    source = (EXAMPLES / file_of(name)).read_text()
+    start, stop = list(re.finditer(r"__threadfence\(\);", source))[which].span()
+    with pytest.raises(InvalidProgram, match=f"Fix: the {side}") as caught:
+        judge(folder, name, source=source[:start] + instead + source[stop:])
+    lines = [source.split("\n")[number - 1] for number in caught.value.lines]
+    assert first in lines[0] and second in lines[1]
+
+
+def atomics_between_workgroups():
+    """Those on `local` are in shared memory, and only the last block adds to `total` in its kernel."""
+    for name in DOCUMENTS:
+        source = (EXAMPLES / file_of(name)).read_text()
+        for found in re.finditer(r"atomic(Add|CAS|Exch|Inc|Min|Max)(?=\((?!&local|total, partial))", source):
+            yield tiered(name, found.end(), id=f"{name}-{found[0]}")
+
+
+@pytest.mark.toolchain
+@pytest.mark.parametrize(("name", "position"), list(atomics_between_workgroups()))
+def test_narrowed_atomic_is_reported_at_its_line(folder, name, position):
+    source = (EXAMPLES / file_of(name)).read_text()
+    line = source.count("\n", 0, position) + 1
+    with pytest.raises(InvalidProgram, match=rf"the atomic at \S+:{line} is atomic only within one workgroup"):
+        judge(folder, name, source=f"{source[:position]}_block{source[position:]}")

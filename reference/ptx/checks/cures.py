@@ -9,7 +9,7 @@ from enum import IntEnum
 from lanediff.reference.ptx.isa.barriers import Barrier, MbarrierUpdate, MbarrierWait
 from lanediff.reference.ptx.isa.copies import GroupWait
 from lanediff.reference.ptx.isa.meanings import Channel, Collective, Fence, MemoryOperation, Order, Scope
-from lanediff.reference.ptx.syntax.nodes import Instruction
+from lanediff.reference.ptx.syntax.nodes import Address, Instruction
 from lanediff.reference.ptx.syntax.source_map import SourceMap
 from lanediff.reference.races import Kind
 
@@ -71,7 +71,7 @@ class Race:
         return BARRIERS.get(self.distance, "`__syncthreads()`")
 
     def at(self, code: Instruction) -> str:
-        return self.source_map.place(code)
+        return self.source_map.place(code) + self.source_map.callers(code)
 
 
 def _ran(entries: list[Entry], *kinds: type) -> list[Entry]:
@@ -191,6 +191,15 @@ def _same_store(race: Race) -> str | None:
     return "give each lane its own element, let only one lane store, or use an atomic."
 
 
+def _lost_update(race: Race) -> str | None:
+    """A load and a store on one line, through one address."""
+    codes = (race.first.code, race.second.code)
+    addresses = {operand for code in codes for operand in code.operands if isinstance(operand, Address)}
+    if race.at(codes[0]) != race.at(codes[1]) or len(addresses) > 1:
+        return None
+    return "lanes read and write the same element, so updates are lost: use an atomic, such as `atomicAdd`."
+
+
 def _far_apart(race: Race) -> str | None:
     if race.distance is not Distance.GRID:
         return None
@@ -229,7 +238,7 @@ RULES = (
     _too_narrow,
     _not_acquired,
     _not_released,
-    _same_store,
+    _same_store, _lost_update,
     _far_apart,
     _lost_arrival,
 )

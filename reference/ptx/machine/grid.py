@@ -32,6 +32,7 @@ PRIVATE_ELEMENT = 4  # until a narrower access is made
 # Cooperative groups find the counter of their grid-wide barrier through these halves of an address.
 WORKSPACE_HALVES = {"%envreg1": 32, "%envreg2": 0}
 WORKSPACE_BYTES = 8
+RESERVED = "%reserved"  # stands for that part of shared memory among the symbols
 
 
 class Grid:
@@ -75,7 +76,7 @@ class Grid:
         if name in self.regions:
             return self.regions[name].address
         if name in RESERVED_OFFSETS:
-            return self.regions["reserved"].address + RESERVED_OFFSETS[name]
+            return self.regions[RESERVED].address + RESERVED_OFFSETS[name]
         if name in WORKSPACE_HALVES:
             return self._workspace.address >> WORKSPACE_HALVES[name] & 0xFFFFFFFF
         if name.startswith("%envreg"):
@@ -117,7 +118,8 @@ class Grid:
             tile = Tile(shape, first, min(most, shape.group_count - first))
             for region in self._copied:
                 region.data = np.zeros(tile.groups * self._group_bytes(region), np.uint8)
-                region.make_unwritten()
+                if region is not self.regions.get(RESERVED):  # the system's, which libraries set bit by bit
+                    region.make_unwritten()
             yield tile
 
     def _group_bytes(self, region: Region) -> int:
@@ -136,7 +138,7 @@ class Grid:
         lasting = {name: variable for name, variable in needed.items() if variable.space in ("global", "const")}
         self.regions |= lasting_regions(self.program.module, lasting, self.memory)
         if not self.program.names_read.isdisjoint(RESERVED_OFFSETS):
-            self.regions["reserved"] = self.shared.add_reserved()
+            self.regions[RESERVED] = self.shared.add_reserved()
         shared = {name: variable for name, variable in needed.items() if variable.space == "shared"}
         self.regions |= self.shared.add_variables(shared, self.shape.shared_bytes)
         for name in sorted(needed.keys() - lasting.keys() - shared.keys()):

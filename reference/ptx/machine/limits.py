@@ -95,7 +95,8 @@ def _bad_clusters(entry: Function, shape: Shape) -> Iterator[Refusal]:
 def _too_much_memory(grid: Grid) -> Iterator[Refusal]:
     program = grid.program
     target = program.module.target
-    if grid.shared.static_bytes > MAX_STATIC_SHARED and not target.endswith("a"):
+    # sm_90a allows more, but a file is compiled for it here whether or not its author would.
+    if grid.shared.static_bytes > MAX_STATIC_SHARED and not program.accumulators:
         message = f"the kernel declares {grid.shared.static_bytes:,} bytes of shared memory, and 48 KiB is the most"
         yield message, "declare it `extern __shared__`, and ask for its size with `shared_bytes`."
     most = SMALLER_SHARED.get(target.rstrip("af"), MAX_SHARED // KIB)

@@ -147,13 +147,19 @@ class Scheduler:
             case MbarrierWait():
                 self._phase_waits.arrive(frame, number, end)
             case Control(flow=Flow.TRAP):
-                message = f"{self._machine.tile.name(frame.lanes[0])} traps"
-                fix = "find why this point is reached: it is a trap or a failed assertion."
-                raise self._executable.source_map.error_at(Crash, end.code, message, fix)
+                self._trap(end.code, self._machine.tile.name(frame.lanes[0]))
             case _:
                 self._machine.alive[frame.lanes] = False
                 if self._executable.program.retries:
                     self._release_all()
+
+    def _trap(self, code: Instruction, lane: str) -> NoReturn:
+        writes = self._executable.program.module.constant_writes
+        if writes and not any(location.line for location in code.locations):
+            places = [Place(f"{lane} makes one", code._replace(locations=(write,))) for write in writes]
+            self._machine.breach("a write to constant memory", "write to a `__device__` variable or a buffer.", *places)
+        fix = "find why this point is reached: it is a trap or a failed assertion."
+        raise self._executable.source_map.error_at(Crash, code, f"{lane} traps", fix)
 
     def _meet(self, number: int, end: Statement, meaning: Collective, frame: Frame) -> None:
         if meaning not in self._rendezvous:

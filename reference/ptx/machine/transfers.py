@@ -19,7 +19,7 @@ from .program import Program
 from .registers import RAW, pick
 from .state import Frame, Machine, Step
 from .statement import Statement
-from .taint import Taint, Tainted
+from .taint import Origin, Taint, Tainted
 
 
 def as_column(values: Value) -> Value:
@@ -69,12 +69,18 @@ def _fit_for_a_buffer(machine: Machine, access: Access, element: int, stain: Tai
     origins = machine.origins
     rows = np.broadcast_to(stain, (len(access.lanes), access.size // element))
     bits = origins.undefined_bits(rows, 8 * element)
-    unwritten = origins.undefined_bits(read_taint(machine, access, element), 8 * element)
-    own = [x for x in np.unique(rows).tolist() if origins.of(x).variable == access.region.name]
-    is_written_back = np.isin(rows, own) & (bits & ~unwritten == 0) & (rows != origins.whole(rows))
+    there = taint.or_clean(read_taint(machine, access, element))
+    is_its_own = np.isin(rows, [x for x in np.unique(rows).tolist() if _was_read_there(origins.of(x), access)])
+    is_its_own |= origins.whole(rows) & ~taint.FLAGS == origins.whole(there) & ~taint.FLAGS
+    stays_unwritten = bits & ~origins.undefined_bits(there, 8 * element) == 0
+    is_written_back = is_its_own & stays_unwritten & (rows != origins.whole(rows))
     worst = np.where(is_written_back, taint.CLEAN, rows).max(axis=1)
     machine.require_defined(access.lanes, worst, "a store", access.code)
     return np.where(is_written_back, rows, rows & taint.FLAGS)
+
+
+def _was_read_there(origin: Origin, access: Access) -> bool:
+    return origin.instruction is not None and access.code.operands[0] in origin.instruction.operands[1:]
 
 
 def _load(machine: Machine, access: Access, element: int) -> Tainted:

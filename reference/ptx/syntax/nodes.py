@@ -84,6 +84,7 @@ class Module:
     functions: dict[str, Function] = field(default_factory=dict)  # those with a body
     variables: dict[str, Variable] = field(default_factory=dict)
     files: dict[int, str] = field(default_factory=dict)
+    constant_writes: list[Location] = field(default_factory=list)  # that its compiler has made into traps
 
     @property
     def entries(self) -> list[str]:

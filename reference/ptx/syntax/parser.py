@@ -17,6 +17,9 @@ from .vectors import VectorRegisters, parts_of
 MAX_NESTING = 64
 MAX_INNER_REGISTERS = 4096  # in a `%r<9>` range that an inner block declares
 
+CONSTANT_WRITE = "a write to constant memory was compiled as a trap:"  # in a comment, before a line and a file
+
+_CONSTANT_WRITE = re.compile(rf"^// {CONSTANT_WRITE} (\d{{1,9}}) (.+)", re.M)
 _COMMENT_OR_STRING = re.compile(r'(?P<string>"[^"\n]*")|//[^\n]*|/\*(?:.*?\*/|.*)', re.S)
 _STATEMENT = re.compile(
     rf"""\s*+(?:(?P<brace>[{{}}]) | (?P<label>{NAME})\s*:(?!:)
@@ -41,7 +44,12 @@ def parse_ptx(text: str, file: str = "<ptx>") -> Module:
     except (ValueError, IndexError, OverflowError, RecursionError) as problem:
         fix = "check that `ptxas` accepts this file."
         raise InputError(f"cannot read this PTX: {problem}", fix, f"{file}:{reader.line}") from None
-    return reader.module
+    module = reader.module
+    for line, path in _CONSTANT_WRITE.findall(text):
+        number = max(module.files, default=0) + 1
+        module.files[number] = path
+        module.constant_writes.append(Location(number, int(line)))
+    return module
 
 
 def _without_comment(found: re.Match[str]) -> str:

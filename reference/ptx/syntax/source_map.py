@@ -63,7 +63,15 @@ class SourceMap:
         if included:
             file, number = included[-1]
             text += f" (in {Path(file).name}:{number})"
-        return text
+        return text + self.callers(instruction)
+
+    def callers(self, instruction: Instruction) -> str:
+        """For a line in one of the file's own functions, where that was called. It follows the line in a message."""
+        if not self.kernel or self.kernel.kind is CodeKind.PTX:
+            return ""
+        lines = dict.fromkeys(line for file, line in self._locations(instruction) if file == self.kernel.path)
+        places = [self.kernel.source.where(line) for line in lines][1:]
+        return f" (called at {', from '.join(places)})" if places else ""
 
     def place(self, instruction: Instruction) -> str:
         """Its file and line, for the middle of a sentence."""
