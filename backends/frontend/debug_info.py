@@ -43,6 +43,7 @@ KNOWN_STRUCTS: dict[str, Layout] = {
 TRANSPARENT_TAGS = ("DW_TAG_typedef", "DW_TAG_const_type", "DW_TAG_volatile_type", "DW_TAG_restrict_type")
 POINTER_TAGS = ("DW_TAG_pointer_type", "DW_TAG_reference_type")
 STRUCT_TAGS = ("DW_TAG_structure_type", "DW_TAG_class_type", "DW_TAG_union_type")
+BASE_PREFIX = "__b_"  # CUDA 13.0 has no tag for a base class, and shows it as a member such as `__b_4Base`
 ABSENT_SECTIONS = (
     "aranges frame str loc ranges line pubtypes pubnames addr str_offsets line_str loclists rnglists sup types"
 )
@@ -177,7 +178,8 @@ class _Reader:
             if bits := _number(die, "bit_size"):  # DWARF counts from the top of the word
                 shift = 8 * _number(die, "byte_size") - _number(die, "bit_offset") - bits
                 member = replace(member, bits=bits, shift=shift)
-            is_part = die.tag == "DW_TAG_inheritance" or not member.name
+            is_base = die.tag == "DW_TAG_inheritance" or member.name.startswith(BASE_PREFIX)
+            is_part = is_base or not member.name
             if is_part and isinstance(layout, Struct):
                 for inner in layout.members:
                     yield replace(inner, offset=member.offset + inner.offset, in_union=in_union or inner.in_union)

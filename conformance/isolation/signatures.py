@@ -24,7 +24,7 @@ from lanediff.reference.source import Source
 from .runner import STARTUP_TIMEOUT
 from .worker import Died, Overdue, Worker
 
-CACHE_FORMAT = "signatures 2"  # change it when the same file should give other signatures
+CACHE_FORMAT = "signatures 3"  # change it when the same file should give other signatures
 
 
 def signatures_of(kernel: OwnKernel, entries: Sequence[str]) -> Signatures:

@@ -256,3 +256,16 @@ def test_a_file_that_only_nvcc_compiles_has_signatures_too(write):
     args = "map: {tensor_map: out, extents: [8], box: [8]}, hidden: [1, 2], out: {fill: 0, count: 8}"
     case = f"{launch('k', 1)}\nargs: {{{args}}}\nexpect: {{out: {{start: 0, value: [2]}}}}"
     lanediff.assert_conforms(lanediff.load_case(write(case)), "cpu")
+
+
+@pytest.mark.parametrize("opening", ["Pair : Base {", "Pair { Base __b_4Base;"], ids=["inherited", "as 13.0 shows it"])
+def test_the_members_of_a_base_are_the_structs_own(write, opening):
+    """The second has the debug information that CUDA 13.0 writes for the first, whichever release compiles it."""
+    source = f"""
+        struct Base {{ int first; }};
+        struct {opening} int second; }};
+        __global__ void k(Pair pair, int* out) {{ *out = ((int*)&pair)[0] - pair.second; }}
+    """
+    write(source, "k.cu")
+    case = f"{launch('k', 1)}\nargs: {{pair: {{second: 2, first: 7}}, out: {{count: 1}}}}\nexpect: {{out: [5]}}"
+    lanediff.assert_conforms(lanediff.load_case(write(case)), CPU)
