@@ -408,3 +408,54 @@ known:
     backend: webgpu
     driver: Mesa 22.3.6 (LLVM 15.0.6)
     digest: 74ec7cfa2aa3
+  - id:
+      - toolchain/nvidia/remainder-of-abs
+      - ops/boundaries[op=rem,type=i32,source=memory]
+      - ops/boundaries[op=rem,type=i32,source=scalar_a]
+      - ops/boundaries[op=rem,type=i32,source=literal_a]
+      - ops/boundaries[op=rem,type=i32,source=scalar_b]
+      - ops/boundaries[op=rem,type=i32,source=literal_b]
+      - ops/boundaries[op=rem,type=i64,source=memory]
+      - ops/boundaries[op=rem,type=i64,source=scalar_a]
+      - ops/boundaries[op=rem,type=i64,source=literal_a]
+      - ops/boundaries[op=rem,type=i64,source=scalar_b]
+      - ops/boundaries[op=rem,type=i64,source=literal_b]
+      - ops/dense/integers[op=rem,type=i32]
+      - ops/dense/integers[op=rem,type=i64]
+      - ops/folding/integers[shape=quotient_and_remainder,type=i32]
+      - ops/folding/integers[shape=quotient_and_remainder,type=i64]
+      - ops/known[edge=remainder]
+      - ops/widened[op=rem,type=i32]
+      - toolchain/webgpu/remainder-of-negative
+    reason: naga's signed remainder is one that Vulkan leaves undefined for a negative operand
+    backend: webgpu
+    arch: vulkan
+    version: 29.0.1.1
+    driver: 580.178.04
+    device: NVIDIA H200
+    digest: [545be7c04c04, 0b8ae462e74b, 73a05115641a, 172aca8b864a, "139510460826", 593c80b8e1c8, 1b7b32ee2d68,
+             41b7a3190048, 6c1ae8b021f8, 30a45b17a5d6, a9d1f83afbc3]
+  - id:
+      - barriers/elements/literal[type=bool]
+      - barriers/shared/mirror[type=bool,groups=1]
+      - barriers/shared/mirror[type=bool,groups=5]
+      - toolchain/webgpu/shared-booleans
+    reason: naga gives a shared array of bool a stride of one byte
+    backend: webgpu
+    arch: vulkan
+    version: 29.0.1.1
+    driver: 580.178.04
+    device: NVIDIA H200
+    digest: [637513394b9a, 370aeeb24594, 1d7c1d75d055, 3f0bc60ceafa]
+  - id:
+      - toolchain/nvidia/negation-lost-in-min
+      - toolchain/nvidia/negated-abs-in-branch
+      - toolchain/nvidia/halves-subtracted
+      - toolchain/nvidia/min-of-negated-abs
+    reason: NVIDIA's driver has the same bug for SPIR-V as for PTX
+    backend: webgpu
+    arch: vulkan
+    version: 29.0.1.1
+    driver: 580.178.04
+    device: NVIDIA H200
+    digest: [74ec7cfa2aa3, 9c0c515569cb, 408deb97b20f, a7a257fc22a6]

@@ -38,3 +38,32 @@ args:
   out: {count: 2}
 expect:
   out: [1, 0]
+---
+# naga writes `OpSRem`, which Vulkan leaves undefined for a negative operand. NVIDIA's driver takes both as unsigned.
+name: remainder-of-negative
+program: |
+  @kernel(workgroup=2)
+  def main(xs: In[i32], ys: In[i32], out: Out[i32]):
+      out[global_id.x] = xs[global_id.x] % ys[global_id.x]
+lanes: 2
+args:
+  xs: [-7, 7]
+  ys: [3, -3]
+  out: {count: 2}
+expect:
+  out: [-1, 1]
+---
+# naga gives the array a stride of one byte, which Vulkan forbids. On NVIDIA's driver only its first element keeps a true.
+name: shared-booleans
+program: |
+  @kernel(workgroup=32)
+  def main(out: Out[bool]):
+      tile = shared(bool, 32)
+      tile[local_id.x] = True
+      barrier()
+      out[local_id.x] = tile[31 - local_id.x]
+lanes: 32
+args:
+  out: {count: 32}
+expect:
+  out: {fill: true}

@@ -184,9 +184,10 @@ def _recorded_elsewhere(case_id: str, facts: dict[str, str], expectations: Seque
 
 
 def _is_same_make(entry: Expectation, facts: dict[str, str]) -> bool:
-    """A plug-in's driver starts with its maker's name. What Mesa gets wrong excuses nobody else."""
-    makers = {driver.partition(" ")[0] for driver in entry.scope.get("driver", [])}
-    return not makers or facts["driver"].partition(" ")[0] in makers
+    """What Mesa gets wrong excuses nobody else. A device's name starts with its maker's, and so may a driver's."""
+    key = "device" if "device" in entry.scope else "driver"
+    makers = {name.partition(" ")[0] for name in entry.scope.get(key, [])}
+    return not makers or facts[key].partition(" ")[0] in makers
 
 
 def _is_fixed_in(entry: Expectation, facts: dict[str, str]) -> bool:

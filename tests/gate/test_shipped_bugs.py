@@ -14,10 +14,11 @@ SHIPPED = load_expectations([], strict=False)
 LASTING = "toolchain/nvidia/ceil-lost-in-casts"  # seen on ptx-O3 and ptx-jit, with 13.0.88 and 13.5.79
 FIXED = "toolchain/nvidia/halves-subtracted"  # by 13.5.79
 MESA = "toolchain/webgpu/widened-compared-with-constant"
+REMAINDER = "toolchain/webgpu/remainder-of-negative"  # seen on an H200, whose Vulkan driver has a bare number
 
 
-def toolchain(version, arch="sm_90", driver="590.48.01"):
-    return Toolchain(version=version, arch=arch, driver=driver)
+def toolchain(version, arch="sm_90", driver="590.48.01", device=""):
+    return Toolchain(version=version, arch=arch, driver=driver, device=device)
 
 
 def judged(case_id, backend, on, status=Status.DIVERGED, digest=None, entries=SHIPPED):
@@ -43,6 +44,7 @@ def judged(case_id, backend, on, status=Status.DIVERGED, digest=None, entries=SH
         ("toolchain/nvidia/square-of-shifted", "ptx-jit", toolchain("590.48.01")),
         ("toolchain/instructions/merge-of-high-half", "nvrtc", toolchain("13.5.79", driver="580.178.04")),
         (MESA, "webgpu", toolchain("30.0", "vulkan", "Mesa 23.1.0 (LLVM 16.0.6)")),
+        (REMAINDER, "webgpu", toolchain("29.0.1.1", "vulkan", device="NVIDIA GeForce RTX 5060")),
     ],
 )
 def test_the_same_bits_are_known_and_other_bits_are_red_and_a_pass_is_no_surprise(case_id, backend, on):
@@ -68,7 +70,8 @@ def test_a_bug_that_was_fixed_is_red_when_it_is_back(on):
         (LASTING, "cpu", Toolchain()),
         (LASTING, "ptx-O0", toolchain("13.2.86")),
         (LASTING, "nvrtc", toolchain("13.0.88")),  # which was seen to be right
-        (MESA, "webgpu", toolchain("29.0.1.1", "vulkan", "NVIDIA 580.178.04")),
+        (MESA, "webgpu", toolchain("29.0.1.1", "vulkan", "580.178.04", "NVIDIA H200")),
+        (REMAINDER, "webgpu", toolchain("29.0.1.1", "vulkan", "Mesa 23.1.0", "llvmpipe (LLVM 16.0.6, 256 bits)")),
     ],
 )
 def test_a_bug_excuses_no_other_code(case_id, backend, on):

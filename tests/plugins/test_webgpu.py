@@ -13,6 +13,7 @@ from lanediff import Memory, Op, Type, steps
 from lanediff.backends.webgpu.capabilities import FEATURES, WARP_OPERATIONS, support_of
 from lanediff.generators.casefile.selection import select
 from lanediff.reference.language.parser import parse_kernel
+from lanediff.session.expectations import load_expectations
 from lanediff.session.suites import suites_folder
 
 needs_wgpu = pytest.mark.skipif(not find_spec("wgpu"), reason="the `webgpu` extra is not installed")
@@ -40,6 +41,28 @@ ADDS_ONE = """
       on: true
       out: {count: 3}
       rests: {count: 3}
+"""
+
+# What NVIDIA's driver makes of two of naga's bugs, in WGSL that any driver runs alike.
+AS_ON_NVIDIA = """
+    from lanediff import Op, Type
+    from lanediff.backends.webgpu.backend import WebGPU
+    from lanediff.backends.webgpu.dialect import WgslDialect
+    from lanediff.backends.webgpu.rows import ROWS, SIGNED, UNSIGNED
+
+    UNSIGNED_REMAINDER = "select({T}({U}(a) % {U}(b)), {T}(0), a == {lowest} && b == -1)"
+
+    class Dialect(WgslDialect):
+        rows = ROWS | {Op.REM: {UNSIGNED: "a % b", SIGNED: UNSIGNED_REMAINDER}}
+
+        def load(self, array, index):
+            value = super().load(array, index)
+            return f"({value} && at({index}) == 0u)" if array.is_shared and array.type is Type.BOOL else value
+
+    def backend():
+        made = WebGPU()
+        made.dialect = Dialect()
+        return made
 """
 
 
@@ -113,6 +136,18 @@ def test_random_programs_raise_no_false_alarm(cli, tmp_path):
     record = json.loads((tmp_path / "fuzz.json").read_text())
     assert (done.returncode, record["findings"]) == (0, []), done.stdout
     assert record["programs"] >= 30
+
+
+@needs_wgpu
+@pytest.mark.full
+def test_nagas_known_failures_on_an_h200_have_the_causes_that_are_recorded(results_on, write):
+    """So a change to one of these cases cannot outdate its digest unseen, for want of that GPU."""
+    known = load_expectations([], strict=False)
+    known = [x for x in known if x.reason.startswith("naga") and "NVIDIA H200" in x.scope.get("device", ())]
+    write(AS_ON_NVIDIA, "as_on_nvidia.py")
+    _, results = results_on("as_on_nvidia:backend", *(entry.id for entry in known))
+    assert len(known) == 22
+    assert [entry.id for entry in known if results[entry.id]["failure"]["digest"] not in entry.digests] == []
 
 
 @needs_wgpu
