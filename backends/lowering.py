@@ -120,6 +120,7 @@ class Lowerer:
         for together in files.values():
             unit = self._own_unit(together)
             for position, kernel in together.items():
+                _check_signature_was_read(kernel)
                 check_signature(unit.module.functions[unit.entries[position]], kernel)
             yield unit
         if programs:
@@ -176,3 +177,14 @@ class Lowerer:
         if wanted is OwnCompiler.COMMAND and isinstance(self.chosen, CompilerCommand):
             return self.chosen
         return NvccFirst(self.arch)
+
+
+def _check_signature_was_read(kernel: OwnKernel) -> None:
+    """It comes after compiling, so that a file's mistakes and a compiler's crashes are told as what they are."""
+    if kernel.unread_signature:
+        message = f"the arguments of `{kernel.name}` cannot be checked, since its signature cannot be read"
+        fix = (
+            "make the file compile with `nvcc -G`: move what it needs from the command line to the case's `define`, "
+            "`include` or `flags`, and put `#ifdef` around what only your compiler takes. Or name its PTX in `file`."
+        )
+        raise InputError(f"{message}: {kernel.unread_signature}", fix, kernel.source.file)

@@ -188,18 +188,19 @@ class Runnable:
             return bind_program(kernel, args), Signatures({})
         try:
             signatures = signatures_of(kernel, [kernel.name])
-        except LanediffError as failure:  # the backend's own compiler may yet take the file
+        except LanediffError as failure:  # the backend's own compiler has the first word
             try:
-                return bind_own(kernel.name, None, args), Signatures({})
+                bound = bind_own(kernel.name, None, args)
             except InputError:
                 raise failure from None
-        return bind_own(kernel.name, signatures.kernels.get(kernel.name), args), signatures
+            return replace(bound, unread_signature=failure.message), Signatures({})
+        return bind_own(kernel.name, signatures.kernels[kernel.name], args), signatures
 
     def _plan(self, grid: Grid, bound: Bound) -> p.Plan:
         kernel = self.kernel
         if isinstance(kernel, OwnKernel):
             params = tuple(p.param_for(name, arg, bound.buffers) for name, arg in bound.args.items())
-            kernel = replace(kernel, params=params)
+            kernel = replace(kernel, params=params, unread_signature=bound.unread_signature)
         buffers = {name: poisoned(buffer) for name, buffer in bound.buffers.items()}
         return p.Plan(buffers, (p.Launch(kernel, _groups(grid, kernel), bound.args),))
 

@@ -42,6 +42,7 @@ class Bound:
     buffers: dict[str, Buffer] = field(default_factory=dict)
     places: dict[str, Span] = field(default_factory=dict)  # where each array that was given lies
     targets: dict[str, list[Layout | None]] = field(default_factory=dict)  # all that each buffer is taken for
+    unread_signature: str = ""  # as for an OwnKernel
 
     def add_buffer(self, name: str, buffer: Buffer) -> None:
         self.buffers[name] = buffer

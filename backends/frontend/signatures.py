@@ -19,17 +19,23 @@ from .files import CudaFile
 
 # A `__grid_constant__` parameter that is not used would be left out of the debug information.
 PLAIN_PARAMETERS = "grid_constant=unused"
+OPTIMISED_DEBUGGING = "dopt="  # with this flag, `-G` gives no types
 OTHER_GPUS = ("sm_100", "sm_120", "sm_80")
 
 
 def compile_for_signatures(file: CudaFile, entries: Sequence[str]) -> Signatures:
     """NVRTC comes first, since it is many times faster than nvcc and lays out types alike."""
-    debugged = replace(file, flags=(*file.flags, "-G"), defines=(*file.defines, PLAIN_PARAMETERS))
+    flags = [flag for flag in file.flags if not flag.lstrip("-").startswith(OPTIMISED_DEBUGGING)]
+    debugged = replace(file, flags=(*flags, "-G"), defines=(*file.defines, PLAIN_PARAMETERS))
     try:
         compiled = compile_cuda(debugged, entries, _nvrtc())
     except LanediffError:
         compiled = compile_cuda(debugged, entries, _nvcc_that_takes(file, entries))
-    return read_signatures(compiled.ptx, compiled.entries)
+    signatures = read_signatures(compiled.ptx, compiled.entries)
+    if absent := set(entries) - signatures.kernels.keys():
+        message = f"the debug information lacks the parameters of `{min(absent)}`"
+        raise InputError(message, "remove any flag that changes what `-G` does.", file.source.file)
+    return signatures
 
 
 def _nvcc_that_takes(file: CudaFile, entries: Sequence[str]) -> NvccFirst:

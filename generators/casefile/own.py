@@ -61,7 +61,7 @@ def _launched(steps: Field) -> Iterator[str]:
 
 
 class OwnLauncher:
-    """If the file cannot be asked for its signatures, `failure` says why, and the case must state every type."""
+    """If the file cannot be asked for its signatures, `failure` says why, and its kernels cannot be launched."""
 
     def __init__(
         self, document: Field, arguments: Arguments, declared: Mapping[str, Type], reader: SignatureReader | None
@@ -82,8 +82,9 @@ class OwnLauncher:
         try:
             if reader and entries:
                 return reader(self.file, entries)
-        except LanediffError as error:  # the backend's own compiler and flags may yet take it
+        except LanediffError as error:  # the backend's own compiler has the first word
             self.failure = error
+            self.file = replace(self.file, unread_signature=error.message)
         return Signatures({})
 
     def _parameters(self, entry: str) -> tuple[Parameter, ...]:

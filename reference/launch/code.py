@@ -80,6 +80,7 @@ class OwnKernel:
     shared_bytes: int = 0
     measured: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()  # for the compiler
+    unread_signature: str = ""  # why it could not be read; the kernel is then compiled, but never launched
 
     @property
     def kind(self) -> CodeKind:

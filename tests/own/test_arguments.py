@@ -1,12 +1,16 @@
 """Arguments as kernels take them: by name, with the compiler's types, and as structs, pointers and variables."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import lanediff
 from lanediff import Out
+from lanediff.backends.frontend.compile import compile_cuda
+from lanediff.backends.frontend.debug_info import read_signatures
+from lanediff.backends.frontend.files import CudaFile
 
 pytestmark = pytest.mark.toolchain
 
@@ -258,14 +262,50 @@ def test_a_file_that_only_nvcc_compiles_has_signatures_too(write):
     lanediff.assert_conforms(lanediff.load_case(write(case)), "cpu")
 
 
-@pytest.mark.parametrize("opening", ["Pair : Base {", "Pair { Base __b_4Base;"], ids=["inherited", "as 13.0 shows it"])
-def test_the_members_of_a_base_are_the_structs_own(write, opening):
-    """The second has the debug information that CUDA 13.0 writes for the first, whichever release compiles it."""
-    source = f"""
-        struct Base {{ int first; }};
-        struct {opening} int second; }};
-        __global__ void k(Pair pair, int* out) {{ *out = ((int*)&pair)[0] - pair.second; }}
+def test_a_base_as_cuda_13_0_shows_it_gives_the_members_that_it_gives_later():
+    """13.0 shows a base as a member `__b_4Base`. Later releases drop such a member, so it is renamed in the PTX."""
+    source = """
+        struct Base { int first; };
+        struct Derived : Base { short second; };
+        struct Shown { Base the_4Base; short second; };
+        __global__ void k(Derived derived, Shown shown) {}
     """
-    write(source, "k.cu")
-    case = f"{launch('k', 1)}\nargs: {{pair: {{second: 2, first: 7}}, out: {{count: 1}}}}\nexpect: {{out: [5]}}"
-    lanediff.assert_conforms(lanediff.load_case(write(case)), CPU)
+    compiled = compile_cuda(replace(CudaFile.of_text(source), flags=("-G",)), ["k"])
+    spelled = r"(?:,|\s+\.b8)\s*".join(map(str, b"the_4Base"))
+    ptx, renamed = re.subn(spelled, ",".join(map(str, b"__b_4Base")), re.sub("//.*", "", compiled.ptx))
+    assert renamed == 1
+    derived, shown = read_signatures(ptx, compiled.entries).kernels["k"]
+    assert shown.layout.members == derived.layout.members
+    assert [(member.name, member.offset) for member in shown.layout.members] == [("first", 0), ("second", 4)]
+
+
+# It should give a - b. Taken in their order, the arguments would hide that it does not.
+BACKWARDS = "__global__ void k(const int* a, const int* b, int* out) { *out = (*b - *a) * SCALE; }"
+BACKWARDS_CASE = """
+cuda: {file: k.cu, entry: k, workgroup: 1, SETTINGS}
+lanes: 1
+args: {b: {type: i32, value: [2]}, a: {type: i32, value: [7]}, out: {type: i32, count: 1}}
+expect: {out: [5]}
+"""
+
+
+@pytest.mark.parametrize(
+    ("settings", "exit_code", "said"),
+    [("", 2, "its signature cannot be read"), ("define: {SCALE: 1}", 1, "DIVERGED")],
+    ids=["refused", "after the fix"],
+)
+def test_a_file_that_only_the_backend_compiles_does_not_pass_unchecked(cli, write, settings, exit_code, said):
+    write(BACKWARDS, "k.cu")
+    done = cli("run", write(BACKWARDS_CASE.replace("SETTINGS", settings)), "--backend", CPU, "--nvrtc-flag=-DSCALE=1")
+    assert (done.returncode, said in done.stdout) == (exit_code, True), done.stdout
+
+
+def test_python_refuses_a_file_that_does_not_compile_for_debugging(write):
+    path = write(f"#ifndef __CUDACC_DEBUG__\n#define SCALE 1\n#endif\n{BACKWARDS}", "k.cu")
+    with pytest.raises(lanediff.InputError, match="its signature cannot be read"):
+        lanediff.cuda_kernel(path, "k", 1, CPU).run(1, b=np.int32([2]), a=np.int32([7]), out=Out(np.int32, 1))
+
+
+def test_optimised_debugging_hides_no_signature(write):
+    kernel = lanediff.cuda_kernel(write(BACKWARDS, "k.cu"), "k", 1, CPU, define={"SCALE": 1}, flags=["--dopt=on"])
+    assert kernel.run(1, b=np.int32([2]), a=np.int32([7]), out=Out(np.int32, 1))["out"].tolist() == [-5]
