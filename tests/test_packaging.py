@@ -99,8 +99,8 @@ def test_a_forbidden_import_is_found(path, line):
 # Inside each package, a part may import only those before it. Parts in one string stand side by side.
 ORDER = {
     "lanediff": [
-        "reference reports", "generators backends", "isolation", "oracle", "diagnosis", "session", "fuzzing mutation",
-        "api cli pytest", "__main__",
+        "reference reports", "generators backends", "isolation", "oracle", "diagnosis", "session",
+        "fuzzing mutation programs", "api cli pytest", "__main__",
     ],
     "lanediff.reference": ["errors types", "source", "launch", "races", "language", "interpreter ptx"],
     "lanediff.reference.ptx": ["syntax", "isa", "machine", "checks", "interpreter"],

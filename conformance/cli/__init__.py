@@ -16,6 +16,7 @@ from lanediff.reports.terminal import error_lines
 
 from .browse import doctor, list_cases, show_case
 from .console import show, show_error
+from .exec import ProgramCommand, exec_program
 from .export import export
 from .fuzz import fuzz, reduce
 from .mutate import mutate
@@ -43,6 +44,7 @@ COMMANDS = {
 }
 for name, command in COMMANDS.items():
     app.command(name)(command)  # type: ignore[type-var]
+app.command("exec", cls=ProgramCommand)(exec_program)
 
 INTERRUPTED = 130  # what Typer makes of Ctrl-C
 GRACE_SECONDS = 2

@@ -73,6 +73,8 @@ Html = Annotated[
     Path | None, Option(metavar="FILE", help="Write a self-contained HTML report.", rich_help_panel=REPORTS)
 ]
 Junit = Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML.", rich_help_panel=REPORTS)]
+Expectations = Annotated[list[Path] | None, Option(metavar="FILE", help="Known failures. Repeatable.")]
+WriteExpectations = Annotated[Path | None, Option(metavar="FILE", help="Record this run's failures as known.")]
 Shard = Annotated[str, Option(metavar="I/N", help="Take one of N stable parts of the cases.")]
 Out = Annotated[Path, Option(metavar="DIR", help="Where case files and reproducers are saved.")]
 

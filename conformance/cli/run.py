@@ -32,10 +32,8 @@ def run(
     jobs: o.Jobs = None,
     timeout: o.Timeout = DEFAULT_TIMEOUT,
     fault: o.Fault = "",
-    expectations: Annotated[list[Path] | None, Option(metavar="FILE", help="Known failures. Repeatable.")] = None,
-    write_expectations: Annotated[
-        Path | None, Option(metavar="FILE", help="Record this run's failures as known.")
-    ] = None,
+    expectations: o.Expectations = None,
+    write_expectations: o.WriteExpectations = None,
     strict: Annotated[bool, Option("--strict", help="Fail on the vendor bugs that lanediff knows of, too.")] = False,
     ptxas: o.Ptxas = None,
     nvrtc: o.Nvrtc = None,

@@ -22,25 +22,29 @@ def distinct_hazards(errors: Iterable[LanediffError]) -> list[Hazard]:
     return list(hazards.values())
 
 
-def unsafe_result(case: Case, spec: BackendSpec, hazards: list[Hazard], besides: Result | None = None) -> Result:
-    """`besides` is the result with the hazards left aside, if the backend got to run the kernel to its end."""
+def unsafe_failure(hazards: list[Hazard], besides: Result | None) -> Failure:
     messages = [hazard.located for hazard in hazards]
     digests = sorted(hazard.digest for hazard in hazards)
     if besides and besides.failure:
         messages.append(besides.failure.message)
         digests.append(besides.failure.digest)
-    failure = Failure(
+    return Failure(
         message="\n".join(messages),
         fix="\n".join(dict.fromkeys(hazard.fix for hazard in hazards)),
         cause="; ".join(map(first_line, messages)),
         digest=digest_of(digests),
-        command=command_for(case.selector, spec),
-        source=source_of(case.subject),
         lines=sorted({line for hazard in hazards for line in hazard.lines}),
         kind=str(FailureKind.UNSAFE),
         hazards=hazards,
         besides=besides,
     )
+
+
+def unsafe_result(case: Case, spec: BackendSpec, hazards: list[Hazard], besides: Result | None = None) -> Result:
+    """`besides` is the result with the hazards left aside, if the backend got to run the kernel to its end."""
+    failure = unsafe_failure(hazards, besides)
+    failure.command = command_for(case.selector, spec)
+    failure.source = source_of(case.subject)
     result = Result(case.id, spec.label, Status.UNSAFE, failure=failure, required=True)
     if besides:
         result.words_compared = besides.words_compared

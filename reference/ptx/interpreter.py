@@ -52,6 +52,9 @@ class Interpreter:
     def hazards(self) -> list[Hazard]:
         return [hazard for findings in self._findings.values() for hazard in findings.hazards]
 
+    def hazards_of(self, executable: Executable) -> list[Hazard]:
+        return self._findings[executable].hazards if executable in self._findings else []
+
     def launch(
         self, executable: Executable, shape: Shape, args: Sequence[bytes], observers: Sequence[Observer] = ()
     ) -> None:

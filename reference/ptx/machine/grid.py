@@ -33,6 +33,7 @@ PRIVATE_ELEMENT = 4  # until a narrower access is made
 WORKSPACE_HALVES = {"%envreg1": 32, "%envreg2": 0}
 WORKSPACE_BYTES = 8
 RESERVED = "%reserved"  # stands for that part of shared memory among the symbols
+WORKSPACE_NAME = "the grid's barrier"
 
 
 class Grid:
@@ -86,7 +87,7 @@ class Grid:
 
     @cached_property
     def _workspace(self) -> Region:
-        return self.memory.add_buffer("the grid's barrier", np.zeros(WORKSPACE_BYTES, np.uint8), 4)
+        return self.memory.add_buffer(WORKSPACE_NAME, np.zeros(WORKSPACE_BYTES, np.uint8), 4)
 
     @cached_property
     def written(self) -> list[Region]:

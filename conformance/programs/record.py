@@ -1,0 +1,51 @@
+"""What has been found in a program so far. It outlasts the program's processes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from lanediff.reference.errors import Hazard, LanediffError
+
+from .sites import Site
+
+
+@dataclass
+class KernelRecord:
+    """For all the kernels of one name, such as the instances of a template."""
+
+    source: str = ""
+    launches: int = 0
+    seconds: float = 0.0
+    hazards: dict[str, Hazard] = field(default_factory=dict)  # by their `detail`
+    failure: LanediffError | None = None  # of a launch that did not end
+
+
+@dataclass
+class Record:
+    kernels: dict[str, KernelRecord] = field(default_factory=dict)
+    hazards: dict[str, Hazard] = field(default_factory=dict)  # of the host's code, by their `detail`
+    hints: list[str] = field(default_factory=list)  # what may explain a failure of the program
+    notes: list[str] = field(default_factory=list)
+    architecture: str = ""
+
+    @property
+    def launches(self) -> int:
+        return sum(kernel.launches for kernel in self.kernels.values())
+
+    def found(self, kind: str, lines: list[str], fix: str, *sites: Site) -> None:
+        """It is placed at the last site. Hazards of one kind at the same lines are one."""
+        hazard = Hazard("\n  ".join(lines), fix, sites[-1].where)
+        if any(known.where == hazard.where and detail.startswith(kind) for detail, known in self.hazards.items()):
+            return
+        identity = f"{kind}: {' | '.join(sorted(site.text for site in sites))}"
+        twins = sum(detail.startswith(identity) for detail in self.hazards)
+        hazard.detail = f"{identity} ({twins + 1})" if twins else identity
+        self.hazards[hazard.detail] = hazard
+
+    def hint(self, text: str) -> None:
+        if text not in self.hints:
+            self.hints.append(text)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)

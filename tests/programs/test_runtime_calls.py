@@ -1,0 +1,92 @@
+"""The stand-in runtime, through a program that checks what it is given."""
+
+import inspect
+import re
+from pathlib import Path
+
+import pytest
+
+from lanediff.backends.cuda.bindings import cuda_module
+from lanediff.programs.calls import EXPORTS
+from lanediff.programs.mistakes import Code
+from lanediff.reports.records import Status
+from lanediff.reports.terminal import run_lines
+
+pytestmark = pytest.mark.toolchain
+
+CORRECT = """pitched symbols host_memory queries cooperative clusters dependent_launch tensor_map legal_overlaps polling
+    threads partly_written own_fault_handler""".split()  # noqa: SIM905
+MISTAKES = {
+    "reads_device_memory": "the host uses `values`, which is device memory",
+    "reads_freed_memory": "the host uses `values`, which was freed at",
+    "swaps_a_copy": "is told that its source is on the host, and `values` is on the device",
+    "frees_wrongly": "`cudaFreeHost` is given `values`, which is device",
+    "uses_a_dead_stream": "a stream that was never created, or was destroyed",
+    "forgets_to_cooperate": "`rotate` synchronises its grid, and its launch is not cooperative",
+    "starts_too_early": "cudaGridDependencySynchronize",
+    "frees_too_early": "`cudaFreeAsync`, in stream",
+}
+
+
+def shown(run):
+    return "\n".join(text.plain for text in run_lines(run))
+
+
+@pytest.mark.parametrize("name", CORRECT)
+def test_a_correct_use_passes(check, runtime, name):
+    run = check(runtime, name)
+    assert run.exit_code == 0, shown(run)
+
+
+@pytest.mark.parametrize("name", MISTAKES)
+def test_a_mistake_is_reported(check, runtime, name):
+    run = check(runtime, name)
+    assert run.exit_code == 1
+    assert MISTAKES[name] in shown(run)
+
+
+@pytest.mark.parametrize(("name", "call"), [("uses_a_graph", "cudaGraphCreate"), ("uses_the_driver", "cuMemAlloc_v2")])
+def test_a_call_that_is_lacking_ends_the_run(check, runtime, capfd, name, call):
+    run = check(runtime, name)
+    assert run.exit_code == 2
+    assert f"calls `{call}`, which lanediff does not have" in shown(run)
+    assert "went on" not in capfd.readouterr().out
+
+
+def test_a_program_that_launches_nothing_is_not_green(check, runtime):
+    run = check(runtime, "launches_nothing")
+    assert run.exit_code == 2
+    assert "launched no kernel" in shown(run)
+
+
+def test_a_failed_assert_reaches_the_program_and_the_verdict(check, runtime):
+    statuses = {result.id: result.status for result in check(runtime, "asserts").results}
+    assert statuses == {"runtime/insist": Status.CRASHED, "runtime/main": Status.PASS}
+
+
+def test_unwritten_bytes_fail_a_program_that_reads_them(check, runtime, monkeypatch):
+    monkeypatch.setenv("READ_IT_ALL", "1")
+    assert "brings back bytes of `list` that nothing has written" in shown(check(runtime, "partly_written"))
+
+
+def test_the_table_agrees_with_the_headers():
+    """A row may leave out the last parameters, which C allows. Those that it has must have the declared width."""
+    folder = Path(cuda_module("pathfinder").find_nvidia_header_directory("cudart"))
+    header = (folder / "cuda_runtime_api.h").read_text(errors="replace")
+    declared = dict(re.findall(r"CUDARTAPI (cuda\w+)\((.*)\);", header))
+    checked = 0
+    for export in EXPORTS:
+        if export.name not in declared or declared[export.name] == "void":
+            continue
+        parameters = declared[export.name].split(",")
+        assert len(export.call.parameters) <= len(parameters), export.name
+        for kind, parameter in zip(export.call.parameters, parameters, strict=False):
+            is_narrow = "*" not in parameter and bool(re.search(r"\b(int|enum|cudaError_t)\b", parameter))
+            assert (kind.spelling == "int") == is_narrow, (
+                export.name,
+                parameter,
+                inspect.signature(export.call.handler),
+            )
+            checked += 1
+    assert checked > 200
+    assert set(Code) <= set(cuda_module("bindings.runtime").cudaError_t)
