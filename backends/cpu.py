@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -12,20 +13,23 @@ from lanediff.reference.errors import Hazard
 from lanediff.reference.launch.code import Code, CodeKind, OwnKernel
 from lanediff.reference.launch.sparse import Part
 from lanediff.reference.launch.tensor_map import TensorLayout, encode_tensor_map
+from lanediff.reference.ptx.checks.writers import Writers
 from lanediff.reference.ptx.interpreter import Interpreter, load
 from lanediff.reference.ptx.machine import taint
 from lanediff.reference.ptx.machine.executable import Executable
+from lanediff.reference.ptx.machine.jitter import Jittered
 from lanediff.reference.ptx.machine.large import LargeRegion
 from lanediff.reference.ptx.machine.memory import Region
 from lanediff.reference.ptx.machine.tile import Shape
+from lanediff.reference.ptx.replicas import ReplicatingInterpreter
 from lanediff.reference.ptx.syntax.nodes import Module
 from lanediff.reference.ptx.syntax.signature import find_variable, synchronises_its_grid
 from lanediff.reference.types import Array
 
 from .descriptor import Descriptor
-from .engine import Device, Dispatch, Engine, Needs, Observation, Slot
+from .engine import Device, Dispatch, Doubts, Engine, LastWriters, Needs, Observation, Probe, Slot
 from .host import HostDevice
-from .lowering import Lowerer
+from .lowering import OWN_KEPT, Lowerer
 from .spec import BackendSpec
 
 
@@ -34,12 +38,18 @@ class Loaded:
     executable: Executable
     module: Module
     cooperative: bool = False  # whether its code needs such a launch
+    is_from_triton: bool = False
 
 
 def _load(module: Module, entry: str, kernel: Code) -> Loaded:
     if not isinstance(kernel, OwnKernel):
         return Loaded(load(module, entry), module)
-    return Loaded(load(module, entry, kernel), module, synchronises_its_grid(module, entry))
+    return _load_own(module, entry, replace(kernel, workgroup=(1, 1, 1), params=(), shared_bytes=0))
+
+
+@lru_cache(maxsize=OWN_KEPT)
+def _load_own(module: Module, entry: str, kernel: OwnKernel) -> Loaded:
+    return Loaded(load(module, entry, kernel), module, synchronises_its_grid(module, entry), bool(kernel.ptx))
 
 
 class CpuEngine(Engine):
@@ -68,19 +78,22 @@ class CpuEngine(Engine):
         return [executables[position] for position in range(len(kernels))]
 
     def device(self, needs: Needs) -> Device:
-        return _InterpreterDevice(Interpreter(needs.seed, time.monotonic() + needs.timeout), needs.handles)
+        return _InterpreterDevice(needs)
 
 
 class _InterpreterDevice(HostDevice):
-    def __init__(self, interpreter: Interpreter, loaded: Sequence[Loaded]) -> None:
-        self.loaded = loaded
-        self.interpreter = interpreter
+    def __init__(self, needs: Needs) -> None:
+        self.needs = needs
+        self.loaded: Sequence[Loaded] = needs.handles
+        kind = ReplicatingInterpreter if any(loaded.is_from_triton for loaded in self.loaded) else Interpreter
+        self.interpreter = kind(needs.seed, time.monotonic() + needs.timeout)
+        self.writers = Writers()
         self.kinds: set[CodeKind] = set()
 
     def begin(self, image: Array, slots: Sequence[Slot]) -> None:
         super().begin(image, slots)
         self.regions = {slot: self._region(slot) for slot in slots}
-        self.addresses = {slot: region.address for slot, region in self.regions.items()}
+        self.addresses = {slot: region.address - region.lead for slot, region in self.regions.items()}
 
     def _region(self, slot: Slot) -> Region:
         memory = self.interpreter.memory
@@ -96,6 +109,10 @@ class _InterpreterDevice(HostDevice):
             region = memory.add_variable(variable.name, variable.space, slot.name, data, element)
         else:
             region = memory.add_buffer(slot.name, data, element)
+            region.lead = buffer.lead
+            region.address += buffer.lead
+            region.size -= buffer.lead
+            region.gaps = buffer.gaps
         if buffer.blank:
             region.make_unwritten()
         return region
@@ -115,7 +132,11 @@ class _InterpreterDevice(HostDevice):
         self.kinds.add(kernel.kind)
         cooperative = dispatch.cooperative or loaded.cooperative
         shape = Shape(dispatch.groups, kernel.workgroup, kernel.shared_bytes, dispatch.cluster, cooperative)
-        self.interpreter.launch(loaded.executable, shape, dispatch.packed(self.addresses))
+        executable = loaded.executable
+        if self.needs.probe is Probe.JITTER:
+            executable = Jittered(executable, self.needs.seed)
+        observers = [self.writers] if self.needs.probe is Probe.WRITERS else []
+        self.interpreter.launch(executable, shape, dispatch.packed(self.addresses), observers)
 
     def finish(self, observation: Observation) -> None:
         observation.hazards += self.interpreter.hazards
@@ -139,3 +160,18 @@ class _InterpreterDevice(HostDevice):
                 observation.ordered.add(slot.name)
             if slot.buffer.blank and not is_lowered and not slot.buffer.sparse:
                 observation.written[slot.name] = region.written_elements()
+            if flags and self.needs.probe is not Probe.NOTHING:
+                observation.doubts[slot.name] = _doubts_of(region)
+        if self.needs.probe is Probe.WRITERS:
+            source_map = self.loaded[0].executable.source_map
+            places = [(source_map.line(code), source_map.place(code)) for code in self.writers.codes]
+            observation.writers = {
+                name: LastWriters(x.lanes, x.sites, places) for name, x in self.writers.written.items()
+            }
+
+
+def _doubts_of(region: Region) -> Doubts:
+    flags = np.full(len(region.data) // region.element, region.doubts)
+    if region.taint is not None:
+        flags |= np.bitwise_or.reduce(region.taint.reshape(len(flags), -1), axis=1)
+    return Doubts(inexact=flags & (taint.FUSABLE | taint.APPROXIMATE) != 0, ordered=flags & taint.ORDERED != 0)

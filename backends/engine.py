@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -78,6 +79,28 @@ def _as_bytes(value: np.generic | bytes) -> bytes:
     return value if isinstance(value, bytes) else value.tobytes()
 
 
+class Probe(Enum):
+    """What more the PTX interpreter is asked to find out about a plan."""
+
+    NOTHING = auto()
+    DOUBTS = auto()
+    JITTER = auto()  # the doubts too, with the uncertain arithmetic disturbed as the seed decides
+    WRITERS = auto()
+
+
+class Doubts(NamedTuple):
+    """For each element of a buffer, whether such a value has reached it."""
+
+    inexact: Array
+    ordered: Array
+
+
+class LastWriters(NamedTuple):
+    lanes: Array  # for each element, or -1
+    sites: Array  # for each element, an index into `places`
+    places: Sequence[tuple[int, str]]  # a line of the kernel's file or else 0, and how to name the place
+
+
 @dataclass
 class Observation:
     """What happened when a plan ran."""
@@ -94,6 +117,8 @@ class Observation:
     inexact: set[str] = field(default_factory=set)
     ordered: set[str] = field(default_factory=set)
     written: dict[str, Array] = field(default_factory=dict)
+    doubts: dict[str, Doubts] = field(default_factory=dict)  # if probed, for the buffers that have any
+    writers: dict[str, LastWriters] = field(default_factory=dict)  # if probed
 
 
 @dataclass(frozen=True)
@@ -104,6 +129,7 @@ class Needs:
     timeout: float
     staging: int  # the bytes that their own uploads and reads move
     handles: Sequence[Handle]
+    probe: Probe = Probe.NOTHING
 
 
 class Device(ABC):

@@ -21,6 +21,7 @@ from .engine import (
     Handle,
     Needs,
     Observation,
+    Probe,
     Slot,
     SlotPointer,
 )
@@ -35,6 +36,7 @@ class Attempt(NamedTuple):
     plan: Plan
     seed: int = 0  # of its schedule
     unchecked: bool = False  # nothing has shown that it stays inside its buffers, so it must run alone
+    probe: Probe = Probe.NOTHING
 
 
 def execute(
@@ -43,7 +45,7 @@ def execute(
     """With `pooling`, small launches share one upload and one wait, and so one turn on a GPU that workers share."""
     pooled = _run_pooled(engine, attempts, handles, timeout) if pooling else {}
     for position, attempt in enumerate(attempts):
-        yield pooled.get(position) or _run(engine, [attempt.plan], handles, attempt.seed, timeout)[0]
+        yield pooled.get(position) or _run(engine, [attempt.plan], handles, attempt.seed, timeout, attempt.probe)[0]
 
 
 def _run_pooled(
@@ -67,12 +69,14 @@ def _can_pool(engine: Engine, attempt: Attempt, handles: Handles) -> bool:
     return False
 
 
-def _run(engine: Engine, plans: Sequence[Plan], handles: Handles, seed: int, timeout: float) -> list[Observation]:
+def _run(
+    engine: Engine, plans: Sequence[Plan], handles: Handles, seed: int, timeout: float, probe: Probe = Probe.NOTHING
+) -> list[Observation]:
     layouts = _lay_out(plans)
     slots = [slot for layout in layouts for slot in layout.values()]
     image = _image_of(slots)
     used = [handles[id(kernel)] for plan in plans for kernel in plan.kernels]
-    device = engine.device(Needs(seed, timeout, sum(map(_staging, plans)), used))
+    device = engine.device(Needs(seed, timeout, sum(map(_staging, plans)), used, probe))
     device.begin(image, slots)
     placed = [link for layout in layouts for link in _placed_links(device, layout)]
     for link in placed:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 from lanediff.backends.cuda.acceptance import check_assembles, check_target
 from lanediff.backends.cuda.nvrtc import Nvrtc
@@ -30,7 +30,9 @@ from .registry import own_compiler_of
 from .spec import BackendSpec, OwnCompiler
 
 LARGEST_TAKEN_WHOLE = 1 << 20  # of a larger file of PTX, only the entries that are launched are read and assembled
+OWN_KEPT = 32  # in memory, so that a test which launches several kernels in turn prepares each of them once
 _nvrtc = cache(Nvrtc)
+_parse_own = lru_cache(maxsize=OWN_KEPT)(parse_ptx)
 
 
 def cuda_entry_name(kernel: Kernel) -> str:
@@ -50,7 +52,8 @@ class Unit:
 
     @cached_property
     def module(self) -> Module:
-        return parse_ptx(self.ptx, self.file)
+        parse = parse_ptx if self.kind is CodeKind.LANGUAGE else _parse_own
+        return parse(self.ptx, self.file)
 
 
 class Lowerer:
@@ -145,6 +148,8 @@ class Lowerer:
         """They are of one file, compiled in one way."""
         first = next(iter(kernels.values()))
         names = {position: kernel.name for position, kernel in kernels.items()}
+        if first.ptx:
+            return Unit(CodeKind.PTX, first.ptx, names)
         if first.kind is CodeKind.PTX:
             return self._ptx_unit(first.source, names)
         compiled = self.compile_file(CudaFile.of_kernel(first), sorted(set(names.values())))

@@ -8,7 +8,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from lanediff.api import Divergence as Divergence
     from lanediff.api import assert_conforms as assert_conforms
     from lanediff.api import assert_equal as assert_equal
     from lanediff.api import cuda_kernel as cuda_kernel
@@ -32,6 +31,10 @@ if TYPE_CHECKING:
     from lanediff.generators.arrays import Out as Out
     from lanediff.generators.boundaries import boundary_values as boundary_values
     from lanediff.generators.noise import random_values as random_values
+    from lanediff.launching.checked import Divergence as Divergence
+    from lanediff.launching.cuda import load as load
+    from lanediff.launching.cuda import tensor_map as tensor_map
+    from lanediff.launching.triton_kernels import triton as triton
     from lanediff.reference.errors import Crash as Crash
     from lanediff.reference.errors import InputError as InputError
     from lanediff.reference.errors import InvalidProgram as InvalidProgram
@@ -49,7 +52,7 @@ if TYPE_CHECKING:
     from lanediff.reference.types import Type as Type
 
 _EXPORTS = {
-    "api": "Divergence assert_conforms assert_equal cuda_kernel kernel load_case run",
+    "api": "assert_conforms assert_equal cuda_kernel kernel load_case run",
     "backends": "steps",
     "backends.emit.c_family": "emit_c_family",
     "backends.emit.dialect": "CArray CFunction CKernel CLoop Dialect",
@@ -62,6 +65,9 @@ _EXPORTS = {
     "generators.arrays": "Out",
     "generators.boundaries": "boundary_values",
     "generators.noise": "random_values",
+    "launching.checked": "Divergence",
+    "launching.cuda": "load tensor_map",
+    "launching.triton_kernels": "triton",
     "reference.language": "nodes",
     "reference.errors": "Crash InputError InvalidProgram LanediffError Unavailable Unsafe Unsupported",
     "reference.language.ops": "SIGNATURES Op",

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import math
 import os
-import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,45 +16,36 @@ import numpy.typing as npt
 from lanediff.backends.descriptor import Place
 from lanediff.backends.execute import Attempt
 from lanediff.diagnosis.diffs import first_words
-from lanediff.generators.arrays import Bound, bind_own, bind_program, elements_of, type_of
-from lanediff.generators.casefile.case import Answer, Case, Rule
-from lanediff.generators.casefile.criteria import NAMED_RULES
+from lanediff.generators.arrays import Bound, bind_own, bind_program, elements_of
+from lanediff.generators.casefile.case import Answer, Case
+from lanediff.generators.tensors import Tensors
+from lanediff.generators.views import type_of
 from lanediff.isolation.runner import DEFAULT_TIMEOUT, shared_runner
 from lanediff.isolation.signatures import signatures_of
+from lanediff.launching.checked import CheckedLaunch, Divergence, backends_for
+from lanediff.launching.cuda import own_kernel
+from lanediff.launching.rules import inputs_are_drawn, read_rule, require_buffer, rules_by_buffer
 from lanediff.oracle.compare import Check, compare, poisoned
 from lanediff.oracle.judge import Judge
 from lanediff.oracle.tolerances import require_tight
 from lanediff.oracle.verdict import accidents
-from lanediff.reference.errors import Crash, InputError, InvalidProgram, LanediffError, Unsafe, Unsupported, suggest
+from lanediff.reference.errors import Crash, InputError, InvalidProgram, LanediffError, Unsafe, Unsupported
 from lanediff.reference.interpreter.oracle import predict
 from lanediff.reference.language.parser import WORKGROUP_FIX, dim3, is_workgroup, parse_kernel
 from lanediff.reference.launch import plan as p
 from lanediff.reference.launch.code import Code, Dim3, OwnKernel
-from lanediff.reference.launch.signature import Signatures, check_tolerance
-from lanediff.reference.source import read_source
+from lanediff.reference.launch.signature import Signatures
 from lanediff.reference.types import BOOL, Array
-from lanediff.reports.records import Result, Run, Status
-from lanediff.reports.terminal import describe_result, diff_lines
-from lanediff.session.backends import Request, ResolvedBackends, resolve_backends
+from lanediff.reports.records import Run, Status
+from lanediff.reports.terminal import diff_lines
+from lanediff.session.backends import ResolvedBackends
 from lanediff.session.events import Finished
 from lanediff.session.expectations import load_expectations
 from lanediff.session.session import Session, Settings
 from lanediff.session.suites import select_case, select_cases
 
-RULE_KEYS = ("ulp", "rtol", "atol", "unordered")
 REFUSALS = {Status.INVALID: InvalidProgram, Status.UNSUPPORTED: Unsupported}
 Grid = int | Sequence[int]  # a number of lanes, or the workgroups in x, y and z
-
-
-class Divergence(AssertionError):
-    """A result that is not allowed. `result` holds the record, where a backend was judged."""
-
-    result: Result | None = None
-
-
-@cache
-def _backends(name: str, fault: str = "", ptxas: str = "", device: int = 0, single: bool = False) -> ResolvedBackends:
-    return resolve_backends(Request([name], [ptxas] if ptxas else [], device=device, fault=fault, single=single))
 
 
 def run(
@@ -64,7 +54,7 @@ def run(
     """What `lanediff run` does, without printing."""
     refs = select_cases(selectors)
     settings = Settings(repeat, expectations=load_expectations([], strict=bool(fault)), jobs=jobs)
-    with Session(_backends(backend, fault), settings) as session:
+    with Session(backends_for(backend, fault), settings) as session:
         [record] = [event.run for event in session.run(refs) if isinstance(event, Finished)]
     return record
 
@@ -77,12 +67,12 @@ def load_case(*selectors: str | os.PathLike[str]) -> Case:
 def assert_conforms(case: Case, backend: str = "cuda", *, fault: str = "", ptxas: str = "", device: int = 0) -> None:
     """Raises Divergence unless the backend's result is allowed, and InvalidProgram if the case has no meaning."""
     __tracebackhide__ = True
-    _assert_on(case, _backends(backend, fault, ptxas, device))
+    _assert_on(case, backends_for(backend, fault, ptxas, device))
 
 
-def _assert_on(case: Case, backends: ResolvedBackends) -> None:
+def _assert_on(case: Case, backends: ResolvedBackends, timeout: float = DEFAULT_TIMEOUT) -> None:
     __tracebackhide__ = True
-    for event in Session(backends).judge(case):
+    for event in Session(backends, Settings(timeout=timeout)).judge(case):
         result = event.result
         if not result.failure:
             continue
@@ -90,9 +80,7 @@ def _assert_on(case: Case, backends: ResolvedBackends) -> None:
             raise Unsafe.of([Unsafe(x.message, x.fix, x.where, tuple(x.lines)) for x in result.hazards])
         if result.status in REFUSALS:
             raise REFUSALS[result.status](result.failure.message, result.failure.fix)
-        error = Divergence(describe_result(result))
-        error.result = result
-        raise error
+        raise Divergence.of(result)
 
 
 def assert_equal(
@@ -100,33 +88,29 @@ def assert_equal(
 ) -> None:
     """Compares as a run does: by bits unless given a tolerance, with any NaN equal to any NaN."""
     __tracebackhide__ = True
-    kind = type_of("actual", np.asarray(actual).dtype)
+    kind = type_of("actual", np.asarray(Tensors().as_array("actual", actual)).dtype)
     got = elements_of("actual", actual, kind)
     wanted = elements_of("expected", expected, kind)
     if len(got) != len(wanted):
         raise Divergence(f"there are {len(got)} elements, and {len(wanted)} were expected")
-    check = Check("actual", kind, wanted, rule=_rule({"ulp": ulp, "rtol": rtol, "atol": atol}))
-    if not _inputs_are_drawn():
+    check = Check("actual", kind, wanted, rule=read_rule({"ulp": ulp, "rtol": rtol, "atol": atol}))
+    if not inputs_are_drawn():
         require_tight([check])
     if mismatch := compare(check, got):
         lines = [text.plain for text in diff_lines(first_words(mismatch))]
         raise Divergence("\n".join([f"{len(mismatch.wrong):,} of {len(got):,} words differ", *lines]))
 
 
-def _inputs_are_drawn() -> bool:
-    """Hypothesis is sure to find inputs whose answers are all but zero, which is no fault of a tolerance."""
-    return "hypothesis" in sys.modules and bool(sys.modules["hypothesis"].currently_in_test_context())
-
-
 class Runnable:
     """A kernel on one backend. It is compiled on its first call, and its inputs are never changed."""
 
-    def __init__(self, kernel: Code, backends: ResolvedBackends) -> None:
+    def __init__(self, kernel: Code, backends: ResolvedBackends, timeout: float = DEFAULT_TIMEOUT) -> None:
         self.kernel = kernel
+        self._timeout = timeout
         self._backends = backends
 
     def run(self, grid: Grid, /, **args: Any) -> dict[str, Array]:
-        """The final contents of each writable buffer, flat. On `cpu`, a race or a bad access raises Unsafe."""
+        """The final contents of each writable buffer, flat. A hazard in an own kernel raises Unsafe."""
         __tracebackhide__ = True
         bound, _ = self._bind(args)
         plan = self._plan(grid, bound)
@@ -141,13 +125,17 @@ class Runnable:
 
     def _changed(self, plan: p.Plan) -> Mapping[str, Array]:
         __tracebackhide__ = True
-        judge = Judge(shared_runner(), self._backends.specs[0], DEFAULT_TIMEOUT)
+        judge = Judge(shared_runner(), self._backends.specs[0], self._timeout)
         prediction = None if plan.is_own else predict(plan)  # which also refuses an invalid program
         if judge.backend.place is Place.NOWHERE:
             if not prediction:
                 raise Unsupported("the reference cannot run CUDA kernels", "use a CUDA backend, or `cpu`.")
             return prediction.expected.buffers
-        [ending] = judge.run([Attempt(plan)])
+        if plan.is_own and judge.backend.place is Place.GPU:
+            # As in a case, a kernel that the interpreter cannot run still gets to the device.
+            with suppress(Unsupported):
+                return CheckedLaunch(judge, plan, {}, needs_rules=False).run()
+        [ending] = judge.run([Attempt(plan, unchecked=plan.is_own)])
         if isinstance(ending, LanediffError):
             raise ending
         if errors := accidents(plan, ending):
@@ -166,21 +154,14 @@ class Runnable:
         __tracebackhide__ = True
         bound, signatures = self._bind(args)
         plan = self._plan(grid, bound)
-        for name in [*(expect or {}), *(compare or {})]:
-            if name not in bound.places:
-                raise InputError(f"`{name}` is not a buffer of this launch", f"use one of: {', '.join(bound.places)}.")
         answers = tuple(_answer(name, values, bound) for name, values in (expect or {}).items())
-        rules = {bound.places[name].buffer: _rule(keys) for name, keys in (compare or {}).items()}
-        if len(rules) < len(compare or {}):
-            raise InputError("`compare` has two rules for arrays that are one buffer", "keep one of them.")
+        rules = rules_by_buffer(compare or {}, bound, signatures)
         for name, rule in rules.items():
             if rule.ignored and (not plan.is_own or any(answer.buffer == name for answer in answers)):
                 raise InputError(f"`none` would ignore the answers that `{name}` has", "remove it.")
-            if rule.is_tolerance:
-                check_tolerance(name, plan.buffers[name].type, bool(rule.rtol), bound.targets.get(name, ()), signatures)
         specification = None if plan.is_own else plan
-        case = Case(self.kernel.name, plan, specification, answers, rules, drawn=_inputs_are_drawn())
-        _assert_on(case, self._backends)
+        case = Case(self.kernel.name, plan, specification, answers, rules, drawn=inputs_are_drawn())
+        _assert_on(case, self._backends, self._timeout)
 
     def _bind(self, args: Mapping[str, object]) -> tuple[Bound, Signatures]:
         kernel = self.kernel
@@ -206,26 +187,12 @@ class Runnable:
 
 
 def _answer(name: str, values: npt.ArrayLike, bound: Bound) -> Answer:
+    require_buffer(name, bound)
     place = bound.places[name]
     data = elements_of(name, values, bound.buffers[place.buffer].type)
     if len(data) != place.count:
         raise InputError(f"`expect` and `{name}` differ in length", "give a value for each element.")
     return Answer(place.buffer, place.start, data, "`expect`")
-
-
-def _rule(keys: Mapping[str, Any] | str) -> Rule:
-    if isinstance(keys, str):
-        if keys not in NAMED_RULES:
-            raise InputError(f"`{keys}` is not a way to compare", suggest(keys, NAMED_RULES))
-        return NAMED_RULES[keys]
-    for key in keys:
-        if key not in RULE_KEYS:
-            raise InputError(f"`{key}` is not a way to compare", suggest(key, RULE_KEYS))
-    rule = Rule(**keys)
-    if not (0 <= rule.rtol < 1 and 0 <= rule.atol < math.inf and rule.ulp >= 0):
-        message = "a tolerance is finite and not negative, and with an `rtol` of 1 or more all zeros would pass"
-        raise InputError(message, "pass one such as `rtol=1e-5`.")
-    return rule
 
 
 def _groups(grid: Grid, kernel: Code) -> Dim3:
@@ -242,7 +209,7 @@ def _groups(grid: Grid, kernel: Code) -> Dim3:
 
 def kernel(source: str, backend: str = "cuda", *, device: int = 0) -> Runnable:
     """A kernel in lanediff's language. Here `cuda` means `ptx-O3`."""
-    return Runnable(parse_kernel(source), _backends(backend, device=device, single=True))
+    return Runnable(parse_kernel(source), backends_for(backend, device=device, single=True))
 
 
 def cuda_kernel(
@@ -256,14 +223,13 @@ def cuda_kernel(
     flags: Sequence[str] = (),
     shared_bytes: int = 0,
     device: int = 0,
+    timeout: float = DEFAULT_TIMEOUT,
 ) -> Runnable:
     """A kernel of a .cu or .ptx file. Its arguments are passed by the names of its parameters."""
     sizes = list(workgroup) if isinstance(workgroup, Sequence) else [workgroup]
-    shown = os.fspath(file)
     if not is_workgroup(sizes):
         raise InputError("this is not a workgroup that a GPU can launch", WORKGROUP_FIX)
-    source = read_source(Path(file), shown)
-    folders = tuple(map(os.path.abspath, include))
-    defines = tuple(f"{name}={value}" for name, value in (define or {}).items())
-    own = OwnKernel(entry, dim3(sizes), (), source, os.path.realpath(file), folders, defines, shared_bytes)
-    return Runnable(replace(own, flags=tuple(flags)), _backends(backend, device=device, single=True))
+    own = replace(
+        own_kernel(Path(file), include, define, flags), name=entry, workgroup=dim3(sizes), shared_bytes=shared_bytes
+    )
+    return Runnable(own, backends_for(backend, device=device, single=True), timeout)

@@ -63,6 +63,12 @@ class FloatFormat:
         steps_below_two = 1 if self.has_infinity else 2
         return (2 - steps_below_two * 2.0**-self.mantissa_bits) * 2.0**self.max_exponent
 
+    def spacing(self, numbers: Array) -> Array:
+        """From each of some f64 values, to the next larger magnitude that this format has."""
+        exponents = np.where(numbers == 0, self.min_exponent, np.frexp(numbers)[1] - 1)
+        places: Array = np.ldexp(1.0, np.maximum(exponents, self.min_exponent) - self.mantissa_bits)
+        return places
+
     def rounded(self, magnitude: Fraction) -> Fraction:
         """To nearest, with ties to even. The result may be over `largest`."""
         exponent = magnitude.numerator.bit_length() - magnitude.denominator.bit_length()

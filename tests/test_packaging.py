@@ -100,10 +100,10 @@ def test_a_forbidden_import_is_found(path, line):
 ORDER = {
     "lanediff": [
         "reference reports", "generators backends", "isolation", "oracle", "diagnosis", "session",
-        "fuzzing mutation programs", "api cli pytest", "__main__",
+        "fuzzing launching mutation programs", "api cli pytest", "__main__",
     ],
     "lanediff.reference": ["errors types", "source", "launch", "races", "language", "interpreter ptx"],
-    "lanediff.reference.ptx": ["syntax", "isa", "machine", "checks", "interpreter"],
+    "lanediff.reference.ptx": ["syntax", "isa", "machine", "checks", "interpreter", "replicas"],
     "lanediff.generators.fuzz": ["choices plainness spelling", "values", "language"],
 }  # fmt: skip
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 
 from lanediff.backends.descriptor import Assembly, Descriptor
 from lanediff.backends.emit.targets import runs_on
-from lanediff.backends.lowering import Unit
+from lanediff.backends.lowering import OWN_KEPT, Unit
 from lanediff.backends.spec import BackendSpec
 from lanediff.reference.errors import InputError, Unavailable
 from lanediff.reference.launch.code import CodeKind
@@ -23,6 +24,7 @@ class Images:
             fix = "leave out `--target`, or check that GPU's code with `--backend cpu`."
             raise Unavailable(f"the GPU is {arch}, and cannot run code for {spec.target}", fix)
         self.assembler = Assembler(arch, backend.level, spec.ptxas, spec.ptxas_flags)
+        self._assemble_own = lru_cache(maxsize=OWN_KEPT)(self.assembler.assemble)
         self._by_driver = backend.assembly is Assembly.DRIVER
         self._driver_reads = newest_ptx(driver_version // 1000, driver_version % 1000 // 10)
 
@@ -31,7 +33,9 @@ class Images:
         if unit.cubin:
             return unit.cubin
         ptx = no_newer_than(unit.ptx, self._limit)
-        return ptx if self._by_driver else self.assembler.assemble(ptx)
+        if self._by_driver:
+            return ptx
+        return self.assembler.assemble(ptx) if unit.kind is CodeKind.LANGUAGE else self._assemble_own(ptx)
 
     @property
     def _limit(self) -> PtxVersion | None:

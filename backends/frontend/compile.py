@@ -8,6 +8,7 @@ compiled.ptx, compiled.entries["softmax<float>"], compiled.compiler
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
@@ -34,6 +35,7 @@ MISPLACED_FLAGS = {
     ("-include", "--pre-include"): "write a small file that includes both, and name that in `file`.",
     ("-arch", "--gpu-architecture", "-gencode", "--generate-code", "-code"): "choose the GPU with `--target`.",
 }
+_STATIC_KERNEL = re.compile(r"\bstatic\s+(void\s+)?__global__|__global__\s+(void\s+)?static\b|\bnamespace\s*\{")
 # Compiles a file, and also gives the headers that it did without.
 _Attempt: TypeAlias = Callable[[CudaFile], tuple[Compiled, list[str]]]
 
@@ -50,6 +52,11 @@ def compile_cuda(file: CudaFile, entries: Sequence[str] = (), compiler: FileComp
     """The PTX has these entries, even templates that nothing launches. Raises InputError if the file is at fault."""
     _check_flags(file)
     try:
+        if _would_be_there_anyway(file, entries):
+            whole = _remembered(compiler or NvccFirst(), file, (), file.fingerprint())
+            symbols = {kernel.entry: kernel.symbol for kernel in names_in_ptx(whole.ptx)}
+            if symbols.keys() >= set(entries):
+                return replace(whole, entries={entry: symbols[entry] for entry in entries})
         return _remembered(compiler or NvccFirst(), file, tuple(entries), file.fingerprint())
     except Refused as refusal:
         if entries and refusal.is_about_an_entry:
@@ -57,6 +64,11 @@ def compile_cuda(file: CudaFile, entries: Sequence[str] = (), compiler: FileComp
         raise explain(file, entries, refusal) from None
     except NotAKernel as problem:
         raise bad_entry(file, problem.entry, "it is not `__global__`") from None
+
+
+def _would_be_there_anyway(file: CudaFile, entries: Sequence[str]) -> bool:
+    """Plain kernels need not be named to the compiler, so one compilation serves all that a file has."""
+    return all(entry.isidentifier() for entry in entries) and not _STATIC_KERNEL.search(file.source.text)
 
 
 def _check_flags(file: CudaFile) -> None:

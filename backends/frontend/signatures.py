@@ -12,7 +12,7 @@ from lanediff.backends.emit.targets import DEFAULT_TARGET, full_target
 from lanediff.reference.errors import InputError, LanediffError
 from lanediff.reference.launch.signature import Signatures
 
-from .compile import NvccFirst, NvrtcOnly, compile_cuda
+from .compile import FileCompiler, NvccFirst, NvrtcOnly, compile_cuda
 from .debug_info import read_signatures
 from .diagnostics import MAY_NEED_ANOTHER_GPU
 from .files import CudaFile
@@ -27,10 +27,13 @@ def compile_for_signatures(file: CudaFile, entries: Sequence[str]) -> Signatures
     """NVRTC comes first, since it is many times faster than nvcc and lays out types alike."""
     flags = [flag for flag in file.flags if not flag.lstrip("-").startswith(OPTIMISED_DEBUGGING)]
     debugged = replace(file, flags=(*flags, "-G"), defines=(*file.defines, PLAIN_PARAMETERS))
-    try:
-        compiled = compile_cuda(debugged, entries, _nvrtc())
-    except LanediffError:
-        compiled = compile_cuda(debugged, entries, _nvcc_that_takes(file, entries))
+    with suppress(LanediffError):  # as when it takes a kernel that a macro declares for host code
+        return _read(debugged, entries, _nvrtc())
+    return _read(debugged, entries, _nvcc_that_takes(file, entries))
+
+
+def _read(file: CudaFile, entries: Sequence[str], compiler: FileCompiler) -> Signatures:
+    compiled = compile_cuda(file, entries, compiler)
     signatures = read_signatures(compiled.ptx, compiled.entries)
     if absent := set(entries) - signatures.kernels.keys():
         message = f"the debug information lacks the parameters of `{min(absent)}`"

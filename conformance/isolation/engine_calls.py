@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from lanediff.backends.engine import Handle, Observation
 from lanediff.backends.execute import Attempt, execute
-from lanediff.backends.frontend.files import fingerprints
+from lanediff.backends.frontend.files import CudaFile, fingerprints
 from lanediff.backends.lowering import Lowerer
 from lanediff.backends.registry import descriptor_of, engine_for
 from lanediff.backends.spec import BackendSpec
 from lanediff.reference.language.support import Support
-from lanediff.reference.launch.code import Code
+from lanediff.reference.launch.code import Code, OwnKernel
 
 
 class Description(NamedTuple):
@@ -49,6 +49,12 @@ def ptx(spec: BackendSpec, kernel: Code) -> Iterator[str]:
     """What the backend's front end makes of the kernel, for the spec's target."""
     for unit in Lowerer(descriptor_of(spec.name), spec).units([kernel]):
         yield unit.ptx
+
+
+def own_ptx(spec: BackendSpec, kernel: OwnKernel) -> Iterator[tuple[str, str]]:
+    entries = [kernel.name] if kernel.name else []
+    compiled = Lowerer(descriptor_of(spec.name), spec).compile_file(CudaFile.of_kernel(kernel), entries)
+    yield compiled.ptx, compiled.entries.get(kernel.name, "")
 
 
 def reproducer(spec: BackendSpec, kernel: Code) -> Iterator[Mapping[str, str]]:

@@ -26,7 +26,7 @@ from lanediff.reference.errors import (
     Unavailable,
 )
 from lanediff.reference.language.support import Support
-from lanediff.reference.launch.code import Code
+from lanediff.reference.launch.code import Code, CodeKind, OwnKernel
 from lanediff.reference.launch.plan import Plan
 from lanediff.reports.records import Toolchain
 
@@ -82,6 +82,13 @@ class Runner:
 
     def ptx(self, spec: BackendSpec, kernel: Code) -> str:
         return self._ask(self._worker(spec), engine_calls.ptx, spec, kernel)
+
+    def own_ptx(self, spec: BackendSpec, kernel: OwnKernel) -> tuple[str, str]:
+        """The PTX of its whole file, and its symbol there. Its parameters do not matter, and it need have no name."""
+        if kernel.kind is CodeKind.PTX:
+            return kernel.source.text, kernel.name
+        worker = self._workers.setdefault((spec.nvrtc, bool(spec.nvrtc_flags)), Worker())
+        return self._ask(worker, engine_calls.own_ptx, spec, kernel)
 
     def reproducer(self, spec: BackendSpec, plan: Plan) -> Mapping[str, str]:
         return self._ask(self._worker(spec, [plan]), engine_calls.reproducer, spec, *_faulty(plan, spec).kernels)

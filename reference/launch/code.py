@@ -81,10 +81,15 @@ class OwnKernel:
     measured: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()  # for the compiler
     unread_signature: str = ""  # why it could not be read; the kernel is then compiled, but never launched
+    ptx: str = ""  # what Triton made of `source`, which is then Python
 
     @property
     def kind(self) -> CodeKind:
-        return CodeKind.PTX if self.path.endswith(".ptx") else CodeKind.CUDA
+        return CodeKind.PTX if self.ptx or self.is_written_in_ptx else CodeKind.CUDA
+
+    @property
+    def is_written_in_ptx(self) -> bool:
+        return self.path.endswith(".ptx")
 
     @property
     def group_size(self) -> int:
@@ -93,4 +98,4 @@ class OwnKernel:
     @property
     def translation_unit(self) -> Hashable:
         """The same for kernels that one compilation can give."""
-        return self.path, self.source, self.includes, self.defines, self.flags
+        return self.path, self.source, self.includes, self.defines, self.flags, self.ptx

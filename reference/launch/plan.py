@@ -67,6 +67,8 @@ class Buffer:
     links: Mapping[int, Link] = field(default_factory=dict)  # as in a Record; results show `data` in their place
     variable: str = ""  # the `__device__` or `__constant__` variable that it is, as C++ or the PTX names it
     sparse: Sparse | None = None  # what `data` was made from, if that is too large to copy or scan
+    lead: int = 0  # bytes at the start of `data` that are no part of it, but make the rest as misaligned as a slice is
+    gaps: Array | None = None  # for each byte of `data`, whether it lies between the elements of a strided array
 
     @staticmethod
     def unwritten(kind: Type, count: int) -> Buffer:
@@ -91,7 +93,7 @@ class Buffer:
         """A large buffer goes to a worker as its description."""
         if self.sparse:
             return Buffer.large, (self.type, self.sparse, self.blank)
-        return Buffer, (self.type, self.data, self.blank, self.links, self.variable)
+        return Buffer, (self.type, self.data, self.blank, self.links, self.variable, None, self.lead, self.gaps)
 
 
 @dataclass(frozen=True, eq=False)

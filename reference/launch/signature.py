@@ -69,6 +69,7 @@ class Opaque(_Saved, frozen=True):
 
     size: int  # 0 if not even that is known
     may_point: bool = False
+    is_integer: bool = False  # of either sign
 
 
 Layout: TypeAlias = Number | PointerTo | ArrayOf | Struct | Descriptor | Opaque

@@ -199,7 +199,7 @@ def test_the_cache_drops_what_was_used_least(tmp_path, monkeypatch):
 def test_a_process_compiles_an_unchanged_file_once(write):
     write("#define ONE 1", "one.h")
     path = write(f'#include "one.h"\n{NUMBERING}', "k.cu")
-    assert compile_cuda(CudaFile.read(path), ["k"]) is compile_cuda(CudaFile.read(path), ["k"])
+    assert compile_cuda(CudaFile.read(path), ["k"]).ptx is compile_cuda(CudaFile.read(path), ["k"]).ptx
 
 
 def test_flags_reach_the_compiler():

@@ -37,6 +37,9 @@ def _in_region(access: StrayAccess, region: Region) -> tuple[str, str]:
     place = region.describe(offset, size)
     element = region.element
     match access.how:
+        case Stray.MISALIGNED if region.address % size and region.space == "global":
+            what = f"{size} bytes at a misaligned address: {region.name} starts {region.lead} bytes into its memory"
+            return what, f"pass a copy of `{region.name}`, or a slice that starts at a multiple of {size} bytes."
         case Stray.MISALIGNED if region.address % size:
             what = f"{size} bytes at a misaligned address: {region.name} is only aligned to {region.alignment}"
             return what, f"declare `{region.name}` with `alignas({size})`."

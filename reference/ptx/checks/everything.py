@@ -11,6 +11,7 @@ from .bounds import Bounds
 from .clusters import Clusters
 from .completions import Completions
 from .findings import Findings
+from .gaps import Gaps
 from .handoffs import Handoffs
 from .journal import Journal
 from .ordering import Ordering
@@ -34,6 +35,8 @@ class Checks:
         self.observers += [ordering, self.races]
         if any(operation.in_async_proxy for operation in program.operations):
             self.observers.append(Proxies(grid, ordering, reports))
+        if any(region.gaps is not None for region in grid.spaces["global"].allocations):
+            self.observers.append(Gaps(findings))
         if grid.maps_addresses:
             self.observers.append(Clusters(findings, ordering))
         if ordering.stamps.is_asynchronous:

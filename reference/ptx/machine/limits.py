@@ -92,6 +92,11 @@ def _bad_clusters(entry: Function, shape: Shape) -> Iterator[Refusal]:
         yield message, "round the grid up to a multiple of the cluster."
 
 
+def shared_limit(target: str) -> int:
+    """The bytes that a workgroup can have."""
+    return SMALLER_SHARED.get(target.rstrip("af"), MAX_SHARED // KIB) * KIB
+
+
 def _too_much_memory(grid: Grid) -> Iterator[Refusal]:
     program = grid.program
     target = program.module.target
@@ -99,7 +104,7 @@ def _too_much_memory(grid: Grid) -> Iterator[Refusal]:
     if grid.shared.static_bytes > MAX_STATIC_SHARED and not program.accumulators:
         message = f"the kernel declares {grid.shared.static_bytes:,} bytes of shared memory, and 48 KiB is the most"
         yield message, "declare it `extern __shared__`, and ask for its size with `shared_bytes`."
-    most = SMALLER_SHARED.get(target.rstrip("af"), MAX_SHARED // KIB)
+    most = shared_limit(target) // KIB
     needed = grid.shared.static_bytes + grid.shape.shared_bytes
     if needed > most * KIB:
         yield f"a workgroup needs {needed:,} bytes of shared memory, and {target} has {most} KiB", "use smaller tiles."

@@ -42,6 +42,7 @@ class Region(Allocation):
     is_freed: bool = False
     alignment: int = WIDEST_ACCESS  # all that its declaration promises
     lead: int = 0  # unused bytes before each copy, so that its data is aligned as its address is
+    gaps: Array | None = None  # for each byte of a buffer, whether it is none of the array's elements
     cell: int = field(init=False)
     doubts: np.uint16 = taint.CLEAN  # flags that hold for it as a whole
     taint: Array | None = None

@@ -77,7 +77,7 @@ class Function:
     directives: dict[str, tuple[int, ...]] = field(default_factory=dict)  # such as `reqntid`, with their numbers
 
 
-@dataclass
+@dataclass(eq=False)
 class Module:
     version: str = ""
     target: str = ""

@@ -24,7 +24,12 @@ DESCRIPTIONS = {
 LAYOUTS: dict[str, signature.Layout] = {
     "f32": signature.Number(F32),
     "f64": signature.Number(F64),
-    **dict.fromkeys(("u64", "s64", "b64"), signature.Opaque(POINTER_BYTES, may_point=True)),
+    "b64": signature.Opaque(POINTER_BYTES, may_point=True),
+    **{
+        f"{sign}{8 * size}": signature.Opaque(size, may_point=size == POINTER_BYTES, is_integer=True)
+        for sign in "us"
+        for size in (1, 2, 4, 8)
+    },
 }
 # The driver puts the address of a cooperative launch's barrier in these.
 GRID_REGISTERS = frozenset({"%envreg1", "%envreg2"})

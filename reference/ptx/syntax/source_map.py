@@ -9,7 +9,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from lanediff.reference.errors import InputError, SomeError
-from lanediff.reference.launch.code import CodeKind, OwnKernel
+from lanediff.reference.launch.code import OwnKernel
 from lanediff.reference.source import Source, read_source, true_place, unescaped_path
 
 from .nodes import Instruction, Module
@@ -26,7 +26,7 @@ class SourceMap:
         """The innermost line of the user's own file, so that an inlined library call is shown where it is made."""
         if not self.kernel:
             return 0
-        if self.kernel.kind is CodeKind.PTX:
+        if self.kernel.is_written_in_ptx:
             return instruction.line
         return next((line for file, line in self._locations(instruction) if file == self.kernel.path), 0)
 
@@ -38,7 +38,7 @@ class SourceMap:
     def _in_header(self, instruction: Instruction) -> tuple[Source, int] | None:
         """For a kernel that is written in a header, so that no line of the file itself has a part in it."""
         locations = self._locations(instruction)
-        if not self.kernel or self.kernel.kind is CodeKind.PTX or self.line(instruction) or not locations:
+        if not self.kernel or self.kernel.is_written_in_ptx or self.line(instruction) or not locations:
             return None
         path, line = locations[-1]
         beside_the_file = os.path.relpath(path, os.path.dirname(self.kernel.path))
@@ -67,7 +67,7 @@ class SourceMap:
 
     def callers(self, instruction: Instruction) -> str:
         """For a line in one of the file's own functions, where that was called. It follows the line in a message."""
-        if not self.kernel or self.kernel.kind is CodeKind.PTX:
+        if not self.kernel or self.kernel.is_written_in_ptx:
             return ""
         lines = dict.fromkeys(line for file, line in self._locations(instruction) if file == self.kernel.path)
         places = [self.kernel.source.where(line) for line in lines][1:]

@@ -1,0 +1,1 @@
+"""Launches a user's own kernel from Python, with every check."""
