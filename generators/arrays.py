@@ -119,7 +119,8 @@ def _buffer(param: Param, value: object) -> p.Buffer:
         return p.Buffer.unwritten(kind, value.count)
     if isinstance(value, Out):
         raise InputError(f"`{param.name}` is {param.role} of {kind}", "pass its values.")
-    return p.Buffer(kind, elements_of(param.name, value, kind))
+    shape = np.asarray(Tensors().as_array(param.name, value)).shape
+    return p.Buffer(kind, elements_of(param.name, value, kind), shape=shape)
 
 
 def _scalar(name: str, value: object, kind: Type) -> np.generic:
@@ -309,13 +310,14 @@ def _by_value(name: str, value: object, layout: Layout) -> p.Argument:
 
 
 def _flattened(arrays: Mapping[str, Array]) -> dict[str, Array]:
-    """Flat copies, which overlap as the arrays do."""
+    """Dense copies, which overlap as the arrays do."""
     flat: dict[str, Array] = {}
     for group in overlapping(arrays):
         owner, first = next(iter(group.items()))
         kind = type_of(owner, first.dtype)
         if all(array.__array_interface__ == first.__array_interface__ for array in group.values()):
-            flat |= dict.fromkeys(group, elements_of(owner, first, kind).view(kind.dtype).copy())
+            elements = elements_of(owner, first, kind).view(kind.dtype)
+            flat |= dict.fromkeys(group, elements.reshape(first.shape or 1).copy())
             continue
         if not all(array.dtype == kind.dtype and array.flags.c_contiguous for array in group.values()):
             message = f"{' and '.join(f'`{name}`' for name in group)} overlap, but not as slices of one flat array"

@@ -109,7 +109,8 @@ def lay_out(group: Mapping[str, Array]) -> tuple[Buffer, dict[str, View]]:
     for view in views.values():
         view.within(data)[...] = _bits(view.array)
     kind = _common_type(views, size)
-    return Buffer(kind, data.view(kind.storage), lead=lead, gaps=_gaps(views, lead, size)), views
+    shape = first.shape if first.flags.c_contiguous else ()
+    return Buffer(kind, data.view(kind.storage), lead=lead, gaps=_gaps(views, lead, size), shape=shape), views
 
 
 def _common_type(views: Mapping[str, View], size: int) -> Type:

@@ -52,6 +52,7 @@ class Answer:
     origin: str  # "`expect`" or the model's name
     where: str = ""
     read: int | None = None  # which of the plan's ranges read back holds them; None for the final contents
+    shape: tuple[int, ...] = ()  # that the values came in
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,7 @@ def run_model(field: Field, plan: Plan, scalars: Scalars) -> list[Answer]:
         if len(data) != len(buffer.data):
             message = f"`{host.name}` gave {len(data)} elements for `{name}`, which has {len(buffer.data)}"
             raise field.error(message, "return the whole buffer, or judge it with a `compare` function.")
-        answers.append(Answer(buffer=name, start=0, data=data, origin=f"the model `{host.name}`", where=field.where))
+        answers.append(Answer(name, 0, data, f"the model `{host.name}`", field.where, shape=np.shape(values)))
     return answers
 
 

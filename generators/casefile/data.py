@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from tokenize import TokenError
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from lanediff.reference.types import BY_DTYPE_NAME, NARROW_FLOATS, Array, Type
 from .fields import Field, Section
 from .hosts import read_host
 
+MAX_AXES = 8
 MAX_CROSSED = 4  # operands in a cross product of boundary values
 LARGE_BYTES = 1 << 30  # from this size, an own kernel's buffer of one value is kept sparse
 
@@ -92,10 +94,24 @@ class _Description:
     most_bytes: int
 
     @cached_property
+    def shape(self) -> tuple[int, ...]:
+        if "shape" not in self.section:
+            return ()
+        field = self.section["shape"]
+        most = self.most_bytes // self.kind.size
+        shape = tuple(item.integer(1, most) for item in field.items())
+        if not 1 <= len(shape) <= MAX_AXES or math.prod(shape) > most:
+            message = f"a shape has from 1 to {MAX_AXES} extents, and at most {most:,} elements"
+            raise field.error(message, "write one such as `shape: [64, 48]`.")
+        return shape
+
+    @cached_property
     def count(self) -> int:
         """Only some sources need one, so its absence is an error only once it is asked for."""
         if "count" in self.section:
             return self.section["count"].integer(0, self.most_bytes // self.kind.size)
+        if self.shape:
+            return math.prod(self.shape)
         if self.default_count is None or self.default_count * self.kind.size > self.most_bytes:
             message = f"{self.field.name} has no `count`"
             raise self.field.error(message, "add the number of elements, as in `count: 256`.")
@@ -188,12 +204,13 @@ def _file(described: _Description) -> Array:
         raise field.error(message, "save an array of numbers with `numpy.save`.") from None
     if mapped.dtype == np.dtype((np.void, described.kind.size)):  # as NumPy saves a dtype that is not its own
         mapped = mapped.view(described.kind.storage)
-    return np.array(elements_from(mapped, described.kind, field, f"`{field.text()}`"))
+    return np.array(elements_from(mapped, described.kind, field, f"`{field.text()}`")).reshape(mapped.shape)
 
 
 def _python(described: _Description) -> Array:
     host = read_host(described.field, described.common_keys)
-    return elements_from(host(), described.kind, described.field, "its result")
+    values = host()
+    return elements_from(values, described.kind, described.field, "its result").reshape(np.asarray(values).shape)
 
 
 class DataSource(NamedTuple):
@@ -230,7 +247,7 @@ def read_buffer(
 
     source = _source_key(field)
     source_keys = (source, *SOURCES[source].options) if source else tuple(SOURCES)
-    common_keys = ("count", "type", *other_keys)
+    common_keys = ("count", "shape", "type", *other_keys)
     section = field.mapping([*source_keys, *common_keys])
     _check_type(section, kind, f"{field.name} holds {kind} in the kernel")
     is_uniform = may_be_large and (not source or (source == "fill" and section["fill"].is_text))
@@ -238,16 +255,27 @@ def read_buffer(
     described = _Description(field, section, kind, common_keys, default_count, may_be_one, most_bytes)
     if is_uniform and described.count * kind.size >= LARGE_BYTES:
         return _large(described)
-    if not source:
-        return Buffer.unwritten(kind, described.count)
+    buffer = _filled(described, source) if source else Buffer.unwritten(kind, described.count)
+    if not described.shape:
+        return buffer
+    if math.prod(described.shape) != len(buffer.data):
+        message = f"{field.name} has {len(buffer.data)} elements, and its `shape` has {math.prod(described.shape)}"
+        raise field.error(message, "make them agree.")
+    return replace(buffer, shape=described.shape)
 
-    data = SOURCES[source].build(described)
+
+def _filled(described: _Description, source: str) -> Buffer:
+    field = described.field
+    section = described.section
+    kind = described.kind
+    built = SOURCES[source].build(described)
+    data = built.ravel()
     if "count" in section and len(data) != described.count:
         message = f"{field.name} has {len(data)} elements, and its `count` is {described.count}"
         raise field.error(message, "make them agree.")
     if "parts" in section:
         return Buffer(kind, data).overwritten(_parts(section["parts"], kind, len(data)))
-    return Buffer(kind, data)
+    return Buffer(kind, data, shape=built.shape)
 
 
 def _large(described: _Description) -> Buffer:

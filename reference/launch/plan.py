@@ -69,6 +69,7 @@ class Buffer:
     sparse: Sparse | None = None  # what `data` was made from, if that is too large to copy or scan
     lead: int = 0  # bytes at the start of `data` that are no part of it, but make the rest as misaligned as a slice is
     gaps: Array | None = None  # for each byte of `data`, whether it lies between the elements of a strided array
+    shape: tuple[int, ...] = ()  # that the user gave its elements, if any; only reports use it
 
     @staticmethod
     def unwritten(kind: Type, count: int) -> Buffer:
@@ -93,7 +94,8 @@ class Buffer:
         """A large buffer goes to a worker as its description."""
         if self.sparse:
             return Buffer.large, (self.type, self.sparse, self.blank)
-        return Buffer, (self.type, self.data, self.blank, self.links, self.variable, None, self.lead, self.gaps)
+        layout = self.lead, self.gaps, self.shape
+        return Buffer, (self.type, self.data, self.blank, self.links, self.variable, None, *layout)
 
 
 @dataclass(frozen=True, eq=False)
