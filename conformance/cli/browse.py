@@ -6,6 +6,7 @@ import itertools
 import platform
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Annotated
 
@@ -15,6 +16,7 @@ from typer import Argument, Exit, Option
 
 from lanediff.backends.descriptor import Place
 from lanediff.backends.emit.targets import gpu_named
+from lanediff.backends.faults.named import with_fault
 from lanediff.backends.frontend.compile import compile_cuda
 from lanediff.backends.frontend.files import CudaFile
 from lanediff.backends.lowering import Lowerer
@@ -59,6 +61,10 @@ def show_case(
     target: Annotated[str, Option(metavar="ARCH", help="The GPU that the PTX is for.")] = "",
     backend: Annotated[str, Option(metavar="NAME", help="Print what this backend compiles.")] = "",
     compiler: Annotated[str, Option(metavar="COMMAND", help="Print the PTX that this compiler makes.")] = "",
+    fault: o.Fault = "",
+    front_end: o.FrontEnd = None,
+    nvrtc: Annotated[str, Option(metavar="PATH", help="Compile with this libnvrtc.so.")] = "",
+    nvrtc_flags: o.NvrtcFlags = None,
 ) -> None:
     """Print a case's program after templating, its PTX or its CUDA C++."""
     ref = select_case(selectors)
@@ -69,29 +75,30 @@ def show_case(
         raise InputError(f"`{backend}` has no code of its own", "use `--ptx` or `--cuda`, or name one backend.")
     if compiler and (cuda or backend not in ("", COMPILER, COMPILER_ALONE)):
         raise InputError("`--compiler` chooses what to print", "leave out `--cuda` and `--backend`.")
-    if compiler:
-        spec = BackendSpec(backend or COMPILER_ALONE, compiler=compiler, target=target)
-        text = shared_runner().code(spec, build_safely(ref, DEFAULT_TIMEOUT).subject)
-    elif backend:
-        text = _compiled(build_safely(ref, DEFAULT_TIMEOUT).subject, backend, target)
+    spec = BackendSpec(backend, nvrtc=nvrtc, nvrtc_flags=tuple(nvrtc_flags or ()), compiler=compiler)
+    spec = replace(spec, front_end=front_end, target=target, fault=fault)
+    if compiler or backend:
+        plan = build_safely(ref, DEFAULT_TIMEOUT).subject
+        text = shared_runner().code(replace(spec, name=backend or COMPILER_ALONE), plan)
     elif ptx or cuda:
-        text = _lowered(build_safely(ref, DEFAULT_TIMEOUT).subject, cuda, target)
+        text = _lowered(build_safely(ref, DEFAULT_TIMEOUT).subject, cuda, spec)
+    elif fault:
+        raise InputError("a fault changes the code that a program is lowered to", "add `--ptx` or `--cuda`.")
     else:
         text = ref.program_text() or build_safely(ref, DEFAULT_TIMEOUT).subject.kernels[0].source.text
     with writing_to(sys.stdout):
         print(visible(text).rstrip())
 
 
-def _compiled(plan: Plan, backend: str, target: str) -> str:
-    return shared_runner().code(BackendSpec(backend, target=target), plan)
-
-
-def _lowered(plan: Plan, to_cuda: bool, target: str) -> str:
+def _lowered(plan: Plan, to_cuda: bool, spec: BackendSpec) -> str:
+    if plan.is_own and to_cuda:
+        return plan.kernels[0].source.text
+    spec = replace(spec, name=NVRTC_ALONE if to_cuda else INTERPRETER)
     if plan.is_own:
-        return plan.kernels[0].source.text if to_cuda else _compiled(plan, INTERPRETER, target)
-    backend = NVRTC_ALONE if to_cuda else INTERPRETER
-    lowerer = Lowerer(descriptor_of(backend), BackendSpec(backend, target=target))
-    return "\n".join(map(lowerer.code, plan.kernels))
+        return shared_runner().code(spec, plan)
+    if spec.fault:
+        plan = with_fault(plan, spec.fault)
+    return "\n".join(map(Lowerer(descriptor_of(spec.name), spec).code, plan.kernels))
 
 
 def doctor() -> None:
