@@ -9,7 +9,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from lanediff.reference.errors import Hazard
+from lanediff.reference.errors import Hazard, LanediffError
+from lanediff.reference.launch.authors import Authors
 from lanediff.reference.launch.code import Code, CodeKind, OwnKernel
 from lanediff.reference.launch.sparse import Part
 from lanediff.reference.launch.tensor_map import TensorLayout, encode_tensor_map
@@ -27,9 +28,9 @@ from lanediff.reference.ptx.syntax.signature import find_variable, synchronises_
 from lanediff.reference.types import Array
 
 from .descriptor import Descriptor
-from .engine import Device, Dispatch, Doubts, Engine, LastWriters, Needs, Observation, Probe, Slot
+from .engine import Device, Dispatch, Doubts, Engine, Needs, Observation, Probe, Slot
 from .host import HostDevice
-from .lowering import OWN_KEPT, Lowerer
+from .lowering import OWN_KEPT, Lowerer, Unit
 from .spec import BackendSpec
 
 
@@ -37,19 +38,20 @@ from .spec import BackendSpec
 class Loaded:
     executable: Executable
     module: Module
+    ptx: str
     cooperative: bool = False  # whether its code needs such a launch
     is_from_triton: bool = False
 
 
-def _load(module: Module, entry: str, kernel: Code) -> Loaded:
+def _load(unit: Unit, entry: str, kernel: Code) -> Loaded:
     if not isinstance(kernel, OwnKernel):
-        return Loaded(load(module, entry), module)
-    return _load_own(module, entry, replace(kernel, workgroup=(1, 1, 1), params=(), shared_bytes=0))
+        return Loaded(load(unit.module, entry), unit.module, unit.ptx)
+    return _load_own(unit.module, unit.ptx, entry, replace(kernel, workgroup=(1, 1, 1), params=(), shared_bytes=0))
 
 
 @lru_cache(maxsize=OWN_KEPT)
-def _load_own(module: Module, entry: str, kernel: OwnKernel) -> Loaded:
-    return Loaded(load(module, entry, kernel), module, synchronises_its_grid(module, entry), bool(kernel.ptx))
+def _load_own(module: Module, ptx: str, entry: str, kernel: OwnKernel) -> Loaded:
+    return Loaded(load(module, entry, kernel), module, ptx, synchronises_its_grid(module, entry), bool(kernel.ptx))
 
 
 class CpuEngine(Engine):
@@ -74,7 +76,7 @@ class CpuEngine(Engine):
         executables = {}
         for unit in self.lowerer.units(kernels):
             for position, entry in unit.entries.items():
-                executables[position] = _load(unit.module, entry, kernels[position])
+                executables[position] = _load(unit, entry, kernels[position])
         return [executables[position] for position in range(len(kernels))]
 
     def device(self, needs: Needs) -> Device:
@@ -87,7 +89,7 @@ class _InterpreterDevice(HostDevice):
         self.loaded: Sequence[Loaded] = needs.handles
         kind = ReplicatingInterpreter if any(loaded.is_from_triton for loaded in self.loaded) else Interpreter
         self.interpreter = kind(needs.seed, time.monotonic() + needs.timeout)
-        self.writers = Writers()
+        self.authors: dict[str, Authors] = {}
         self.kinds: set[CodeKind] = set()
 
     def begin(self, image: Array, slots: Sequence[Slot]) -> None:
@@ -135,8 +137,14 @@ class _InterpreterDevice(HostDevice):
         executable = loaded.executable
         if self.needs.probe is Probe.JITTER:
             executable = Jittered(executable, self.needs.seed)
-        observers = [self.writers] if self.needs.probe is Probe.WRITERS else []
-        self.interpreter.launch(executable, shape, dispatch.packed(self.addresses), observers)
+        observers = [Writers(executable.source_map, self.authors)] if self.needs.probe is Probe.WRITERS else []
+        try:
+            self.interpreter.launch(executable, shape, dispatch.packed(self.addresses), observers)
+        except LanediffError as error:
+            error.ptx = loaded.ptx
+            raise
+        for hazard in self.interpreter.hazards:
+            hazard.ptx = hazard.ptx or loaded.ptx
 
     def finish(self, observation: Observation) -> None:
         observation.hazards += self.interpreter.hazards
@@ -145,6 +153,7 @@ class _InterpreterDevice(HostDevice):
             for slot, region in self.regions.items()
             if isinstance(region, LargeRegion)
         }
+        observation.authors = self.authors
         observation.halted = self.interpreter.halted
         # The language rounds every operation, and its reference knows which elements are written.
         is_lowered = CodeKind.LANGUAGE in self.kinds
@@ -162,12 +171,6 @@ class _InterpreterDevice(HostDevice):
                 observation.written[slot.name] = region.written_elements()
             if flags and self.needs.probe is not Probe.NOTHING:
                 observation.doubts[slot.name] = _doubts_of(region)
-        if self.needs.probe is Probe.WRITERS:
-            source_map = self.loaded[0].executable.source_map
-            places = [(source_map.line(code), source_map.place(code)) for code in self.writers.codes]
-            observation.writers = {
-                name: LastWriters(x.lanes, x.sites, places) for name, x in self.writers.written.items()
-            }
 
 
 def _doubts_of(region: Region) -> Doubts:

@@ -13,6 +13,7 @@ import numpy as np
 
 from lanediff.reference.errors import LanediffError, Unsupported
 from lanediff.reference.language.support import EVERYTHING
+from lanediff.reference.launch.authors import Authors
 from lanediff.reference.launch.code import POINTER_BYTES, Code, Dim3
 from lanediff.reference.launch.plan import Buffer
 from lanediff.reference.launch.sparse import Part
@@ -95,12 +96,6 @@ class Doubts(NamedTuple):
     ordered: Array
 
 
-class LastWriters(NamedTuple):
-    lanes: Array  # for each element, or -1
-    sites: Array  # for each element, an index into `places`
-    places: Sequence[tuple[int, str]]  # a line of the kernel's file or else 0, and how to name the place
-
-
 @dataclass
 class Observation:
     """What happened when a plan ran."""
@@ -118,7 +113,7 @@ class Observation:
     ordered: set[str] = field(default_factory=set)
     written: dict[str, Array] = field(default_factory=dict)
     doubts: dict[str, Doubts] = field(default_factory=dict)  # if probed, for the buffers that have any
-    writers: dict[str, LastWriters] = field(default_factory=dict)  # if probed
+    authors: dict[str, Authors] = field(default_factory=dict)  # if probed
 
 
 @dataclass(frozen=True)

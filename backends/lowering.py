@@ -25,7 +25,7 @@ from lanediff.reference.ptx.syntax.parser import parse_ptx
 from lanediff.reference.ptx.syntax.signature import check_signature
 from lanediff.reference.source import Source
 
-from .descriptor import Assembly, Descriptor, FrontEnd
+from .descriptor import Assembly, Descriptor, FrontEnd, Place
 from .registry import own_compiler_of
 from .spec import BackendSpec, OwnCompiler
 
@@ -126,7 +126,11 @@ class Lowerer:
                 _check_signature_was_read(kernel)
                 check_signature(unit.module.functions[unit.entries[position]], kernel)
             yield unit
-        if programs:
+        if self.backend.place is Place.INTERPRETER and self.backend.front_end is FrontEnd.EMITTER:
+            # Sharing a module would save the interpreter nothing, and apart their lines count as `code` shows them.
+            for position, kernel in programs.items():
+                yield Unit(CodeKind.LANGUAGE, self.code(kernel), {position: entry_name(kernel)})
+        elif programs:
             yield self._language_unit(programs)
 
     def _emit_ptx(self, kernels: Mapping[str, Kernel]) -> str:

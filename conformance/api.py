@@ -192,7 +192,7 @@ def _answer(name: str, values: npt.ArrayLike, bound: Bound) -> Answer:
     data = elements_of(name, values, bound.buffers[place.buffer].type)
     if len(data) != place.count:
         raise InputError(f"`expect` and `{name}` differ in length", "give a value for each element.")
-    return Answer(place.buffer, place.start, data, "`expect`")
+    return Answer(place.buffer, place.start, data, "`expect`", shape=np.shape(values))
 
 
 def _groups(grid: Grid, kernel: Code) -> Dim3:

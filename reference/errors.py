@@ -48,6 +48,7 @@ class LanediffError(Exception):
 
     kind: ClassVar[FailureKind] = FailureKind.WRONG_RESULT
     moments: tuple[Moment, ...] = ()  # for a race, in order
+    ptx: str = ""  # the module that is meant by "line N of the PTX"
 
     def __init__(
         self, message: str, fix: str, where: str = "", lines: tuple[int, ...] = (), *, detail: str = ""
@@ -67,6 +68,7 @@ class LanediffError(Exception):
         """The same words, as an error of another class."""
         recast = error(self.message, self.fix, self.where, self.lines, detail=self.detail)
         recast.moments = self.moments
+        recast.ptx = self.ptx
         return recast
 
     def __str__(self) -> str:

@@ -26,12 +26,16 @@ class Source:
         """`ast` counts columns in bytes."""
         return self.text.encode().split(b"\n")
 
+    def number(self, line: int) -> int:
+        """That of a line of `text`, in the file."""
+        if not self.origins:
+            return line
+        nearest = min(max(line, 1), len(self.origins))
+        return self.origins[nearest - 1]
+
     def where(self, line: int) -> str:
         """`file:line`, for a line of `text`."""
-        if not self.origins:
-            return f"{self.file}:{line}"
-        nearest = min(max(line, 1), len(self.origins))
-        return f"{self.file}:{self.origins[nearest - 1]}"
+        return f"{self.file}:{self.number(line)}"
 
     def quote(self, line: int) -> str:
         """The place of a line and its text, for a message."""

@@ -3,13 +3,52 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
 
+from .outcome import Outcome
 from .records import FAILING, UNJUDGED, Result, Run, Status, Toolchain, backend_family
 from .text import counted, first_line, visible
 
 LISTED = 20  # results that `describe` names under each heading
+DOUBT_FIX = "run the same valid cases on the same backends to the end, on both sides."
 _VERSIONS = ("compiler", "version", "flags", "driver", "device", "arch")
+_WRONG_VALUES = {Status.DIVERGED, Status.FLAKY}  # a flake may fail on every rerun
+
+
+class Shift(StrEnum):
+    """What became of one case on one backend, in the order in which they need attention."""
+
+    NEWLY_FAILING = "newly failing"
+    FAILING_DIFFERENTLY = "failing differently"
+    NEWLY_UNSUPPORTED = "newly unsupported"
+    NEWLY_INVALID = "newly invalid"
+    NO_BASELINE = "failing or invalid, and only in the run after"
+    REMOVED = "only in the run before"
+    FIXED = "fixed"
+    STILL_FAILING = "still failing"
+    NEWLY_JUDGED = "passing, and not judged before"
+    ADDED = "only in the run after"
+    STILL_UNJUDGED = "judged in neither run"
+    STILL_PASSING = "still passing"
+
+
+# What each means for the verdict.
+OUTCOMES = {
+    Shift.NEWLY_FAILING: Outcome.FAILED,
+    Shift.FAILING_DIFFERENTLY: Outcome.FAILED,
+    Shift.NEWLY_UNSUPPORTED: Outcome.FAILED,
+    Shift.NEWLY_INVALID: Outcome.REFUSED,
+    Shift.NO_BASELINE: Outcome.REFUSED,
+    Shift.REMOVED: Outcome.REFUSED,
+    Shift.FIXED: Outcome.PASSED,
+    Shift.STILL_FAILING: Outcome.KNOWN,
+    Shift.NEWLY_JUDGED: Outcome.PASSED,
+    Shift.ADDED: Outcome.UNSUPPORTED,
+    Shift.STILL_UNJUDGED: Outcome.UNSUPPORTED,
+    Shift.STILL_PASSING: Outcome.PASSED,
+}
+NOTABLE = [shift for shift in Shift if shift not in (Shift.STILL_UNJUDGED, Shift.STILL_PASSING)]
 
 
 @dataclass
@@ -22,91 +61,54 @@ class VersionChange:
 
 @dataclass
 class Change:
-    before: Result
-    after: Result
+    shift: Shift
+    result: Result  # of the run after, unless only the run before has one
+    before: Result | None = None  # if both have one
 
     @property
-    def fails_differently(self) -> bool:
-        """For two failures. A digest that is missing on either side shows no difference."""
-        if self.before.status is not self.after.status:
-            return True
-        failures = (self.before.failure, self.after.failure)
-        digests = {failure.digest for failure in failures if failure and failure.digest}
-        return len(digests) > 1
-
-    @property
-    def adds_a_failure(self) -> bool:
-        """Each hazard is a failure of its own, and so is whatever goes wrong besides."""
-        had = {hazard.digest for hazard in self.before.hazards}
-        if any(hazard.digest not in had for hazard in self.after.hazards):
-            return True
-        before = self.before.besides or self.before
-        after = self.after.besides or self.after
-        return before.status not in FAILING and after.status in FAILING
+    def statuses(self) -> str:
+        if self.before:
+            return f"{self.before.status} -> {self.result.status}"
+        return str(self.result.status)
 
 
 @dataclass
 class Comparison:
+    before: Run
+    after: Run
     versions: list[VersionChange] = field(default_factory=list)
-    newly_failing: list[Change] = field(default_factory=list)
-    newly_unsupported: list[Change] = field(default_factory=list)
-    newly_invalid: list[Change] = field(default_factory=list)
-    failing_differently: list[Change] = field(default_factory=list)  # another digest, or another way to fail
-    still_failing: list[Change] = field(default_factory=list)
-    fixed: list[Change] = field(default_factory=list)
-    newly_judged: list[Change] = field(default_factory=list)  # passes, and was unsupported or invalid
-    added: list[Result] = field(default_factory=list)
-    removed: list[Result] = field(default_factory=list)
-    shared: int = 0  # results of both runs that at least one of them judged
-    incomplete: list[str] = field(default_factory=list)  # "before", "after"
-    fault_before: str = ""
-    fault_after: str = ""
+    changes: list[Change] = field(default_factory=list)
 
-    def add_pair(self, before: Result, after: Result) -> None:
-        """Files the two results of one case under what changed between them."""
-        if before.status not in UNJUDGED or after.status not in UNJUDGED:
-            self.shared += 1
-        if after.status in FAILING:
-            self._add_failure(Change(before, after))
-        elif after.status is not before.status:
-            self._add_other_change(Change(before, after))
-
-    def _add_failure(self, change: Change) -> None:
-        if change.adds_a_failure:
-            self.newly_failing.append(change)
-        elif change.fails_differently:
-            self.failing_differently.append(change)
-        else:
-            self.still_failing.append(change)
-
-    def _add_other_change(self, change: Change) -> None:
-        if change.after.status is Status.UNSUPPORTED:
-            self.newly_unsupported.append(change)
-        elif change.after.status is Status.INVALID:
-            self.newly_invalid.append(change)
-        elif change.before.status in FAILING:
-            self.fixed.append(change)
-        else:
-            self.newly_judged.append(change)
+    def of(self, shift: Shift) -> list[Change]:
+        return [change for change in self.changes if change.shift is shift]
 
     @property
-    def regressed(self) -> bool:
-        return bool(self.newly_failing or self.newly_unsupported)
+    def shared(self) -> int:
+        """The results of both runs that at least one of them judged."""
+        pairs = [{change.before.status, change.result.status} for change in self.changes if change.before]
+        return len([statuses for statuses in pairs if statuses - UNJUDGED])
+
+    def regressions(self) -> list[str]:
+        counts = {shift: len(self.of(shift)) for shift in Shift if OUTCOMES[shift] is Outcome.FAILED}
+        return [f"{count:,} {shift}" for shift, count in counts.items() if count]
 
     def doubts(self) -> list[str]:
-        """Why the absence of new failures would not vouch for the second run."""
-        reasons = [f"the run {side} is incomplete" for side in self.incomplete]
+        """Why the absence of regressions would not vouch for the second run."""
+        sides = {"before": self.before, "after": self.after}
+        reasons = [f"the run {side} is incomplete" for side, run in sides.items() if not run.complete]
         if not self.shared:
             reasons.append("the runs have no judged result in common")
-        if self.removed:
-            reasons.append(f"the run after lacks {counted(len(self.removed), 'result')}")
-        if self.newly_invalid:
-            reasons.append(f"{counted(len(self.newly_invalid), 'result')} became invalid")
+        if removed := self.of(Shift.REMOVED):
+            reasons.append(f"the run after lacks {counted(len(removed), 'result')}")
+        if unmatched := self.of(Shift.NO_BASELINE):
+            reasons.append(f"the run before lacks {counted(len(unmatched), 'failing or invalid result')}")
+        if invalid := self.of(Shift.NEWLY_INVALID):
+            reasons.append(f"{counted(len(invalid), 'result')} became invalid")
         return reasons
 
     @property
     def exit_code(self) -> int:
-        if self.regressed:
+        if self.regressions():
             return 1
         if self.doubts():
             return 2
@@ -117,26 +119,67 @@ def compare(before: Run, after: Run) -> Comparison:
     old_toolchains = _toolchains(before)
     new_toolchains = _toolchains(after)
     baselines = _pair_backends(old_toolchains, new_toolchains)
-    sides = {"before": before, "after": after}
-    comparison = Comparison(
-        incomplete=[side for side, run in sides.items() if not run.complete],
-        fault_before=before.fault,
-        fault_after=after.fault,
-    )
+    comparison = Comparison(before, after)
     for label, baseline in baselines.items():
         comparison.versions += _version_changes(label, old_toolchains[baseline], new_toolchains[label])
 
-    earlier = {(result.id, result.backend): result for result in before.results}
+    earlier = {(result.id, result.backend): _bare(result) for result in before.results}
     paired = set()
-    for result in after.results:
+    for result in map(_bare, after.results):
         key = (result.id, baselines.get(result.backend, result.backend))
-        if key in earlier:
-            paired.add(key)
-            comparison.add_pair(earlier[key], result)
-        else:
-            comparison.added.append(result)
-    comparison.removed = [result for key, result in earlier.items() if key not in paired]
+        paired.add(key)
+        comparison.changes.append(Change(_shift(earlier.get(key), result), result, earlier.get(key)))
+    comparison.changes += [Change(Shift.REMOVED, result) for key, result in earlier.items() if key not in paired]
     return comparison
+
+
+def _bare(result: Result) -> Result:
+    """Without its quarrel with an expectation file, which is no part of a comparison."""
+    return replace(result, surprise="")
+
+
+def _shift(before: Result | None, after: Result) -> Shift:
+    if not before:
+        return Shift.NO_BASELINE if after.status in FAILING or after.refused else Shift.ADDED
+    if after.status in FAILING:
+        return _shift_of_failure(before, after)
+    if after.status is before.status:
+        return Shift.STILL_PASSING if after.status is Status.PASS else Shift.STILL_UNJUDGED
+    if after.status is Status.UNSUPPORTED:
+        return Shift.NEWLY_UNSUPPORTED
+    if after.status is Status.INVALID:
+        return Shift.NEWLY_INVALID
+    return Shift.FIXED if before.status in FAILING else Shift.NEWLY_JUDGED
+
+
+def _shift_of_failure(before: Result, after: Result) -> Shift:
+    """Each hazard is a failure of its own, and so is whatever goes wrong besides."""
+    had = {hazard.digest for hazard in before.hazards}
+    if before.status not in FAILING or any(hazard.digest not in had for hazard in after.hazards):
+        return Shift.NEWLY_FAILING
+    old_ending = before.besides or before
+    new_ending = after.besides or after
+    if new_ending.status not in FAILING or new_ending.hazards:  # it has only hazards that it had
+        return Shift.STILL_FAILING
+    if old_ending.status not in FAILING:
+        return Shift.NEWLY_FAILING
+    return Shift.STILL_FAILING if _fail_alike(old_ending, new_ending) else Shift.FAILING_DIFFERENTLY
+
+
+def _fail_alike(before: Result, after: Result) -> bool:
+    statuses = {before.status, after.status}
+    if len(statuses) > 1 and statuses != _WRONG_VALUES:
+        return False
+    old = before.failure
+    new = after.failure
+    if not old or not new:
+        return True
+    if Status.FLAKY in statuses and old.outline and new.outline:
+        return old.outline == new.outline
+    if Status.FLAKY not in statuses and old.digest and new.digest:
+        return old.digest == new.digest
+    # Early files have no digest for some failures.
+    return {diff.buffer for diff in new.diffs} <= {diff.buffer for diff in old.diffs}
 
 
 def _toolchains(run: Run) -> dict[str, Toolchain]:
@@ -170,19 +213,8 @@ def _version_changes(backend: str, old: Toolchain, new: Toolchain) -> list[Versi
 
 
 def describe(comparison: Comparison) -> str:
-    sections = {
-        "Newly failing": _change_lines(comparison.newly_failing),
-        "Newly unsupported": _change_lines(comparison.newly_unsupported),
-        "Newly invalid": _change_lines(comparison.newly_invalid),
-        "Failing differently": _change_lines(comparison.failing_differently),
-        "Still failing": _change_lines(comparison.still_failing),
-        "Fixed": _change_lines(comparison.fixed),
-        "Passing, and not judged before": _change_lines(comparison.newly_judged),
-        "Only in the run after": _unpaired_lines(comparison.added),
-        "Only in the run before": _unpaired_lines(comparison.removed),
-    }
     paragraphs = [_version_lines(comparison)]
-    paragraphs += [_section_lines(title, entries) for title, entries in sections.items() if entries]
+    paragraphs += [_section_lines(shift, changes) for shift in NOTABLE if (changes := comparison.of(shift))]
     paragraphs.append(_verdict_lines(comparison))
     return "\n\n".join("\n".join(map(_on_one_line, lines)) for lines in paragraphs)
 
@@ -199,52 +231,39 @@ def _version_lines(comparison: Comparison) -> Iterator[str]:
         yield "No compiler, driver or device differs between the runs."
     for change in comparison.versions:
         yield _transition(f"{change.backend} {change.part}", change.before, change.after)
-    if comparison.fault_before or comparison.fault_after:
-        yield _transition("injected fault", comparison.fault_before, comparison.fault_after)
+    if comparison.before.fault or comparison.after.fault:
+        yield _transition("injected fault", comparison.before.fault, comparison.after.fault)
 
 
 def _transition(name: str, before: str, after: str) -> str:
     return f"  {name}: {before or 'none'} -> {after or 'none'}"
 
 
-def _section_lines(title: str, entries: list[str]) -> Iterator[str]:
-    yield f"{title} ({len(entries):,})"
-    for entry in entries[:LISTED]:
-        yield f"  {entry}"
-    if len(entries) > LISTED:
-        yield f"  and {len(entries) - LISTED:,} more"
-
-
-def _change_lines(changes: list[Change]) -> list[str]:
-    lines = []
-    for change in changes:
-        after = change.after
-        text = f"{after.id} on {after.backend}: {change.before.status} -> {after.status}"
-        if why := first_line(after.message.strip()):
+def _section_lines(shift: Shift, changes: list[Change]) -> Iterator[str]:
+    yield f"{shift.capitalize()} ({len(changes):,})"
+    for change in changes[:LISTED]:
+        result = change.result
+        text = f"  {result.id} on {result.backend}: {change.statuses}"
+        if why := first_line(result.message.strip()):
             text += f" ({why})"
-        lines.append(text)
-    return lines
-
-
-def _unpaired_lines(results: list[Result]) -> list[str]:
-    failing = [result for result in results if result.status in FAILING]
-    others = [result for result in results if result.status not in FAILING]
-    return [f"{result.id} on {result.backend}: {result.status}" for result in failing + others]
+        yield text
+    if len(changes) > LISTED:
+        yield f"  and {len(changes) - LISTED:,} more"
 
 
 def _verdict_lines(comparison: Comparison) -> Iterator[str]:
     doubts = "; ".join(comparison.doubts())
-    if comparison.regressed:
-        failing = len(comparison.newly_failing)
-        unsupported = len(comparison.newly_unsupported)
-        verdict = f"Regressed: {failing:,} newly failing, {unsupported:,} newly unsupported."
+    if comparison.regressions():
+        shifts = [Shift.NEWLY_FAILING, Shift.NEWLY_UNSUPPORTED]
+        if comparison.of(Shift.FAILING_DIFFERENTLY):
+            shifts.append(Shift.FAILING_DIFFERENTLY)
+        counts = (f"{len(comparison.of(shift)):,} {shift}" for shift in shifts)
+        verdict = f"Regressed: {', '.join(counts)}."
         if doubts:
             verdict += f" Also, {doubts}."
         yield verdict
     elif doubts:
         yield f"No verdict: {doubts}."
-        yield "Fix: run the same valid cases on the same backends to the end, on both sides."
+        yield f"Fix: {DOUBT_FIX}"
     else:
         yield f"No regression in {counted(comparison.shared, 'shared result')}."
-    if unmatched := [result for result in comparison.added if result.status in FAILING]:
-        yield f"Not counted: {counted(len(unmatched), 'failing result')} that the run before does not have."

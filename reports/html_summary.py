@@ -5,18 +5,19 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from .outcome import Outcome, outcome_of, why_unfinished
-from .records import Campaign, Run
+from .comparison import DOUBT_FIX, Comparison, Shift, VersionChange
+from .html_contents import Contents, Record
+from .outcome import Outcome, outcome_of, skipped_words, why_unfinished
+from .records import Campaign, Run, Toolchain
 from .text import counted, duration
 
 GRID_ROWS = 40
 NOTES = 20
 
-# By exit code: the word for it, and the outcome whose colour it takes.
-_VERDICTS = {0: "Passed", 1: "Failed", 2: "No verdict"}
+# By exit code, the outcome whose colour the verdict takes.
 _OUTCOMES = {0: Outcome.PASSED, 1: Outcome.FAILED, 2: Outcome.REFUSED}
 
-GridRow = dict[str, Counter[Outcome]]  # by backend
+GridRow = dict[str, Counter[str]]  # by backend, and then by standing
 
 
 @dataclass
@@ -34,45 +35,54 @@ class Summary:
     headline: str
     facts: list[str]
     warnings: list[str]
+    toolchains: dict[str, Toolchain]
     notes: list[str] = field(default_factory=list)
-    counts: dict[Outcome, int] = field(default_factory=dict)
+    counts: Counter[str] = field(default_factory=Counter)  # by standing
     grid: Grid | None = None
+    versions: list[VersionChange] = field(default_factory=list)
+    verdicts: tuple[str, ...] = ("Passed", "Failed", "No verdict")  # by exit code
 
     @property
     def verdict(self) -> str:
-        return _VERDICTS[self.exit_code]
+        return self.verdicts[self.exit_code]
 
     @property
     def outcome(self) -> Outcome:
         return _OUTCOMES[self.exit_code]
 
 
-def summarise(record: Run | Campaign) -> Summary:
-    summary = _summarise_run(record) if isinstance(record, Run) else _summarise_campaign(record)
+def summarise(record: Record, contents: Contents) -> Summary:
+    if isinstance(record, Comparison):
+        return _summarise_comparison(record, contents)
+    summary = _summarise_run(record, contents) if isinstance(record, Run) else _summarise_campaign(record)
     summary.facts.append(duration(record.seconds))
     if record.started:
-        started = record.started.replace("T", " ").replace("+00:00", " UTC")
-        summary.facts.append(f"started {started}")
+        summary.facts.append(f"started {_moment(record.started)}")
     if record.fault:
-        summary.warnings.append(f"The fault {record.fault} was injected on purpose.")
+        summary.warnings.append(f"The fault `{record.fault}` was injected on purpose.")
     return summary
 
 
-def _summarise_run(run: Run) -> Summary:
-    counts = Counter(map(outcome_of, run.results))
+def _moment(started: str) -> str:
+    return started.replace("T", " ").replace("+00:00", " UTC")
+
+
+def _summarise_run(run: Run, contents: Contents) -> Summary:
+    counts: Counter[str] = Counter(map(outcome_of, run.results))
     return Summary(
         kind="run",
         exit_code=run.exit_code,
         headline=_run_headline(run, counts),
         facts=_run_facts(run),
         warnings=_run_warnings(run),
+        toolchains=run.toolchains,
         notes=_first_notes(run.notes),
         counts=counts,
-        grid=_grid(run) if run.results else None,
+        grid=_grid(contents, run.backends()),
     )
 
 
-def _run_headline(run: Run, counts: Counter[Outcome]) -> str:
+def _run_headline(run: Run, counts: Counter[str]) -> str:
     total = counted(len(run.results), "result")
     if counts[Outcome.FAILED]:
         causes = [group for group in run.findings() if any(result.red for result in group)]
@@ -93,14 +103,11 @@ def _run_headline(run: Run, counts: Counter[Outcome]) -> str:
 def _run_facts(run: Run) -> list[str]:
     cases = len({result.id for result in run.results})
     compared = sum(result.words_compared for result in run.results)
-    skipped = sum(result.words_skipped for result in run.results)
-    facts = [
+    return [
         f"{counted(cases, 'case')} on {counted(len(run.backends()), 'backend')}",
         f"{counted(compared, 'word')} compared",
+        *(f"{count:,} {reason}" for reason, count in skipped_words(run.results).items()),
     ]
-    if skipped:
-        facts.append(f"{skipped:,} order-dependent, judged only in the logged pass")
-    return facts
 
 
 def _run_warnings(run: Run) -> list[str]:
@@ -122,12 +129,16 @@ def _first_notes(notes: list[str]) -> list[str]:
     return shown
 
 
-def _grid(run: Run) -> Grid:
+def _grid(contents: Contents, backends: list[str]) -> Grid | None:
     """Where there are too many suites for a row each, those that need attention keep theirs."""
+    if not contents.entries:
+        return None
     rows: dict[str, GridRow] = defaultdict(lambda: defaultdict(Counter))
-    for result in run.results:
-        rows[result.suite][result.backend][outcome_of(result)] += 1
-    troubled = {result.suite for result in run.results if result.red or result.refused}
+    troubled = set()
+    for entry in contents.entries:
+        rows[entry.result.suite][entry.result.backend][entry.standing] += 1
+        if contents.outcomes[entry.standing] in (Outcome.FAILED, Outcome.REFUSED):
+            troubled.add(entry.result.suite)
     ranked = sorted(troubled) + sorted(rows.keys() - troubled)
     shown = sorted(ranked[:GRID_ROWS])
     left_out = ranked[GRID_ROWS:]
@@ -135,7 +146,7 @@ def _grid(run: Run) -> Grid:
     for suite in left_out:
         for backend, counts in rows[suite].items():
             others[backend].update(counts)
-    return Grid(run.backends(), {suite: rows[suite] for suite in shown}, others, len(left_out))
+    return Grid(backends, {suite: rows[suite] for suite in shown}, others, len(left_out))
 
 
 def _summarise_campaign(campaign: Campaign) -> Summary:
@@ -149,6 +160,7 @@ def _summarise_campaign(campaign: Campaign) -> Summary:
         headline=_campaign_headline(campaign),
         facts=[f"seed {campaign.seed}", f"{counted(campaign.discarded, 'program')} discarded", *discards],
         warnings=warnings,
+        toolchains=campaign.toolchains,
     )
 
 
@@ -162,3 +174,41 @@ def _campaign_headline(campaign: Campaign) -> str:
     if not campaign.complete:
         return f"The campaign stopped after {programs}"
     return f"No finding in {programs}"
+
+
+def _summarise_comparison(comparison: Comparison, contents: Contents) -> Summary:
+    facts = []
+    warnings = []
+    for side, run in {"before": comparison.before, "after": comparison.after}.items():
+        started = f", started {_moment(run.started)}" if run.started else ""
+        facts.append(f"{side}: {counted(len(run.results), 'result')}{started}")
+        if run.fault:
+            warnings.append(f"The fault `{run.fault}` was injected on purpose, in the run {side}.")
+    if doubts := comparison.doubts():
+        warnings.append(f"The comparison is not whole: {'; '.join(doubts)}.\nFix: {DOUBT_FIX}")
+    if not comparison.versions:
+        facts.append("no compiler, driver or device differs")
+    backends = dict.fromkeys(change.result.backend for change in comparison.changes)
+    return Summary(
+        kind="comparison",
+        exit_code=comparison.exit_code,
+        headline=_comparison_headline(comparison),
+        facts=facts,
+        warnings=warnings,
+        toolchains=comparison.after.toolchains,
+        counts=Counter(entry.standing for entry in contents.entries),
+        grid=_grid(contents, list(backends)),
+        versions=comparison.versions,
+        verdicts=("No regression", "Regressed", "No verdict"),
+    )
+
+
+def _comparison_headline(comparison: Comparison) -> str:
+    if regressions := comparison.regressions():
+        return ", ".join(regressions)
+    if doubts := comparison.doubts():
+        return doubts[0].capitalize()
+    headline = f"{counted(comparison.shared, 'result')} compared"
+    if fixed := comparison.of(Shift.FIXED):
+        headline += f", and {len(fixed):,} fixed"
+    return headline

@@ -37,6 +37,7 @@ def merge(runs: list[Run]) -> Run:
         complete=all(run.complete for run in runs),
         shard=[1, 1],
         sources=sources,
+        merged=len(runs) > 1 or runs[0].merged,
         started=min((run.started for run in runs if run.started), default=""),
         seconds=sum(run.seconds for run in runs),
         notes=list(dict.fromkeys(note for run in runs for note in run.notes)),

@@ -50,7 +50,7 @@ class Word:
     actual: str
     expected_value: str
     actual_value: str
-    lane: int | None = None  # the lane that should have written it last
+    lane: int | None = None  # the lane that writes it last
     line: int | None = None  # of that write, counted in `Failure.source`
     where: str = ""  # the same line in the user's file, as file:line
 
@@ -67,6 +67,19 @@ class LaneMap:
 
 
 @dataclass
+class Matrix:
+    """Where the wrong words of a buffer lie, when it is laid out in rows. Its size does not grow with the buffer."""
+
+    rows: int
+    columns: int
+    inferred_from: str  # the evidence for the length of a row; empty if the case states it
+    wrong_rows: list[int]  # the first and the last that have a wrong word
+    wrong_columns: list[int]
+    cell: list[int]  # the rows and the columns that one digit of the picture stands for
+    picture: list[str]  # 0 for a cell with no wrong word, 9 for one with no other, and the digits between for a share
+
+
+@dataclass
 class Diff:
     buffer: str
     type: str
@@ -75,6 +88,7 @@ class Diff:
     words: list[Word]  # the first few
     pattern: str = ""  # what the wrong lanes have in common
     lane_map: LaneMap | None = None
+    matrix: Matrix | None = None
 
 
 @dataclass
@@ -83,6 +97,27 @@ class Blame:
     tool: str  # with its version
     steady: bool
     evidence: dict[str, str] = field(default_factory=dict)  # each rerun, and its status
+
+
+@dataclass
+class Moment:
+    """Something that one of the two sides of a race did."""
+
+    side: int  # 0 for the one that came first
+    actor: str
+    deed: str
+    quote: str  # its place and its text
+    is_access: bool  # one of the two that race, and not the synchronisation between them
+
+
+@dataclass
+class Excerpt:
+    """Consecutive lines round those that a message cites, from another file than the kernel's, or from its PTX."""
+
+    name: str
+    first: int  # the number of its first line
+    text: str
+    cited: list[int]
 
 
 @dataclass
@@ -95,6 +130,7 @@ class Hazard:
     where: str = ""  # as file:line
     lines: list[int] = field(default_factory=list)  # of `Failure.source`
     known: str = ""  # the reason that an expectation file gives for it
+    moments: list[Moment] = field(default_factory=list)  # of a race, in order of time
 
     @property
     def located(self) -> str:
@@ -119,6 +155,20 @@ class Failure:
     outline: str = ""  # a looser digest, which is all that the runs of a flake have in common
     hazards: list[Hazard] = field(default_factory=list)  # if the status is `unsafe`
     besides: Result | None = None  # how an unsafe kernel ends apart from its hazards, if it ran to its end
+    source_file: str = ""
+    source_numbers: list[int] = field(default_factory=list)  # each line's number in that file; empty if they are 1, 2…
+    excerpts: list[Excerpt] = field(default_factory=list)
+    moments: list[Moment] = field(default_factory=list)  # of a race that is not among the `hazards`
+
+
+class Skip(StrEnum):
+    """Why some words were not compared in the usual way."""
+
+    REPLAYED = "replayed"  # the order of atomics reaches them, and a replay of that order judged them
+    ORDER = "order"  # the same, but the run gave no order to replay
+    OPEN = "open"  # the backend's target allows any value
+    IGNORED = "ignored"  # by `compare: none`
+    UNANSWERED = "unanswered"  # nothing says what they should be
 
 
 @dataclass
@@ -127,7 +177,7 @@ class Result:
     backend: str
     status: Status
     words_compared: int = 0
-    words_skipped: int = 0  # within reach of the order of atomics, so judged only in the logged pass; or left open
+    words_skipped: int = 0
     orders: int = 0  # distinct orders of atomics seen over the repeats
     seconds: float = 0.0
     telemetry: dict[str, int] = field(default_factory=dict)
@@ -136,6 +186,8 @@ class Result:
     known: str = ""  # the reason that an expectation file gives for this failure
     surprise: str = ""  # how this result contradicts an expectation file
     counts: dict[str, int] = field(default_factory=dict)  # what the case counted, over all its repeats
+    skipped: dict[str, int] = field(default_factory=dict)  # `words_skipped`, by each value of `Skip`
+    files: list[str] = field(default_factory=list)  # the case file, and that of an own kernel
 
     @property
     def suite(self) -> str:
@@ -147,6 +199,9 @@ class Result:
 
     @property
     def cause(self) -> str:
+        """What it has in common with the other results of its finding. One stale expectation is one cause."""
+        if self.surprise:
+            return self.surprise
         return self.failure.cause if self.failure else ""
 
     @property
@@ -156,6 +211,11 @@ class Result:
     @property
     def besides(self) -> Result | None:
         return self.failure.besides if self.failure else None
+
+    @property
+    def failures(self) -> list[Failure]:
+        """Its own, and then that of an unsafe kernel apart from its hazards."""
+        return [result.failure for result in (self, self.besides) if result and result.failure]
 
     @property
     def red(self) -> bool:
@@ -207,6 +267,7 @@ class Run:
     seconds: float = 0.0
     notes: list[str] = field(default_factory=list)
     sources: dict[str, str] = field(default_factory=dict)  # for a shard, a digest of each file that it read
+    merged: bool = False  # from shards, so it can be made again without running anything
 
     def backends(self) -> list[str]:
         """Every backend that has a toolchain or a result, once."""
@@ -249,6 +310,8 @@ class Finding:
     reduce_seconds: float = 0.0
     case_file: str = ""
     reproducer: str = ""
+    case_text: str = ""
+    data_files: dict[str, str] = field(default_factory=dict)  # that the case file reads: base64, by name
 
 
 @dataclass

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 
 from rich.text import Text
 
-from .outcome import Outcome, outcome_of, why_unfinished
+from .outcome import Outcome, fix_for, outcome_of, place_in_matrix, skipped_words, why_unfinished
 from .records import Blame, Campaign, Diff, Failure, Finding, Result, Run, Toolchain, backend_family
 from .text import counted, first_line, joined, visible
 
@@ -107,12 +107,12 @@ def result_lines(result: Result) -> Iterator[Text]:
 def _ending_lines(result: Result) -> Iterator[Text]:
     if result.failure:
         yield from _failure_lines(result.failure)
-    yield fix_line(_fix_for(result), indent=2)
+    yield fix_line(fix_for(result), indent=2)
 
 
 def _unsafe_lines(result: Result) -> Iterator[Text]:
     if result.surprise:
-        yield fix_line("correct or remove the entry; `--write-expectations` does that.", indent=2)
+        yield fix_line(fix_for(result), indent=2)
     for hazard in result.hazards:
         if hazard.known:
             yield line(("Known: ", "cyan"), f"{first_line(hazard.located)} ({hazard.known})", indent=2)
@@ -127,16 +127,6 @@ def _unsafe_lines(result: Result) -> Iterator[Text]:
     else:
         yield line(("Besides: ", "bold"), besides.status, indent=2)
         yield from _ending_lines(besides)
-
-
-def _fix_for(result: Result) -> str:
-    if result.surprise and result.failure:
-        return f"if this is accepted too, `--write-expectations` records it. Otherwise: {result.failure.fix}"
-    if result.surprise:
-        return "remove the entry."
-    if result.failure:
-        return result.failure.fix
-    return ""
 
 
 def _as_typed(character: str) -> str:
@@ -178,6 +168,8 @@ def diff_lines(diff: Diff) -> Iterator[Text]:
         remarks.append(f"{diff.lane_map.wrong:,} of {diff.lane_map.lanes:,} lanes wrong")
     if summary := joined("; ", [*remarks, diff.pattern]):
         yield line((summary, "dim"), indent=4)
+    if diff.matrix:
+        yield line((place_in_matrix(diff), "dim"), indent=4)
 
 
 def _source_lines(failure: Failure) -> Iterator[Text]:
@@ -231,7 +223,7 @@ def run_lines(run: Run) -> Iterator[Text]:
 def _group_lines(number: int, group: list[Result]) -> Iterator[Text]:
     first, *others = group
     # A cause that starts with the case's id would only repeat the line below it.
-    if first.failure and first.failure.blame and not first.cause.startswith(first.id):
+    if first.failure and first.failure.blame and not first.surprise and not first.cause.startswith(first.id):
         yield _finding_title(number, first.cause, counted(len(group), "result"))
     yield from result_lines(first)
     names = [f"{result.id} on {result.backend}" for result in others[:OTHERS_SHOWN]]
@@ -327,14 +319,8 @@ def _tally(by_outcome: ByOutcome) -> list[Part]:
 
 def _words_compared(run: Run) -> str:
     compared = sum(result.words_compared for result in run.results)
-    replayed = sum(result.words_skipped for result in run.results if result.orders)
-    skipped = sum(result.words_skipped for result in run.results if not result.orders)
-    text = f"{counted(compared, 'word')} compared"
-    if replayed:
-        text += f" ({replayed:,} only by replaying atomics)"
-    if skipped:
-        text += f", {skipped:,} skipped"
-    return text
+    skipped = [f"{count:,} {reason}" for reason, count in skipped_words(run.results).items()]
+    return "; ".join([f"{counted(compared, 'word')} compared", *skipped])
 
 
 # A campaign

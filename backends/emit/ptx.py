@@ -132,7 +132,7 @@ class _Entry:
     def _block(self, block: nodes.Block) -> None:
         for statement in block:
             if statement.line > 0:
-                self.code.comment(f"line {statement.line}")
+                self.code.comment(f"line {self.kernel.source.number(statement.line)}")
             self._statement(statement)
 
     def _statement(self, node: nodes.Stmt) -> None:

@@ -39,7 +39,9 @@ def _unexplained_by_stage(results: Sequence[Result]) -> dict[str, list[Result]]:
 
 def _explain(failed: Features, passing: Counter[Feature]) -> dict[str, str]:
     """Takes the best feature, sets aside the failures that have it, and goes on with the rest."""
-    causes = {case_id: case_id for case_id in failed}
+    # Where no feature tells, the cases of one matrix are taken to fail for one reason.
+    matrices = Counter(case_id.partition("[")[0] for case_id in failed)
+    causes = {case_id: _matrix_or_id(case_id, matrices) for case_id in failed}
     while passing and any(failed.values()):
         failing = Counter(feature for found in failed.values() for feature in found)
         # Ochiai's coefficient, less the factor that all features share.
@@ -50,6 +52,11 @@ def _explain(failed: Features, passing: Counter[Feature]) -> dict[str, str]:
         causes |= dict.fromkeys(members, _name([feature for feature in common if scores[feature] == scores[best]]))
         failed = {case_id: found for case_id, found in failed.items() if best not in found}
     return causes
+
+
+def _matrix_or_id(case_id: str, matrices: Counter[str]) -> str:
+    matrix = case_id.partition("[")[0]
+    return matrix if matrices[matrix] > 1 else case_id
 
 
 def _name(rivals: list[Feature]) -> str:

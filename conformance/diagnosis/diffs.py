@@ -6,12 +6,14 @@ import numpy as np
 
 from lanediff.generators.casefile.case import Case
 from lanediff.oracle.compare import Mismatch
-from lanediff.reference.interpreter.oracle import Prediction, Writers, last_writers
+from lanediff.reference.interpreter.oracle import Prediction, last_writers
 from lanediff.reference.language.nodes import Atomic, Kernel
+from lanediff.reference.launch.authors import NO_WRITER, Authors, Site
 from lanediff.reference.launch.plan import Launch
 from lanediff.reference.types import Array
 from lanediff.reports.records import Diff, LaneMap, Word
 
+from .matrices import matrix_of
 from .patterns import Evidence, recognise
 
 WORDS_SHOWN = 8
@@ -32,8 +34,10 @@ def first_words(mismatch: Mismatch) -> Diff:
     return Diff(check.buffer, str(kind), len(check.expected) - skipped, len(mismatch.wrong), words)
 
 
-def describe_mismatch(case: Case, prediction: Prediction | None, mismatch: Mismatch) -> tuple[Diff, str]:
-    """Also gives the advice that its pattern suggests."""
+def describe_mismatch(
+    case: Case, prediction: Prediction | None, mismatch: Mismatch, own_authors: Authors | None = None
+) -> tuple[Diff, str]:
+    """Also gives the advice that its pattern suggests. `own_authors` are those of an own kernel, if it has any."""
     check = mismatch.check
     diff = first_words(mismatch)
     if check.rule.unordered:
@@ -41,38 +45,43 @@ def describe_mismatch(case: Case, prediction: Prediction | None, mismatch: Misma
         return diff, "a value is missing or repeated"
 
     index = mismatch.wrong + check.start
-    launch = case.subject.launches[0]
+    buffer = case.subject.buffers[check.buffer]
     evidence = Evidence(
         type=check.type,
         expected=mismatch.expected[mismatch.wrong],
         actual=mismatch.actual[mismatch.wrong],
-        initial=case.subject.buffers[check.buffer].data[index],
-        lanes=index,  # with no program to say who wrote what, element i is taken for lane i
-        all_lanes=index,
-        group_size=launch.kernel.group_size,
+        initial=buffer.data[index],
+        started_blank=buffer.blank,
     )
+    authors = own_authors
     if case.specification and prediction:
-        writers = last_writers(case.specification, prediction, check.buffer)
-        if writing := _name_writers(diff, writers):
-            launch = writing
-            evidence.atomic = _has_atomics_on(launch, check.buffer)
-        evidence.lanes = writers.lanes[index]
-        evidence.all_lanes = writers.lanes[writers.lanes >= 0]
-        evidence.group_size = launch.kernel.group_size
-        diff.lane_map = _lane_map(evidence.lanes, launch)
+        specified = last_writers(case.specification, prediction, check.buffer)
+        evidence.stray = bool((specified.lanes[index] == NO_WRITER).all())
+        evidence.atomic = any(_has_atomics_on(launch, check.buffer) for launch in case.specification.launches)
+        if not case.subject.is_own:
+            authors = specified
+    if authors and (site := _name_writers(diff, authors)):
+        evidence.lanes = authors.lanes[index]
+        evidence.all_lanes = authors.lanes[authors.lanes != NO_WRITER]
+        evidence.group_size = site.group_size
+        diff.lane_map = _lane_map(evidence.lanes, site)
     diff.pattern, advice = recognise(evidence)
+    for word in diff.words:
+        word.index -= buffer.lead_elements
+    diff.matrix = matrix_of(case, check.buffer, index - buffer.lead_elements)
     return diff, advice
 
 
-def _name_writers(diff: Diff, writers: Writers) -> Launch | None:
-    """Gives each word the lane and line that should have written it. Returns the launch of the last that has one."""
-    launch = None
+def _name_writers(diff: Diff, authors: Authors) -> Site | None:
+    """Gives each word the lane and line that wrote it last. Returns the site of the last that has one."""
+    last = None
     for word in diff.words:
-        if writers.lanes[word.index] >= 0:
-            launch, word.line = writers.places[writers.sites[word.index]]
-            word.lane = int(writers.lanes[word.index])
-            word.where = launch.kernel.source.where(word.line)
-    return launch
+        if site := authors.site_of(word.index):
+            word.lane = int(authors.lanes[word.index])
+            word.line = site.line or None
+            word.where = site.where
+            last = site
+    return last
 
 
 def _has_atomics_on(launch: Launch, buffer: str) -> bool:
@@ -80,15 +89,14 @@ def _has_atomics_on(launch: Launch, buffer: str) -> bool:
     return any(launch.buffers.get(atomic.buffer) == buffer for atomic in launch.kernel.of_type(Atomic))
 
 
-def _lane_map(lanes: Array, launch: Launch) -> LaneMap | None:
-    wrong = np.unique(lanes[(lanes >= 0) & (lanes < launch.lanes)]).astype(np.int64)
-    if not len(wrong):
-        return None
-    size = launch.kernel.group_size
+def _lane_map(lanes: Array, site: Site) -> LaneMap:
+    size = site.group_size
+    total = site.groups * size
+    wrong = np.unique(lanes[(lanes >= 0) & (lanes < total)]).astype(np.int64)
     group, local = np.divmod(wrong, size)
     masks = {}
     for number in np.unique(group)[:GROUPS_MAPPED]:
         masks[str(number)] = hex(sum(1 << lane for lane in local[group == number].tolist()))
-    slices = min(DENSITY_SLICES, launch.lanes)
-    density = np.bincount(wrong * slices // launch.lanes, minlength=slices).tolist()
-    return LaneMap(launch.lanes, size, len(wrong), masks, density)
+    slices = min(DENSITY_SLICES, total)
+    density = np.bincount(wrong * slices // total, minlength=slices).tolist()
+    return LaneMap(total, size, len(wrong), masks, density)

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
-from lanediff.backends.descriptor import Place
-from lanediff.backends.spec import BackendSpec
+from lanediff.backends.descriptor import FrontEnd, Place
+from lanediff.backends.engine import Observation, Probe
+from lanediff.backends.execute import Attempt
+from lanediff.backends.registry import INTERPRETER
 from lanediff.generators.casefile.case import Case
 from lanediff.oracle.compare import Mismatch
 from lanediff.oracle.judge import Judge
 from lanediff.oracle.oracle import Oracle
 from lanediff.oracle.verdict import Verdict
 from lanediff.reference.errors import FailureKind, LanediffError
-from lanediff.reference.launch.plan import Plan
+from lanediff.reference.launch.authors import Authors
 from lanediff.reports.records import Blame, Diff, Failure, Status
 
 from .blame import ADVICE, DISPUTED, DISPUTED_NOTE, OWN_REPORT, REPORT, assign_blame
+from .citations import cite_ptx, cites_ptx, lines_in, moments_of, show_source, show_source_of_errors
+from .commands import command_for
 from .diffs import describe_mismatch
 from .digests import outline_digest, verdict_digest
 from .first_step import first_wrong_step
@@ -28,32 +32,23 @@ NOT_ABOUT_VALUES = (FailureKind.BUDGET, FailureKind.CONTRACT)
 SOLE_REQUIREMENT = "a budget or contract of "  # as the reason of an expectation, this can mean only one failure
 
 
-def command_for(selector: Sequence[str], spec: BackendSpec, settings: Sequence[str] = ()) -> str:
-    if not selector:
-        return ""
-    options = [*spec.options(), *settings]
-    if any(word.startswith("-") for word in selector):
-        return shlex.join(["lanediff", "run", *options, "--", *selector])
-    return shlex.join(["lanediff", "run", *selector, *options])
-
-
-def source_of(plan: Plan) -> str:
-    return plan.kernels[0].source.text
-
-
 def explain(judge: Judge, oracle: Oracle, verdict: Verdict) -> Failure:
     case = oracle.case
+    errors = _as_if_alone(judge, oracle, verdict)
     failure = Failure("", "", kind=str(verdict.kind), command=command_for(case.selector, judge.spec))
+    failure.moments = moments_of(errors)
     lines = []
     hints = []
-    for mismatch in _one_for_each_buffer(verdict.mismatches)[:BUFFERS_SHOWN]:
-        diff, hint = describe_mismatch(case, verdict.prediction, mismatch)
+    mismatches = _one_for_each_buffer(verdict.mismatches)[:BUFFERS_SHOWN]
+    authors = _own_authors(judge, oracle, mismatches)
+    for mismatch in mismatches:
+        diff, hint = describe_mismatch(case, verdict.prediction, mismatch, authors.get(mismatch.check.buffer))
         failure.diffs.append(diff)
         lines.append(_summary(diff, mismatch))
         hints.append(hint)
-    _show_source(failure, oracle, verdict)
+    _show_source(failure, case, errors)
 
-    fixes = [error.fix for error in verdict.errors]
+    fixes = [error.fix for error in errors]
     if not verdict.fails:
         failure.cause = verdict.errors[0].message
     elif not failure.diffs and all(error.kind in NOT_ABOUT_VALUES for error in verdict.errors):
@@ -74,7 +69,9 @@ def explain(judge: Judge, oracle: Oracle, verdict: Verdict) -> Failure:
 
     first, *rest = dict.fromkeys(fixes)
     failure.fix = " ".join([first, *(fix[:1].upper() + fix[1:] for fix in rest)])
-    failure.message = "\n".join([*lines, *(error.located for error in verdict.errors)])
+    failure.message = "\n".join([*lines, *(error.located for error in errors)])
+    is_what_was_compiled = len(case.subject.kernels) == 1 and not oracle.logged and ".entry" in failure.code
+    cite_ptx(failure, errors, failure.code if is_what_was_compiled else "")
     return failure
 
 
@@ -93,16 +90,36 @@ def _summary(diff: Diff, mismatch: Mismatch) -> str:
     return f"{diff.differing:,} of {diff.compared:,} words of `{diff.buffer}` differ from {origin}"
 
 
-def _show_source(failure: Failure, oracle: Oracle, verdict: Verdict) -> None:
-    """Wrong words are traced to lines of the specification, and errors to lines of the subject."""
-    case = oracle.case
-    written = {word.line for diff in failure.diffs for word in diff.words if word.line}
-    if written and case.specification:
-        failure.source = source_of(case.specification)
-        failure.lines = sorted(written)
+def _as_if_alone(judge: Judge, oracle: Oracle, verdict: Verdict) -> list[LanediffError]:
+    """A compiler makes one module of a whole batch, but the lines that a user can find again are those of one case."""
+    is_compiled = judge.backend.front_end is not FrontEnd.EMITTER or oracle.case.subject.is_own
+    was_alone = verdict.status is Status.TIMEOUT
+    if was_alone or not is_compiled or not any(map(cites_ptx, verdict.errors)):
+        return verdict.errors
+    alone = judge.verdict(oracle).without_hazards()
+    return alone.errors if alone.kind is verdict.kind and alone.errors else verdict.errors
+
+
+def _own_authors(judge: Judge, oracle: Oracle, mismatches: list[Mismatch]) -> dict[str, Authors]:
+    """Which lanes and lines of an own kernel write each buffer, as one more run on the interpreter shows."""
+    plan = oracle.case.subject
+    is_large = any(buffer.sparse for buffer in plan.buffers.values())
+    if not mismatches or not plan.is_own or is_large or oracle.unchecked:
+        return {}
+    interpreter = replace(judge, spec=replace(judge.spec, fault="")).on(INTERPRETER)
+    with suppress(LanediffError):
+        [ending] = interpreter.run([Attempt(plan, probe=Probe.WRITERS)])
+        if isinstance(ending, Observation):
+            return ending.authors
+    return {}
+
+
+def _show_source(failure: Failure, case: Case, errors: list[LanediffError]) -> None:
+    if written := [word.line for diff in failure.diffs for word in diff.words if word.line]:
+        source = case.subject.kernels[0].source
+        show_source(failure, source, written + lines_in(source, errors))
     else:
-        failure.source = source_of(case.subject)
-        failure.lines = sorted({line for error in verdict.errors for line in error.lines})
+        show_source_of_errors(failure, case, errors)
 
 
 def _one_for_each_buffer(mismatches: list[Mismatch]) -> list[Mismatch]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from lanediff.backends.spec import BackendSpec
 from lanediff.generators.casefile.case import Case
@@ -10,15 +10,17 @@ from lanediff.reference.errors import FailureKind, LanediffError
 from lanediff.reports.records import Failure, Hazard, Result, Status
 from lanediff.reports.text import first_line
 
+from .citations import cite_ptx, moments_of, show_source_of_errors
+from .commands import command_for
 from .digests import digest_of, errors_digest
-from .explain import command_for, source_of
 
 
 def distinct_hazards(errors: Iterable[LanediffError]) -> list[Hazard]:
     hazards: dict[str, Hazard] = {}
     for error in errors:
         digest = errors_digest([error])
-        hazards.setdefault(digest, Hazard(error.message, error.fix, digest, error.where, list(error.lines)))
+        hazard = Hazard(error.message, error.fix, digest, error.where, list(error.lines), moments=moments_of([error]))
+        hazards.setdefault(digest, hazard)
     return list(hazards.values())
 
 
@@ -40,14 +42,20 @@ def unsafe_failure(hazards: list[Hazard], besides: Result | None) -> Failure:
     )
 
 
-def unsafe_result(case: Case, spec: BackendSpec, hazards: list[Hazard], besides: Result | None = None) -> Result:
+def unsafe_result(
+    case: Case, spec: BackendSpec, errors: Sequence[LanediffError], besides: Result | None = None
+) -> Result:
     """`besides` is the result with the hazards left aside, if the backend got to run the kernel to its end."""
+    hazards = distinct_hazards(errors)
     failure = unsafe_failure(hazards, besides)
     failure.command = command_for(case.selector, spec)
-    failure.source = source_of(case.subject)
+    shown = [error for error in errors if any(error.message == hazard.message for hazard in hazards)]
+    show_source_of_errors(failure, case, shown)
+    cite_ptx(failure, shown)
     result = Result(case.id, spec.label, Status.UNSAFE, failure=failure, required=True)
     if besides:
         result.words_compared = besides.words_compared
         result.words_skipped = besides.words_skipped
+        result.skipped = besides.skipped
         result.seconds = besides.seconds
     return result

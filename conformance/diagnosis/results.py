@@ -18,9 +18,12 @@ from lanediff.oracle.verdict import STATUSES, Verdict
 from lanediff.reference.errors import LanediffError
 from lanediff.reports.records import FAILING, UNJUDGED, Failure, Result, Status
 
+from .citations import cite_ptx, moments_of, show_source_of_errors
+from .commands import command_for
 from .digests import errors_digest
-from .explain import command_for, explain, source_of
+from .explain import explain
 from .hazards import distinct_hazards, unsafe_result
+from .skips import skip_reasons
 
 SEEDS_AT_ONCE = 25
 FLAKE_ADVICE = " It passes on some runs, so look for a missing barrier or atomic, or a bad GPU."
@@ -34,9 +37,10 @@ def refusal(case_id: str, spec: BackendSpec, error: LanediffError, case: Case | 
         failure.digest = errors_digest([error])
     if case:
         failure.command = command_for(case.selector, spec)
-        failure.source = source_of(case.subject)
-        failure.lines = list(error.lines)
+        show_source_of_errors(failure, case, [error])
         result.required = case.subject.is_own
+    failure.moments = moments_of([error])
+    cite_ptx(failure, [error])
     return result
 
 
@@ -76,14 +80,16 @@ def results_for(
 def _despite_hazards(judge: Judge, oracle: Oracle, repeat: int, expected: Collection[str]) -> Result:
     """The interpreter can run any kernel, but a device gets one only if all its hazards are expected."""
     case = oracle.case
-    hazards = distinct_hazards(oracle.hazards)
-    all_expected = all(hazard.digest in expected for hazard in hazards)
+    hazards = list(oracle.hazards)
+    all_expected = all(hazard.digest in expected for hazard in distinct_hazards(hazards))
     if not all_expected and judge.backend.place is not Place.INTERPRETER:
         return unsafe_result(case, judge.spec, hazards)
     try:
         if error := judge.obstacle(replace(oracle, hazards=())):
             raise error
-        result = result_of(judge, oracle, _repeated(judge, [oracle], repeat)[0])
+        [verdicts] = _repeated(judge, [oracle], repeat)
+        hazards = _all_hazards(oracle, verdicts)
+        result = result_of(judge, oracle, verdicts)
     except LanediffError as error:
         besides = refusal(case.id, judge.spec, error, case)
         result = unsafe_result(case, judge.spec, hazards, besides)
@@ -92,7 +98,7 @@ def _despite_hazards(judge: Judge, oracle: Oracle, repeat: int, expected: Collec
     # The values could not be judged. That is the finding once no hazard is new, and until then it may be their effect.
     if all(hazard.digest in expected for hazard in result.hazards):
         return result.besides
-    return unsafe_result(case, judge.spec, result.hazards)
+    return unsafe_result(case, judge.spec, hazards)
 
 
 def _repeated(judge: Judge, oracles: Sequence[Oracle], repeat: int) -> list[list[Verdict]]:
@@ -121,8 +127,12 @@ def _breach_of_contract(case: Case, judge: Judge) -> Result | None:
     return result
 
 
+def _all_hazards(oracle: Oracle, verdicts: list[Verdict]) -> list[LanediffError]:
+    return [*oracle.hazards, *(hazard for verdict in verdicts for hazard in verdict.hazards)]
+
+
 def result_of(judge: Judge, oracle: Oracle, verdicts: list[Verdict]) -> Result:
-    hazards = distinct_hazards([*oracle.hazards, *(hazard for verdict in verdicts for hazard in verdict.hazards)])
+    hazards = _all_hazards(oracle, verdicts)
     if not hazards:
         return _ending(judge, oracle, verdicts)
     finished = [verdict.without_hazards() for verdict in verdicts if not verdict.halted]
@@ -151,6 +161,7 @@ def _ending(judge: Judge, oracle: Oracle, verdicts: list[Verdict]) -> Result:
     for verdict in verdicts:
         for name, count in verdict.counts.items():
             result.counts[name] = result.counts.get(name, 0) + count
+    result.skipped = skip_reasons(judge, oracle, result)
     failed = [verdict for verdict in verdicts if verdict.status is not Status.PASS]
     failed.sort(key=lambda verdict: verdict.status is Status.UNSUPPORTED)
     if not failed:

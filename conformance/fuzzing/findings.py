@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+from base64 import b64encode
 from dataclasses import dataclass, replace
 
 from lanediff.diagnosis.blame import COMPILER_REPORT, REPORT
+from lanediff.diagnosis.commands import fill_in_commands
 from lanediff.diagnosis.results import result_of
 from lanediff.generators.fuzz.language.export import case_files
 from lanediff.generators.fuzz.language.program import Program
@@ -50,11 +52,15 @@ def document(judge: Judge, program: Program, stem: str, folder: str, earlier: Ve
     toolchain = judge.runner.toolchain(judge.spec)
     comments = [f"{result.status.capitalize()} on {judge.spec.label}: {toolchain}.", _evidence(result.failure)]
     files = case_files(program, stem, comments, _answers(oracle))
+    case_file, *data_files = files
+    finding.case_text = files[case_file].decode()
+    finding.data_files = {name: b64encode(files[name]).decode() for name in data_files}
     if reproducer := reproducer_files(judge, oracle, result, verdicts[-1], toolchain):
         files |= {f"{stem}/{name}": content.encode() for name, content in reproducer.items()}
         finding.reproducer = os.path.join(folder, stem, "run.sh")
         result.failure.fix = result.failure.fix.replace(REPORT, "send NVIDIA the reproducer")
         result.failure.fix = result.failure.fix.replace(COMPILER_REPORT, "Send its authors the reproducer")
+    fill_in_commands(result.failure, (path,), judge.spec, is_own=False)
     return Found(finding, files, traits_of(program.kernel))
 
 

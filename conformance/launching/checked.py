@@ -135,25 +135,9 @@ class CheckedLaunch:
         mismatches = oracle.mismatches(oracle.checks, observed(plan, actual))
         verdict = Verdict(accidents(plan, actual, checked=True), mismatches, oracle.prediction)
         if verdict.fails:
-            result = result_of(self.judge, oracle, [verdict])
-            self._name_writers(result)
-            raise Divergence.of(result)
+            raise Divergence.of(result_of(self.judge, oracle, [verdict]))
         if undecided and self.needs_rules:
             raise undecided[0].refusal()
-
-    def _name_writers(self, result: Result) -> None:
-        """Gives each wrong word the lane and the line that wrote it on the interpreter."""
-        assert result.failure
-        writers = self.on(self._interpreter, Attempt(self.plan, probe=Probe.WRITERS)).writers
-        for diff in result.failure.diffs:
-            buffer = self.plan.buffers[diff.buffer]
-            written = writers.get(diff.buffer)
-            for word in diff.words:
-                if written and written.lanes[word.index] >= 0:
-                    word.lane = int(written.lanes[word.index])
-                    word.line, word.where = written.places[written.sites[word.index]]
-                word.index -= buffer.lead // buffer.type.size
-        result.failure.lines = sorted({word.line for diff in result.failure.diffs for word in diff.words if word.line})
 
 
 def extents_of(what: str, sizes: object) -> Dim3:

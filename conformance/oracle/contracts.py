@@ -16,7 +16,7 @@ from lanediff.reference.ptx.syntax.parser import parse_ptx
 
 from .judge import Judge
 
-FIX = "`lanediff show ID --ptx` prints the PTX: change the program or the contract so that they agree."
+FIX = "change the program or the contract so that they agree; `lanediff show ID --ptx --target {}` prints the PTX."
 COMPILED_FIX = "this is the backend's compiler at work: change the contract, the program, or that compiler's flags."
 UNCHECKED_FIX = "check it with `--backend cpu`, or move it to a case of its own."
 EMITTER_FACTS = frozenset({"version", "entry", "params"})
@@ -35,10 +35,12 @@ def check_contracts(case: Case, judge: Judge) -> tuple[list[LanediffError], list
         kernel = next(kernel for kernel in kernels if kernel.name == contract.kernel)
         try:
             if _emits(case, judge):
-                breaches = _of_emitted(contract, kernel)
-                fix = FIX
+                breaches = list(_of_emitted(contract, kernel))
+                fix = FIX.format(contract.target)
+                if case.subject.is_own or any(breach.startswith("is refused") for breach in breaches):
+                    fix = fix.partition(";")[0] + "."  # that command would print other PTX, or none
             else:
-                breaches = _of_compiled(contract, kernel, judge)
+                breaches = list(_of_compiled(contract, kernel, judge))
                 fix = COMPILED_FIX
             broken += [BrokenContract(f"the PTX for {contract.target} {x}", fix, contract.where) for x in breaches]
         except Unsupported as reason:

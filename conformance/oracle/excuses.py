@@ -108,10 +108,16 @@ def unexcused(oracle: Oracle, leeway: Leeway | None, mismatches: list[Mismatch])
     return left
 
 
+def open_words(oracle: Oracle, leeway: Leeway | None) -> int:
+    if not leeway:
+        return 0
+    return sum(int(np.count_nonzero(np.isinf(view.of(leeway.slack)))) for view in oracle.views.values())
+
+
 def without_open_words(oracle: Oracle, leeway: Leeway | None, coverage: Coverage) -> Coverage:
     """An open word counts as skipped."""
     if not leeway:
         return coverage
-    count = sum(int(np.count_nonzero(np.isinf(view.of(leeway.slack)))) for view in oracle.views.values())
+    count = open_words(oracle, leeway)
     words = coverage.compared if oracle.logged else coverage.compared + coverage.skipped
     return Coverage(max(coverage.compared - count, 0), min(coverage.skipped + count, words))

@@ -82,10 +82,17 @@ def accidents(plan: Plan, observation: Observation, checked: bool = False) -> li
     """
     errors: list[LanediffError] = []
     for hazard in observation.hazards if plan.is_own else observation.hazards[:1]:
-        errors.append(hazard.recast(Unsafe) if plan.is_own else Hazard(hazard.message, LOWERING_FIX))
+        errors.append(hazard.recast(Unsafe) if plan.is_own else _of_the_lowering(hazard))
     stray = Unsafe if plan.is_own and not checked else Hazard
     for name, index in observation.overruns:
         message = f"a store to {name}[{index}] landed in the guard words outside the buffer"
         fix = "a lane that a guard should turn away is storing: check the branch around the store."
         errors.append(stray(message, fix))
     return errors
+
+
+def _of_the_lowering(hazard: LanediffError) -> Hazard:
+    error = Hazard(hazard.message, LOWERING_FIX)
+    error.moments = hazard.moments
+    error.ptx = hazard.ptx
+    return error

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from lanediff.backends.spec import BackendSpec
-from lanediff.diagnosis.explain import command_for
+from lanediff.diagnosis.citations import cite_files
+from lanediff.diagnosis.commands import command_for, fill_in_commands
 from lanediff.diagnosis.features import features_of
 from lanediff.diagnosis.results import refusal, results_for
 from lanediff.generators.casefile.case import Case
@@ -24,6 +25,7 @@ from lanediff.reports.records import Result, Status
 
 from .events import FilesUsed, Judged, Noted
 from .sources import kernel_files
+from .suites import suites_folder
 from .supervision import host_error, supervise_hosts
 
 BATCH_CASES = 32
@@ -44,7 +46,7 @@ class Batch(Job):
         supervise_hosts(self.timeout)
         for event in self._build_and_judge():
             if isinstance(event, Judged):
-                self._add_command(event.result)
+                self._complete(event.result)
                 self._excuse_if_shipped(event.result)
             yield event
 
@@ -62,14 +64,15 @@ class Batch(Job):
         error = _cause_of(death)
         results = [refusal(ref.id, spec, error) for ref, spec in left]
         for result in results:
-            self._add_command(result)
+            self._complete(result)
         return Recovery(events=[Judged(result) for result in results])
 
-    def _add_command(self, result: Result) -> None:
-        """Gives a failure the command that repeats it, with every setting that it may depend on."""
+    def _complete(self, result: Result) -> None:
+        """Gives a failure the lines that it cites, and commands with every setting that it may depend on."""
+        ref = next(ref for ref in self.refs if ref.id == result.id)
+        result.files = list(dict.fromkeys([ref.file.shown, *result.files]))
         if not result.failure:
             return
-        selector = next(ref.selector for ref in self.refs if ref.id == result.id)
         spec = next(spec for spec in self.specs if spec.label == result.backend)
         if not result.required:  # the case has no file of a user's
             spec = replace(spec, front_end=None)
@@ -80,7 +83,10 @@ class Batch(Job):
             settings.append("--strict")
         if self.timeout != DEFAULT_TIMEOUT:
             settings += ["--timeout", f"{self.timeout:g}"]
-        result.failure.command = command_for(selector, spec, settings)
+        result.failure.command = command_for(ref.selector, spec, settings)
+        for failure in result.failures:
+            cite_files(failure, {"cases/": suites_folder()} if ref.file.shipped else {})
+            fill_in_commands(failure, ref.selector, spec, result.required, self.timeout)
 
     def _excuse_if_shipped(self, result: Result) -> None:
         """A user's kernel must be judged. One of lanediff's may be too new for a toolchain, and is then left out."""
@@ -137,7 +143,7 @@ class Batch(Job):
         pending = {oracle.case.id: oracle for oracle in oracles}
         try:
             for result in results_for(judge, oracles, self.repeat, self.expected_hazards.get(judge.spec.label)):
-                del pending[result.id]
+                result.files = [kernel.source.file for kernel in pending.pop(result.id).case.subject.kernels]
                 yield result
         except Exception as problem:
             for oracle in pending.values():

@@ -6,11 +6,15 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lanediff.reference.errors import InputError
 from lanediff.reports.records import Campaign, Run
 
 from .files import is_stream, locked, replace_files
+
+if TYPE_CHECKING:
+    from lanediff.reports.comparison import Comparison
 
 Outputs = Mapping[Path | None, Callable[[], str]]  # None stands for one that was not asked for
 
@@ -85,13 +89,15 @@ def _write(path: Path, render: Callable[[], str], is_shared: bool) -> None:
         replace_files({path: content()})
 
 
-def reports_of(record: Run | Campaign, json: Path | None, html: Path | None, junit: Path | None = None) -> Outputs:
+def reports_of(
+    record: Run | Campaign | Comparison, json: Path | None, html: Path | None, junit: Path | None = None
+) -> Outputs:
     """Each format's module is imported only if it is wanted."""
 
     def as_json() -> str:
         from lanediff.reports.json_file import to_json
 
-        return to_json(record)
+        return to_json(record if isinstance(record, Run | Campaign) else record.after)
 
     def as_html() -> str:
         from lanediff.reports.html import to_html
@@ -101,7 +107,7 @@ def reports_of(record: Run | Campaign, json: Path | None, html: Path | None, jun
     def as_junit() -> str:
         from lanediff.reports.junit import to_junit
 
-        if not isinstance(record, Run):
+        if isinstance(record, Campaign):
             raise InputError("a fuzz campaign has no JUnit form", "use `--html` or `--json`.")
         return to_junit(record)
 

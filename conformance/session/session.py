@@ -14,6 +14,7 @@ from datetime import UTC, datetime
 
 from lanediff.backends.spec import BackendSpec
 from lanediff.diagnosis.causes import assign_causes
+from lanediff.diagnosis.commands import fill_in_commands
 from lanediff.diagnosis.features import Feature
 from lanediff.diagnosis.results import results_for
 from lanediff.generators.casefile.case import Case
@@ -77,7 +78,10 @@ class Session:
         judges = [Judge(shared_runner(), spec, self.settings.timeout) for spec in self.backends.specs]
         oracle = build_oracle(case, judges[0])
         for judge in judges:
-            yield from map(Judged, results_for(judge, [oracle], self.settings.repeat))
+            for result in results_for(judge, [oracle], self.settings.repeat):
+                for failure in result.failures:
+                    fill_in_commands(failure, case.selector, judge.spec, case.subject.is_own)
+                yield Judged(result)
 
     def run(self, refs: Sequence[CaseRef], only: Collection[Key] | None = None) -> CaseRun:
         """With `only`, just those results are made, and roughly in the order of `refs`."""

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from lanediff.reference.errors import InvalidProgram
+from lanediff.reference.errors import InvalidProgram, Moment
 from lanediff.reference.language import nodes as n
 from lanediff.reference.launch.plan import Launch, Plan
 from lanediff.reference.races import Kind
@@ -18,6 +18,12 @@ from .state import Access, Memory, Observer, Tile, kernel_of
 from .values import Value
 
 _ordering = cache(Ordering)
+
+
+class DataRace(InvalidProgram):
+    race: Race
+    memory: str  # its key
+    accesses: list[Moment]  # the two that race
 
 
 def _kind_of(node: n.MemoryAccess) -> Kind:
@@ -55,7 +61,7 @@ class Races(Observer):
             self._last_lanes = tile.lanes
             self._last_stamps = self._tile_stamps
 
-    def barrier(self, tile: Tile, everyone: bool) -> None:
+    def barrier(self, tile: Tile, node: n.Barrier, everyone: bool) -> None:
         if everyone:
             self._shared_shadows.clear()  # nothing before it can race with anything after it
         else:
@@ -90,17 +96,24 @@ class Races(Observer):
         return self._last_stamps | ((barriers << self._global_ordering.epoch_shift) | site)
 
 
-def _describe(race: Race, access: Access) -> InvalidProgram:
+def _describe(race: Race, access: Access) -> DataRace:
     source = access.tile.kernel.source
     element = access.element(race.cell)
     if access.memory.shared:
         element = f"shared {element}"
     lines = [f"data race on {element}"]
-    for witness in (race.first, race.second):
-        lane = witness.group * access.tile.group_size + witness.local
-        lines.append(f"  lane {lane} (workgroup {witness.group}) {witness.kind} it at {source.quote(witness.site)}")
+    accesses = []
+    for side, witness in enumerate((race.first, race.second)):
+        actor = f"lane {witness.group * access.tile.group_size + witness.local} (workgroup {witness.group})"
+        quote = source.quote(witness.site)
+        lines.append(f"  {actor} {witness.kind} it at {quote}")
+        accesses.append(Moment(side, actor, f"{witness.kind} {element}", quote, is_access=True))
     sites = (race.first.site, race.second.site)
-    return InvalidProgram("\n".join(lines), cure(race), source.where(race.second.site), sites)
+    error = DataRace("\n".join(lines), cure(race), source.where(race.second.site), sites)
+    error.race = race
+    error.memory = access.memory.key
+    error.accesses = accesses
+    return error
 
 
 class Unwritten(Observer):

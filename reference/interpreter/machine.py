@@ -239,7 +239,7 @@ class Machine(Lanes):
             self.require_together(node, "this barrier", "workgroup", arrived, tile.lanes.reshape(arrived.shape))
             tile.barriers[arrived[:, 0]] += ONE_BARRIER
         for observer in self.conditions.observers:
-            observer.barrier(tile, everyone)
+            observer.barrier(tile, node, everyone)
 
     def parted_at(self, lane: int) -> int:
         """The lane's latest jump, or else the innermost open construct that it entered."""

@@ -6,18 +6,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-
 from lanediff.reference.errors import InvalidProgram, LanediffError
 from lanediff.reference.language import nodes as n
 from lanediff.reference.language.ops import APPROXIMATE, Op
 from lanediff.reference.language.support import Edge
-from lanediff.reference.launch.plan import Launch, Plan
+from lanediff.reference.launch.authors import Authors, Site
+from lanediff.reference.launch.plan import Plan
 from lanediff.reference.races import Kind
 from lanediff.reference.types import Array
 
 from .approximations import Side
-from .checks import Races, Unwritten
+from .checks import DataRace, Races, Unwritten
 from .deadline import timed
 from .execute import Execution, Snapshot
 from .lanes import Conditions
@@ -26,8 +25,7 @@ from .progress_check import Suspect, require_progress
 from .replay import Flushing, ImpossibleLog, Log, Replay, flushing_choices
 from .state import Access, Observer
 from .taint import DERIVED, Sources, trace_taint
-
-NO_WRITER = -1
+from .timeline import moments_of
 
 
 class Bounds(NamedTuple):
@@ -67,7 +65,11 @@ def predict(plan: Plan) -> Prediction:
             require_progress(plan, Suspect(position, group))
 
     execution = Execution(plan, conditions, on_long_run=probe)
-    expected = execution.run()
+    try:
+        expected = execution.run()
+    except DataRace as race:
+        race.moments = moments_of(plan, race)
+        raise
     if execution.unconverged:
         raise execution.unconverged
     order = trace_order(plan, contention, unwritten.written)
@@ -159,32 +161,22 @@ def _with_bounds(plan: Plan, prediction: Prediction) -> Prediction:
     return prediction
 
 
-class Place(NamedTuple):
-    launch: Launch
-    line: int
-
-
-class Writers(Observer):
-    """For each element of one buffer, the lane that last wrote it, and where."""
-
-    def __init__(self, buffer: str, count: int) -> None:
-        self.buffer = buffer
-        self.lanes = np.full(count, NO_WRITER, np.int32)
-        self.sites = np.zeros(count, np.int32)  # indexes `places`
-        self.places: list[Place] = []
+class _Writers(Observer):
+    def __init__(self, buffer: str, authors: Authors) -> None:
+        self._buffer = buffer
+        self._authors = authors
 
     def access(self, access: Access) -> None:
-        if access.memory.key != self.buffer or access.kind not in (Kind.WRITE, Kind.UPDATE):
+        if access.memory.key != self._buffer or access.kind not in (Kind.WRITE, Kind.UPDATE):
             return
-        place = Place(access.tile.launch, access.node.line)
-        if place not in self.places:
-            self.places.append(place)
-        self.lanes[access.index] = access.lanes + access.tile.first_lane
-        self.sites[access.index] = self.places.index(place)
+        tile = access.tile
+        line = access.node.line
+        site = Site(tile.launch.lanes // tile.group_size, tile.group_size, line, tile.kernel.source.where(line))
+        self._authors.note(access.index, access.lanes + tile.first_lane, site)
 
 
-def last_writers(plan: Plan, prediction: Prediction, buffer: str) -> Writers:
+def last_writers(plan: Plan, prediction: Prediction, buffer: str) -> Authors:
     """Found by running again, so that a passing case pays nothing for it."""
-    writers = Writers(buffer, len(plan.buffers[buffer].data))
-    _rerun(plan, prediction, [writers])
-    return writers
+    authors = Authors(len(plan.buffers[buffer].data))
+    _rerun(plan, prediction, [_Writers(buffer, authors)])
+    return authors

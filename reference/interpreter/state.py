@@ -167,7 +167,7 @@ class Observer:
     def access(self, access: Access) -> None:
         pass
 
-    def barrier(self, tile: Tile, everyone: bool) -> None:
+    def barrier(self, tile: Tile, node: n.Barrier, everyone: bool) -> None:
         """`tile.barriers` already counts it. `everyone` is false if some workgroups of the tile did not reach it."""
 
     def loop(self, tile: Tile, node: n.Loop, active: Mask) -> None:

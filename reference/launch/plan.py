@@ -71,6 +71,10 @@ class Buffer:
     gaps: Array | None = None  # for each byte of `data`, whether it lies between the elements of a strided array
     shape: tuple[int, ...] = ()  # that the user gave its elements, if any; only reports use it
 
+    @property
+    def lead_elements(self) -> int:
+        return self.lead // self.type.size
+
     @staticmethod
     def unwritten(kind: Type, count: int) -> Buffer:
         return Buffer(kind, np.zeros(count, kind.storage), blank=True)

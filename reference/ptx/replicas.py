@@ -12,9 +12,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from lanediff.reference.errors import Moment
+from lanediff.reference.launch.authors import NO_WRITER
 from lanediff.reference.ptx.checks.cures import Distance
 from lanediff.reference.ptx.checks.findings import Findings
-from lanediff.reference.ptx.checks.writers import NOBODY, Writers, elements_of, numbers_of
+from lanediff.reference.ptx.checks.writers import Writers, elements_of, numbers_of
 from lanediff.reference.ptx.machine import taint
 from lanediff.reference.ptx.machine.access import Access
 from lanediff.reference.ptx.machine.events import Observer, UndefinedUse
@@ -37,7 +38,7 @@ class ReplicatingInterpreter(Interpreter):
         self._findings[executable] = findings
         again = Interpreter(self._seed, self.deadline)
         again.memory = copy.deepcopy(self.memory)
-        writers = Writers()
+        writers = Writers(executable.source_map, {})
         super().launch(executable, shape, args, [*observers, writers])
         if not findings.deferred:
             return
@@ -86,12 +87,13 @@ class _Spoiler(Observer):
         self._numbers = numbers_of(tile, tile.everyone)
 
     def accessed(self, access: Access) -> None:
-        written = self._writers.written.get(access.region.name)
-        if id(access.code) not in self._loads or not written:
+        name = access.region.name
+        if id(access.code) not in self._loads or name not in self._writers.authors:
             return
         elements = elements_of(access)
-        writers = written.lanes[elements]
-        by_another = written.by_several[elements] | (writers != NOBODY) & (writers != self._numbers[access.lanes, None])
+        writers = self._writers.authors[name].lanes[elements]
+        by_another = (writers != NO_WRITER) & (writers != self._numbers[access.lanes, None])
+        by_another |= self._writers.by_several[name][elements]
         spoilt = taint.where(by_another.any(axis=1), self._origins.taint(REASON, access.code))
         access.address_flags = taint.merge(access.address_flags, spoilt)
 

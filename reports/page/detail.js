@@ -15,39 +15,78 @@ const OUTCOME_OF_STATUS = new Map([
 ]);
 
 function resultBadge(result) {
-  return element(`span.badge.${result.outcome}`, element("i.icon"), badgeLabel(result));
+  const before = result.was && result.was !== result.status && element("small.was", `before: ${result.was}`);
+  return element(`span.badge.${result.outcome}`, element("i.icon"), badgeLabel(result), before);
 }
 
-function badgeLabel({ outcome, status }) {
-  if (outcome === "known") return "known";
-  if (outcome === "failed" && status === "pass") return "unexpected pass";
+function badgeLabel({ standing, status }) {
+  if (standing === "known" || standing === "fixed") return standing;
+  if (standing === "failed" && status === "pass") return "unexpected pass";
   return status;
 }
 
 function detailsOf(result) {
   const details = result.details;
   if (!details) return element("div.details", element("p.aside", prose(LEFT_OUT)));
-  const source = table[details.source];
-  const code = table[details.code];
-  const buffersLeftOut = details.buffers - details.diffs.length;
+  const { before, case_file: caseFile } = details;
+  const link = new URL(addressOf(caseOf(result)), location.href).href;
+  const shownLink = withAttributes(element("a.link", link), { href: link });
   return element(
     "div.details",
-    messageBelow(result.headline, details.surprise),
-    details.hazards.map((hazard) => hazardLines(result.headline, hazard)),
-    messageBelow(result.headline, details.message),
+    diagnosis(details, result.headline, result.backend),
+    before && earlierFailure(before, result.backend),
+    caseFile && caseFilePanel(caseFile),
+    details.command && panel("Repeat it", copyable(details.command)),
+    element("p.permalink", copyButton("Copy link", () => shownLink), shownLink),
+  );
+}
+
+function diagnosis(details, headline, backend) {
+  const buffersLeftOut = details.buffers - details.diffs.length;
+  const light = bystanders([details, ...details.hazards].flatMap((failure) => failure.moments));
+  const [source, ...excerpts] = details.listings.map((shown) => listingPanel(shown, light));
+  const others = [details.blame && blamePanel(details.blame), ...excerpts].filter(Boolean);
+  // A matrix leaves room below it for the source.
+  const hasRoom = Boolean(details.diffs[0]?.matrix);
+  const [left, ...right] = hasRoom ? others : [source, ...others];
+  return [
+    messageBelow(headline, details.surprise),
+    details.hazards.map((hazard) => hazardLines(headline, hazard)),
+    story(headline, details),
     details.known && element("p.message", element("b", "Known: "), prose(details.known)),
     details.fix && element("p.fix", element("b", "Fix: "), prose(details.fix)),
-    details.diffs.map(diffPanels),
+    details.diffs.map((diff, index) => diffPanels(diff, index === 0 && source)),
     buffersLeftOut > 0 && element("p.aside", `Left out: ${counted(buffersLeftOut, "more wrong buffer")}.`),
-    element(
-      "div.pair",
-      source && panel("Source", listing(source, details.marked, "Source")),
-      details.blame && blamePanel(details.blame),
-    ),
-    code && codePanel(code, result.backend),
+    element("div.pair", left, right.length > 0 && element("div.stack", right)),
+    details.code !== null && codePanel(table[details.code], backend),
     details.facts.length > 0 && factList(details.facts),
-    details.command && panel("Repeat it", commandLine(details.command)),
-  );
+  ];
+}
+
+function earlierFailure(details, backend) {
+  const heading = element("h3", "Before ", element("small", prose(details.headline)));
+  const body = () => element("div.details.earlier", diagnosis(details, details.headline, backend));
+  return disclosure("details.fold", element("summary", heading), body);
+}
+
+function listingPanel({ name, text, marked }, light) {
+  const node = listing(table[text], marked, name || "Source");
+  for (const mark of node.querySelectorAll("mark")) {
+    const places = [`${name}:${mark.dataset.line}`, `line ${mark.dataset.line} of the ${name}`];
+    mark.classList.toggle("light", places.some((place) => light.has(place)));
+  }
+  return panel(name ? element("code", name) : "Source", node);
+}
+
+// A message, in which a drawing takes the place of the lines that tell of a race's two accesses.
+function story(headline, { message, moments }) {
+  if (moments.length === 0) return messageBelow(headline, message);
+  const isDrawn = (line) => moments.some(({ actor, quote }) => line.includes(actor) && line.endsWith(quote));
+  const lines = message.split("\n");
+  const start = Math.max(lines.findIndex(isDrawn), 0);
+  const later = lines.slice(start).filter((line) => !isDrawn(line));
+  const opening = messageBelow(headline, lines.slice(0, start).join("\n"));
+  return [opening, raceDrawing(moments), messageBelow(headline, later.join("\n"))];
 }
 
 // What `message` adds to the headline, which is already shown above the details.
@@ -57,19 +96,23 @@ function messageBelow(headline, message) {
   return lines.some(Boolean) && element("p.message", prose(lines.join("\n")));
 }
 
-function hazardLines(headline, { message, fix, known }) {
+function hazardLines(headline, hazard) {
+  const { fix, known } = hazard;
   const remark = known
     ? element("p.message", element("b", "Known: "), prose(known))
     : element("p.fix", element("b", "Fix: "), prose(fix));
-  return element("div.hazard", messageBelow(headline, message), remark);
+  return element("div.hazard", story(headline, hazard), remark);
 }
 
-function diffPanels(diff) {
-  return element("div.pair", wordsPanel(diff), diff.lane_map && laneMap(diff.lane_map));
+function diffPanels(diff, belowMatrix) {
+  const lanes = diff.lane_map?.lanes > 1 && laneMap(diff.lane_map);
+  if (!diff.matrix) return element("div.pair", wordsPanel(diff), lanes);
+  const picture = element("div.stack", matrixPanel(diff), belowMatrix);
+  return element("div.pair", picture, element("div.stack", wordsPanel(diff), lanes));
 }
 
 function factList(facts) {
-  const entries = facts.map(([name, value]) => [element("dt", name), element("dd", value)]);
+  const entries = facts.map(([name, value]) => [element("dt", name), element("dd", prose(value))]);
   return element("dl", entries);
 }
 
@@ -88,20 +131,8 @@ function drawRerun([rerun, status]) {
 }
 
 function codePanel(code, backend) {
-  const [, openingLines] = code.runs[0];
-  const isPtx = openingLines.some((line) => line.startsWith(".version"));
+  const isPtx = code.lines.some(([, , line]) => line.startsWith(".version"));
   const title = `${isPtx ? "PTX" : "Code"} given to ${backend}`;
-  const heading = element("h3", title, " ", element("small", counted(code.lines, "line")));
+  const heading = element("h3", title, " ", element("small", counted(code.count, "line")));
   return disclosure("details.fold", element("summary", heading), () => listing(code, [], title));
-}
-
-function commandLine(command) {
-  const text = element("code", command);
-  const copy = button("button", "Copy", async () => {
-    // Selected first, so that Ctrl+C works where the clipboard is closed to pages.
-    getSelection().selectAllChildren(text);
-    await navigator.clipboard.writeText(command);
-    copy.textContent = "Copied";
-  });
-  return element("div.command", text, copy);
 }

@@ -25,6 +25,7 @@ const byId = (id) => document.getElementById(id);
 const number = new Intl.NumberFormat("en-US").format;
 const plural = (count, noun) => (count === 1 ? noun : `${noun}s`);
 const counted = (count, noun) => `${number(count)} ${plural(count, noun)}`;
+const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 const range = (length) => Array.from({ length }, (_, index) => index);
 const countSet = (flags) => flags.filter(Boolean).length;
 const panel = (title, ...children) => element("div.panel", element("h3", title), children);
@@ -32,8 +33,11 @@ const panel = (title, ...children) => element("div.panel", element("h3", title),
 // Messages quote code between backticks.
 function prose(text) {
   const parts = text.split(/`([^`\n]+)`/); // plain text and quoted code, by turns
-  return parts.map((part, index) => (index % 2 === 1 ? element("code", part) : part));
+  return parts.map((part, index) => (index % 2 === 1 ? quoted(part) : part));
 }
+
+// One click selects the whole of a command.
+const quoted = (code) => element(code.startsWith("lanediff ") ? "code.runnable" : "code", code);
 
 // A <details> whose body is built when it first opens.
 function disclosure(selector, summary, buildBody, open = false) {

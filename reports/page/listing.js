@@ -1,5 +1,9 @@
 // Numbered source lines. One light colouring serves the kernel language, CUDA C++ and PTX.
 
+const CONTEXT = 4; // lines on each side of a marked one
+const SHORT = 24; // a listing of so few lines is shown whole
+const FEWEST_FOLDED = 4;
+
 const TOKENS = {
   "span.comment": /\/\/.*|# .*/,
   "span.keyword": /\b(?:def|if|elif|else|for|in|while|break|continue|return|and|or|not)\b|^\s*[@.#]\w+/,
@@ -17,31 +21,52 @@ function coloured(line) {
   });
 }
 
-// `runs` are the passages that were kept of a text of `lines` lines, each with the number of its first.
-function listing({ lines, runs }, marked, label) {
+// `lines` are those that were kept of a text of `count`. All that lie far from the marked ones are folded away, so
+// that every marked line is in view.
+function listing({ count, lines }, marked, label) {
+  const isNear = (position) => marked.some((mark) => Math.abs(mark - position) <= CONTEXT);
+  const isShown = (position) => count <= SHORT || (marked.length > 0 ? isNear(position) : position <= SHORT);
+  const draw = (line) => drawLine(line, marked);
   const rows = [];
   let next = 1;
-  for (const [first, texts] of runs) {
+  for (const passage of passagesOf(lines, isShown)) {
+    const [first] = passage[0];
     rows.push(gap(first - next));
-    rows.push(texts.map((text, offset) => drawLine(text, first + offset, marked)));
-    next = first + texts.length;
+    rows.push(isShown(first) || passage.length < FEWEST_FOLDED ? passage.map(draw) : fold(passage, draw));
+    next = first + passage.length;
   }
-  rows.push(gap(lines + 1 - next));
+  rows.push(gap(count + 1 - next));
   const node = element("div.listing", element("div", rows));
-  requestAnimationFrame(() => scrollToMark(node));
   return withAttributes(node, { tabindex: 0, role: "group", "aria-label": label });
+}
+
+// Consecutive lines that are all shown, or all not.
+function passagesOf(lines, isShown) {
+  const passages = [];
+  let previous = -1;
+  for (const line of lines) {
+    const [position] = line;
+    if (position !== previous + 1 || isShown(position) !== isShown(previous)) passages.push([]);
+    passages.at(-1).push(line);
+    previous = position;
+  }
+  return passages;
+}
+
+function fold(lines, draw) {
+  const node = button("button.gap", `Show ${counted(lines.length, "line")}`, () => {
+    const box = node.closest(".listing");
+    node.replaceWith(...lines.map(draw));
+    box.focus({ preventScroll: true });
+  });
+  return node;
 }
 
 function gap(count) {
   return count > 0 && element("div.gap", `${counted(count, "line")} left out`);
 }
 
-function drawLine(text, line, marked) {
-  const selector = marked.includes(line) ? "mark.line" : "div.line";
-  return withAttributes(element(selector, element("span", coloured(text))), { "data-line": line });
-}
-
-function scrollToMark(node) {
-  const mark = node.querySelector("mark");
-  if (mark) node.scrollTop = mark.offsetTop - node.clientHeight / 2;
+function drawLine([position, numberInFile, text], marked) {
+  const selector = marked.includes(position) ? "mark.line" : "div.line";
+  return withAttributes(element(selector, element("span", coloured(text))), { "data-line": numberInFile });
 }

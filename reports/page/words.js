@@ -23,7 +23,7 @@ function wordsPanel(diff) {
   const extent = `${number(diff.differing)} of ${counted(diff.compared, "word")} wrong`;
   return panel(
     [element("code", `${diff.buffer}: ${diff.type}`), " ", element("small", extent)],
-    diff.pattern && element("p.pattern", prose(diff.pattern)),
+    diff.pattern && element("p.pattern", prose(`${capitalised(diff.pattern).replace(/\.$/, "")}.`)),
     paged(diff.words, (word) => drawWord(diff, word), "word", WORDS_AT_FIRST, Infinity),
     leftOut > 0 && element("p.aside", `Left out: ${counted(leftOut, "more wrong word")}.`),
   );
@@ -32,7 +32,7 @@ function wordsPanel(diff) {
 function drawWord(diff, word) {
   const { hex, bits, wrongBits } = compareBits(diff.type, word);
   const name = element("code", `${diff.buffer}[${word.index}]`);
-  const title = element("p", name, " ", element("span.muted", remarksOn(word, wrongBits)));
+  const title = element("p", name, " ", element("span.muted", remarksOn(word, diff.matrix, wrongBits)));
   const values = element(
     "div.values",
     column("names", "expected", "actual"),
@@ -42,8 +42,9 @@ function drawWord(diff, word) {
   return element("div.word", title, element("div.compared", values, element("div.bits", bits)));
 }
 
-function remarksOn(word, wrongBits) {
+function remarksOn(word, matrix, wrongBits) {
   const remarks = [];
+  if (matrix) remarks.push(`row ${Math.floor(word.index / matrix.columns)}, column ${word.index % matrix.columns}`);
   if (word.lane !== null) remarks.push(`lane ${word.lane}`);
   if (word.where) remarks.push(word.where);
   else if (word.line) remarks.push(`line ${word.line}`);

@@ -70,7 +70,7 @@ def test_junit_tells_new_failures_from_known_ones(run, write, tmp_path):
     write("known: [{id: 'rem[type=i32]', reason: ticket <12>}]", "known.yaml")
     run("run.json", "rem.yaml", *FAULT, "--expectations", "known.yaml", "--junit", "out/junit.xml")
     root = ElementTree.parse(tmp_path / "out/junit.xml").getroot()
-    assert [root.get(total) for total in ("tests", "failures", "skipped")] == ["3", "1", "1"]
+    assert [root[0].get(total) for total in ("tests", "failures", "skipped")] == ["3", "1", "1"]
     assert root.find(".//testcase[@name='rem[type=i32]']/skipped").get("message") == "known failure: ticket <12>"
     assert "Fix: " in root.find(".//testcase[@name='rem[type=i64]']/failure").text
 

@@ -23,7 +23,7 @@ def first_finding(*selectors, fault, backend="cpu"):
 def test_one_broken_operation_reads_as_one_finding_that_names_it(fault, selector, title):
     findings, failure = first_finding(*selector.split(), fault=fault)
     assert (len(findings), failure.cause) == (1, title)
-    assert len(findings[0]) > 1 and failure.blame.steady and fault not in failure.message + failure.fix
+    assert len(findings[0]) > 1 and failure.blame.steady and fault not in failure.message + failure.cause
 
 
 def case(write, body, out="u32", xs="{iota: 1, count: 128}", source="u32"):

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from lanediff.reports.comparison import LISTED, Change, VersionChange, compare, describe
-from lanediff.reports.records import Failure, Result, Run, Status, Toolchain
+from lanediff.reports.comparison import LISTED, NOTABLE, Shift, VersionChange, compare, describe
+from lanediff.reports.records import Diff, Failure, Hazard, Result, Run, Status, Toolchain
 
 
 def result(status, name="s/case", backend="ptx-O3", digest="", **fields):
@@ -16,8 +16,7 @@ def run(*results, version="13.0", **fields):
 
 
 def changes(comparison):
-    lists = {name: value for name, value in vars(comparison).items() if isinstance(value, list)}
-    return [name for name, value in lists.items() for item in value if isinstance(item, Change)]
+    return [change.shift.name.lower() for change in comparison.changes if change.shift in NOTABLE]
 
 
 @pytest.mark.parametrize(
@@ -33,7 +32,7 @@ def changes(comparison):
         ("diverged", "pass", ["fixed"], 0),
         ("unsupported", "pass", ["newly_judged"], 0),
         ("diverged", "diverged", ["still_failing"], 0),
-        ("diverged", "crashed", ["failing_differently"], 0),
+        ("diverged", "crashed", ["failing_differently"], 1),
     ],
 )
 def test_each_transition(old, new, kinds, exit_code):
@@ -46,6 +45,36 @@ def test_each_transition(old, new, kinds, exit_code):
 )
 def test_digests_tell_wrong_results_apart(digest, kind):
     assert changes(compare(run(result("diverged", digest="a")), run(result("diverged", digest=digest)))) == [kind]
+
+
+def failing(status, *buffers, hazards="", besides=None, **fields):
+    diffs = [Diff(buffer, "u32", 1, 1, []) for buffer in buffers]
+    found = [Hazard("race", "fix", digest) for digest in hazards]
+    failure = Failure("wrong", "fix", diffs=diffs, hazards=found, besides=besides, **fields)
+    return Result("s/case", "ptx-O3", Status(status), failure=failure)
+
+
+WRONG = failing("diverged", "out", digest="a", outline="out")
+OTHERWISE_WRONG = failing("diverged", "out", digest="b", outline="out")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "exit_code"),
+    [
+        (WRONG, OTHERWISE_WRONG, 1),
+        (failing("flaky", digest="out", outline="out"), WRONG, 0),
+        (failing("flaky", digest="sums", outline="sums"), WRONG, 1),
+        (failing("diverged", "out"), WRONG, 0),
+        (failing("diverged", "sums"), WRONG, 1),
+        (failing("unsafe", hazards="12", digest="x"), failing("unsafe", hazards="1", digest="y"), 0),
+        (failing("unsafe", hazards="1", besides=WRONG), WRONG, 0),
+        (failing("unsafe", hazards="1", besides=WRONG), failing("unsafe", hazards="1", besides=result("pass")), 0),
+        (failing("unsafe", hazards="1", besides=WRONG), failing("unsafe", hazards="1", besides=OTHERWISE_WRONG), 1),
+        (failing("unsafe", hazards="1"), WRONG, 1),
+    ],
+)
+def test_an_old_failure_excuses_itself_and_no_other(before, after, exit_code):
+    assert compare(run(before), run(after)).exit_code == exit_code
 
 
 def test_expectations_are_ignored():
@@ -75,10 +104,11 @@ def test_a_regression_outranks_missing_results():
     assert compare(run(result("pass"), result("pass", "s/gone")), after).exit_code == 1
 
 
-def test_an_added_failure_is_no_regression_but_is_pointed_out():
+def test_a_failure_with_no_baseline_is_not_green():
     comparison = compare(run(), run(result("diverged")))
-    assert (comparison.exit_code, comparison.added) == (0, [result("diverged")])
-    assert "Not counted: 1 failing result" in describe(comparison)
+    assert comparison.exit_code == 2
+    assert "the run before lacks 1 failing or invalid result" in describe(comparison)
+    assert compare(run(), run(result("pass"))).exit_code == 0
 
 
 def labelled(versions, status):
@@ -97,7 +127,7 @@ def labelled(versions, status):
 )
 def test_labels_pair_across_version_suffixes(old, new, pairs):
     comparison = compare(labelled(old, "pass"), labelled(new, "diverged"))
-    assert [(change.before.backend, change.after.backend) for change in comparison.newly_failing] == pairs
+    assert [(change.before.backend, change.result.backend) for change in comparison.of(Shift.NEWLY_FAILING)] == pairs
 
 
 def test_another_card_of_the_same_kind_is_no_version_change():

@@ -4,6 +4,7 @@ import pytest
 
 from lanediff.reports import html_data
 from lanediff.reports.html import to_html
+from lanediff.reports.html_contents import contents_of
 from lanediff.reports.html_summary import GRID_ROWS, summarise
 from lanediff.reports.outcome import Outcome
 from lanediff.reports.records import Campaign, Failure, Finding, Result, Run, Status
@@ -36,14 +37,16 @@ def test_the_verdict(record, verdict, headline):
 
 
 def test_a_shard_a_fault_and_an_interruption_are_pointed_out():
-    warnings = summarise(Run([PASSED], complete=False, shard=[2, 8], fault="drop-store")).warnings
+    run = Run([PASSED], complete=False, shard=[2, 8], fault="drop-store")
+    warnings = summarise(run, contents_of(run)).warnings
     for warning, words in zip(warnings, ("interrupted", "only shard 2/8", "drop-store"), strict=True):
         assert words in warning
 
 
 def test_a_grid_of_many_suites_keeps_the_failing_ones_and_counts_the_rest():
     results = [Result(f"s{number}/case", "cpu", Status.PASS) for number in range(GRID_ROWS + 9)]
-    grid = summarise(Run([*results, Result("z/case", "cpu", Status.CRASHED)])).grid
+    run = Run([*results, Result("z/case", "cpu", Status.CRASHED)])
+    grid = summarise(run, contents_of(run)).grid
     assert (len(grid.suites), grid.other_suites) == (GRID_ROWS, 10)
     assert (grid.suites["z"], grid.others) == ({"cpu": {Outcome.FAILED: 1}}, {"cpu": {Outcome.PASSED: 10}})
 
@@ -62,7 +65,8 @@ def test_twenty_thousand_distinct_failures_stay_under_ten_megabytes():
 
 def test_every_cause_gets_details_before_any_gets_a_second(monkeypatch):
     monkeypatch.setattr(html_data, "BUDGET", 300_000)
-    data = html_data.page_data(Run([*(failing(number, "common") for number in range(50)), failing(50, "rare")]))
+    run = Run([*(failing(number, "common") for number in range(50)), failing(50, "rare")])
+    data = html_data.page_data(contents_of(run))
     report, _ = json.loads(data.json)
     assert len(data.json) <= 300_000
     assert len(report["rows"]) == 51

@@ -1,28 +1,27 @@
-import shutil
 from dataclasses import replace
 
 import pytest
+from page_kit import expect, open_everything, texts
 
 from lanediff.reports import html_data
-from lanediff.reports.html import to_html
+from lanediff.reports.comparison import compare
 from lanediff.reports.records import (
     Blame,
     Campaign,
     Diff,
+    Excerpt,
     Failure,
     Finding,
     Hazard,
     LaneMap,
+    Matrix,
+    Moment,
     Result,
     Run,
     Status,
     Toolchain,
     Word,
 )
-
-sync_api = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
-expect = sync_api.expect
-pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="no chromium on PATH")
 
 LANES = LaneMap(168, 64, 4, {"0": "200000001", "2": "8000000000"}, [2, 0, 2])
 DIFF = Diff("out", "i32", 168, 4, [Word(0, "0x0000000d", "0x00000006", "13", "6", 0, 2)], "Scattered.", LANES)
@@ -39,10 +38,10 @@ FAILURE = Failure(
 DIVERGED = Result("ints/max", "ptx-O3", Status.DIVERGED, failure=FAILURE)
 RUN = Run(
     [
-        *(Result(f"floats/add[n={number}]", "cpu", Status.PASS) for number in range(60)),
+        *(Result(f"floats/add[n={number}]", "cpu", Status.PASS, files=[f"sum{number}.cu"]) for number in range(60)),
         DIVERGED,
         replace(DIVERGED, backend="nvrtc"),
-        Result("ints/slow", "nvrtc", Status.TIMEOUT, failure=Failure("It hung", "Shorten the loop.")),
+        Result("ints/slow", "nvrtc", Status.TIMEOUT, failure=Failure("It hung\nin a spiral", "Shorten the loop.")),
         Result("ints/mulhi", "ptx-O3", Status.DIVERGED, failure=Failure("Trips lost", ""), known="vendor bug 17"),
         Result("floats/f64", "cpu", Status.UNSUPPORTED, failure=Failure("No doubles", "")),
     ],
@@ -50,44 +49,8 @@ RUN = Run(
 )
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with sync_api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    """Opens a record's report. Every test also checks that the page logged no error and fetched nothing."""
-    page = browser.new_page()
-    path = tmp_path / "report.html"
-    complaints, requests = [], set()
-    page.on("pageerror", lambda error: complaints.append(error))
-    page.on("console", lambda message: complaints.append(message.text))
-    page.on("request", lambda request: requests.add(request.url))
-
-    def open_report(record):
-        path.write_text(to_html(record), encoding="utf-8")
-        page.goto(path.as_uri())
-        return page
-
-    yield open_report
-    page.close()
-    assert (complaints, requests) == ([], {path.as_uri()})
-
-
-def texts(page, selector):
-    return page.locator(selector).all_text_contents()
-
-
 def listed(page):
     return texts(page, "#rows .case > code")
-
-
-def open_everything(page):
-    while (closed := page.locator("details:not([open]) > summary")).count():
-        closed.first.click()
-        expect(page.locator("details[open]:not(:has(> :nth-child(2)))")).to_have_count(0)
 
 
 def test_the_verdict_and_the_grid_count_every_outcome(show):
@@ -139,6 +102,8 @@ def test_all_64_bits_are_exact_and_fit_a_phone(show):
         ("NEGATION nvrtc", ["ints/max"]),
         ("vendor bug", ["ints/mulhi"]),
         ("hung", ["ints/slow"]),
+        ("spiral", ["ints/slow"]),
+        ("sum7.cu", ["floats/add[n=7]"]),
         (".*", []),
     ],
 )
@@ -150,7 +115,7 @@ def test_search(show, query, ids):
 
 def test_filters_combine_and_clear(show):
     page = show(RUN)
-    page.select_option("#outcome", "failed")
+    page.select_option("#standing", "failed")
     assert listed(page) == ["ints/max", "ints/max", "ints/slow"]
     page.select_option("#backend", "nvrtc")
     assert listed(page) == ["ints/max", "ints/slow"]
@@ -164,7 +129,7 @@ def test_the_keyboard_is_enough(show):
     page = show(RUN)
     page.keyboard.type("/ints/slow")
     assert listed(page) == ["ints/slow"]
-    for key in ["Tab"] * 5 + ["Enter"]:
+    for key in ["Tab"] * 6 + ["Enter"]:
         page.keyboard.press(key)
     expect(page.locator("#rows .fix")).to_have_text("Fix: Shorten the loop.")
     page.press("[data-suite=floats][data-backend=cpu]", "Enter")
@@ -175,7 +140,7 @@ def test_the_keyboard_is_enough(show):
 
 def test_the_command_can_be_copied(show):
     page = show(RUN)
-    page.get_by_role("button", name="Copy").click()
+    page.get_by_role("button", name="Copy", exact=True).click()
     expect(page.locator(".command button")).to_have_text("Copied")
     page.press("#search", "ControlOrMeta+v")
     expect(page.locator("#search")).to_have_value(FAILURE.command)
@@ -191,13 +156,16 @@ def test_the_theme_follows_the_system_until_switched(show):
     assert page.evaluate(background) == light
 
 
-def test_a_long_source_keeps_its_marked_line_in_view(show):
+def test_every_marked_line_of_a_long_source_is_in_view_at_once(show):
     source = "".join(f"line {number}\n" for number in range(1, 5001))
-    page = show(Run([replace(DIVERGED, failure=Failure("wrong", "fix", source=source, lines=[4000]))]))
-    assert (texts(page, "mark.line"), page.get_attribute("mark.line", "data-line")) == (["line 4000"], "4000")
-    assert texts(page, ".gap") == ["3,249 lines left out", "251 lines left out"]
+    page = show(Run([replace(DIVERGED, failure=Failure("wrong", "fix", source=source, lines=[30, 4000]))]))
+    assert texts(page, "mark.line") == ["line 30", "line 4000"]
+    assert texts(page, "div.gap") == ["3,219 lines left out", "625 lines left out"]
     page.locator(".listing").scroll_into_view_if_needed()
-    expect(page.locator("mark.line")).to_be_in_viewport()
+    for number in (30, 4000):
+        expect(page.locator(f"mark[data-line='{number}']")).to_be_in_viewport()
+    page.get_by_role("button", name="Show 25 lines").click()
+    assert texts(page, ".line")[:2] == ["line 1", "line 2"]
 
 
 def test_what_the_budget_left_out_is_said(show, monkeypatch):
@@ -225,22 +193,29 @@ def test_sparse_records_render(show, record):
     assert page.inner_text(".facts").endswith(f"exit code {record.exit_code}")
 
 
-@pytest.mark.parametrize("kind", ["run", "campaign"])
+@pytest.mark.parametrize("kind", ["run", "campaign", "comparison"])
 def test_markup_and_control_characters_stay_text(show, kind):
     markup = "\"'><u>&lt;</script><!--<script>{{ 7 }}"
     text, shown = f"{markup}\x1b\x00\u202e\udc80", rf"{markup}\x1b\x00\u202e\udc80"
     diff = Diff(text, text, 1, 1, [Word(0, text, text, text, text, 0, 1, text)], text, LANES)
     failure = Failure(text, text, text, text, text, [diff], Blame(text, text, False, {text: text}), text, [1], text)
+    diff.matrix = Matrix(2, 2, text, [0, 0], [0, 0], [1, 1], ["90", "00"])
+    failure.source_file = text
+    failure.excerpts = [Excerpt(text, 7, text, [7])]
+    failure.moments = [Moment(side, text, text, text, True) for side in (0, 1)]
     result = Result(text, text, Status.DIVERGED, telemetry={text: 1}, failure=failure)
     toolchains = {text: Toolchain(*[text] * 7)}
+    finding = Finding(0, result, 1, 1, case_file=text, reproducer=text, case_text=markup, data_files={text: "AA=="})
     records = {
         "run": Run([result, replace(result, known=text)], toolchains, fault=text, started=text, notes=[text]),
-        "campaign": Campaign(1, 1, 0, [Finding(0, result, 1, 1, case_file=text, reproducer=text)], toolchains),
+        "campaign": Campaign(1, 1, 0, findings=[finding], toolchains=toolchains),
     }
+    records["comparison"] = compare(Run([replace(result, status=Status.CRASHED)], fault=text), records["run"])
     page = show(records[kind])
     open_everything(page)
+    assert set(texts(page, "#toolchains tbody th, #versions tbody th")) == {shown}
     assert (page.locator("u").count(), page.locator("script").count()) == (0, 2)
-    for selector in ("#toolchains tbody th", ".case > code", ".title > b", ".line", ".command code", ".blame b"):
+    for selector in (".case > code", ".title > b", ".line", ".command code", ".blame b", ".actor", ".deed > b"):
         assert set(texts(page, selector)) == {shown}
     assert not set("\x1b\x00\u202e\ufffd") & set(page.content())
 
@@ -252,3 +227,94 @@ def test_an_unsafe_kernel_shows_each_hazard_and_its_wrong_values(show):
     expect(page.locator(".badge.failed").first).to_have_text("unsafe")
     expect(page.locator(".details").first.locator(".fix")).to_have_text(["Fix: guard b.", "Fix: Assemble at -O0."])
     expect(page.locator(".hazard").first).to_have_text("race on aKnown: ticket 12")
+
+
+def opened(page):
+    return texts(page, "details[open] > summary :is(.case, .muted) > code")
+
+
+def test_the_filter_by_status(show):
+    page = show(RUN)
+    page.select_option("#status", "diverged")
+    assert listed(page) == ["ints/max", "ints/max", "ints/mulhi"]
+
+
+def test_search_filters_and_the_open_case_survive_reload_and_back(show):
+    page = show(RUN)
+    page.locator("#search").press_sequentially("ints")
+    page.select_option("#backend", "nvrtc")
+    page.click("#rows summary:has-text('ints/slow')")
+    page.get_by_role("link", name="Known failures").click()
+    page.reload()
+    assert (page.input_value("#search"), listed(page)) == ("ints", ["ints/max", "ints/slow"])
+    expect(page.locator("#rows .fix")).to_be_in_viewport()
+    page.go_back()
+    expect(page.locator("#rows details[open]")).to_have_count(0)
+    page.go_back()
+    expect(page.locator("#matches")).to_have_text("4 of 65")
+    page.go_back()
+    expect(page.locator("#matches")).to_have_text("65 of 65")
+    page.go_forward()
+    expect(page.locator("#search")).to_have_value("ints")
+
+
+def test_a_failure_has_a_link_even_far_down_a_long_list(show):
+    names = [f"s/a&b=#[n={number}] é+%" for number in range(80)]
+    page = show(Run([replace(DIVERGED, id=name) for name in names]))
+    page.fill("#search", "n=71]")
+    page.click("#rows summary")
+    link = page.get_attribute("#rows a.link", "href")
+    page.goto("about:blank")
+    page.goto(link)
+    assert opened(page) == [names[0], names[71]]
+    expect(page.locator(".linked .fix")).to_be_in_viewport()
+    page.goto(link.replace("71", "99"))
+    expect(page.locator("#absent")).to_contain_text("[n=99] é+% on ptx-O3, which this report does not have")
+
+
+def test_copy_works_on_plain_http_or_says_what_to_press(show):
+    page = show(RUN, on_plain_http=True)
+    assert page.evaluate("navigator.clipboard") is None
+    page.click(".command button")
+    expect(page.locator(".command button")).to_have_text("Copied")
+    page.press("#search", "ControlOrMeta+v")
+    expect(page.locator("#search")).to_have_value(FAILURE.command)
+    page.evaluate("document.execCommand = () => false")
+    page.click(".command button")
+    expect(page.locator(".command button")).to_contain_text("Press ")
+    assert page.evaluate("String(getSelection())") == FAILURE.command
+
+
+def test_a_comparison_has_its_own_verdict_versions_and_sections(show):
+    def wrong(name, digest, **fields):
+        return Result(name, "ptx-O3", Status.DIVERGED, failure=Failure(f"wrong {digest}", "", digest=digest), **fields)
+
+    def right(name):
+        return Result(name, "ptx-O3", Status.PASS)
+
+    before = [right("s/new"), wrong("s/mended", "a"), wrong("s/same", "b"), wrong("s/other", "c"), right("s/fine")]
+    after = [wrong("s/new", "d", known="x"), right("s/mended"), wrong("s/same", "b", known="x"), right("s/fine")]
+    after.append(wrong("s/other", "e", known="x"))
+    runs = [Run(x, {"ptx-O3": Toolchain("ptxas", version)}) for x, version in [(before, "13.0"), (after, "13.5")]]
+    assert runs[1].exit_code == 0
+    page = show(compare(*runs))
+    assert texts(page, "h1") == ["Regressed 1 newly failing, 1 failing differently"]
+    assert page.inner_text(".facts").endswith("exit code 1")
+    assert texts(page, "#versions tbody :is(th, td)") == ["ptx-O3", "version", "13.0", "13.5"]
+    sections = ("newly-failing", "failing-differently", "fixed", "still-failing")
+    assert [texts(page, f"#{x} .title .muted code") for x in sections] == [
+        ["s/new"],
+        ["s/other"],
+        ["s/mended"],
+        ["s/same"],
+    ]
+    assert texts(page, "#fixed .title > b, #failing-differently .fold h3") == ["Before wrong c", "Before: wrong a"]
+    page.select_option("#standing", "still passing")
+    assert listed(page) == ["s/fine"]
+
+
+def test_a_comparison_that_lacks_results_gives_no_verdict(show):
+    page = show(compare(RUN, Run(RUN.results[2:], RUN.toolchains)))
+    assert texts(page, "h1") == ["No verdict The run after lacks 2 results"]
+    page.click("#removed summary")
+    expect(page.locator("#removed .case")).to_have_text(["floats/add[n=0]", "floats/add[n=1]"])

@@ -3,14 +3,33 @@ from xml.etree import ElementTree
 
 import pytest
 
+from lanediff.reports.comparison import compare
 from lanediff.reports.junit import to_junit
 from lanediff.reports.records import Blame, Diff, Failure, Result, Run, Status, Toolchain, Word
 
 PASSED = Result("s/fine", "cpu", Status.PASS)
 
 
-def parsed(run):
-    return ElementTree.fromstring(to_junit(run).encode())
+# Of what lanediff writes, the attributes that Jenkins's junit-10.xsd requires, the others that it allows, and children.
+JENKINS = {
+    "testsuites": ("", "name time tests failures errors", "testsuite"),
+    "testsuite": ("name tests failures errors", "time skipped", "properties testcase"),
+    "properties": ("", "", "property"),
+    "property": ("name value", "", ""),
+    "testcase": ("name", "classname time", "failure error skipped system-out"),
+    "system-out": ("", "", ""),
+    **dict.fromkeys(["failure", "error", "skipped"], ("", "message type", "")),
+}
+
+
+def parsed(record):
+    """Every test also holds its file to Jenkins's rules."""
+    root = ElementTree.fromstring(to_junit(record).encode())
+    for element in root.iter():
+        required, optional, children = (set(names.split()) for names in JENKINS[element.tag])
+        assert required <= element.attrib.keys() <= required | optional
+        assert {child.tag for child in element} <= children
+    return root
 
 
 @pytest.mark.parametrize(
@@ -31,8 +50,8 @@ def test_each_kind_of_result(status, fields, tag, message):
     assert len(passed) == 0
     assert [(child.tag, child.get("message")) for child in case] == [(tag, message)]
     totals = [str(int(tag == each)) for each in ("failure", "error", "skipped")]
-    for element in (root, root[0]):
-        assert [element.get(name) for name in ("tests", "failures", "errors", "skipped")] == ["2", *totals]
+    assert [root[0].get(name) for name in ("tests", "failures", "errors", "skipped")] == ["2", *totals]
+    assert [root.get(name) for name in ("tests", "failures", "errors")] == ["2", *totals[:2]]
 
 
 def test_the_file_is_red_exactly_when_the_run_is():
@@ -74,3 +93,29 @@ def test_markup_and_control_characters_stay_text():
     assert (case.get("name"), case.get("classname"), case[0].text) == (shown, shown, f"{shown}\nFix: {shown}")
     properties = {each.get("name"): each.get("value") for each in root.iter("property")}
     assert properties == {"version": shown, "arch": "sm_90", "shard": "1/1"}
+
+
+def test_a_comparison_is_red_exactly_when_its_exit_code_is():
+    def run(status):
+        return Run([PASSED, Result("s/case", "cpu", status, known="bug")] if status else [PASSED])
+
+    for old, new in product([None, *Status], repeat=2):
+        comparison = compare(run(old), run(new))
+        root = parsed(comparison)
+        assert (root.get("failures") != "0") == (comparison.exit_code == 1)
+        assert (root.get("failures") == root.get("errors") == "0") == (comparison.exit_code == 0)
+
+
+def test_a_comparison_names_each_change_and_the_versions():
+    def run(version, *statuses):
+        results = [Result(name, "cpu", Status(status)) for name, status in zip("abc", statuses, strict=True)]
+        return Run(results, {"cpu": Toolchain(version=version)})
+
+    root = parsed(compare(run("1", "pass", "diverged", "crashed"), run("2", "diverged", "pass", "crashed")))
+    assert [(case[0].tag, case[0].get("message") or case[0].text) for case in root.iter("testcase")] == [
+        ("failure", "newly failing (pass -> diverged)"),
+        ("system-out", "fixed (diverged -> pass)"),
+        ("skipped", "still failing (crashed -> crashed)"),
+    ]
+    properties = {each.get("name"): each.get("value") for each in root.iter("property")}
+    assert (properties["version before"], properties["version"]) == ("1", "2")

@@ -2,28 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from lanediff.reference.launch.authors import NO_WRITER, Authors, Site
 from lanediff.reference.ptx.machine.access import Access
 from lanediff.reference.ptx.machine.events import Observer
-from lanediff.reference.ptx.machine.memory import Region
 from lanediff.reference.ptx.machine.tile import Tile
-from lanediff.reference.ptx.syntax.nodes import Instruction
+from lanediff.reference.ptx.syntax.source_map import SourceMap
 from lanediff.reference.races import Kind
 from lanediff.reference.types import Array
-
-NOBODY = -1
-
-
-@dataclass
-class Written:
-    """By element."""
-
-    lanes: Array  # the last to write it, numbered as users number them
-    sites: Array  # where it did so, as an index into the codes
-    by_several: Array
 
 
 def elements_of(access: Access) -> Array:
@@ -40,33 +27,38 @@ def numbers_of(tile: Tile, lanes: Array) -> Array:
 
 
 class Writers(Observer):
-    def __init__(self) -> None:
-        self.written: dict[str, Written] = {}  # by the name of the buffer
-        self.codes: list[Instruction] = []
-        self._sites: dict[int, int] = {}  # by the id of the instruction
+    """For one launch. `authors`, which goes by the names of buffers, lasts from one to the next."""
+
+    def __init__(self, source_map: SourceMap, authors: dict[str, Authors]) -> None:
+        self.authors = authors
+        self.by_several: dict[str, Array] = {}  # for each element, whether more than one lane wrote it
+        self._source_map = source_map
+        self._sites: dict[int, Site] = {}  # by the id of the instruction
 
     def tile_started(self, tile: Tile) -> None:
+        super().tile_started(tile)
         self._numbers = numbers_of(tile, tile.everyone)
 
     def accessed(self, access: Access) -> None:
-        if access.region.space != "global" or access.operation.kind is Kind.READ:
+        region = access.region
+        if region.space != "global" or access.operation.kind is Kind.READ:
             return
-        if id(access.code) not in self._sites:
-            self._sites[id(access.code)] = len(self.codes)
-            self.codes.append(access.code)
-        written = self._of(access.region)
+        if region.name not in self.by_several:
+            count = len(region.data) // region.element
+            self.authors.setdefault(region.name, Authors(count))
+            self.by_several[region.name] = np.zeros(count, bool)
+        authors = self.authors[region.name]
         elements = elements_of(access)
         lanes = self._numbers[access.lanes][:, None]
-        before = written.lanes[elements]
-        written.lanes[elements] = lanes
-        written.sites[elements] = self._sites[id(access.code)]
-        has_a_rival = (written.lanes[elements] != lanes) | ((before != NOBODY) & (before != lanes))
-        written.by_several[elements[has_a_rival]] = True
+        before = authors.lanes[elements]
+        authors.note(elements, lanes, self._site_of(access))
+        has_a_rival = (authors.lanes[elements] != lanes) | ((before != NO_WRITER) & (before != lanes))
+        self.by_several[region.name][elements[has_a_rival]] = True
 
-    def _of(self, region: Region) -> Written:
-        if region.name not in self.written:
-            count = len(region.data) // region.element
-            self.written[region.name] = Written(
-                np.full(count, NOBODY), np.zeros(count, np.int32), np.zeros(count, bool)
-            )
-        return self.written[region.name]
+    def _site_of(self, access: Access) -> Site:
+        code = access.code
+        if id(code) not in self._sites:
+            shape = self.tile.shape
+            line = self._source_map.line(code)
+            self._sites[id(code)] = Site(shape.group_count, shape.group_size, line, self._source_map.place(code))
+        return self._sites[id(code)]
