@@ -137,7 +137,15 @@ def explain(file: CudaFile, entries: Sequence[str], refusal: Refused) -> InputEr
     detail = MAY_NEED_ANOTHER_GPU if _ANOTHER_GPU in fix else ""
     if path == file.path:
         return InputError(f"{heading}:\n{shown}", fix, file.source.where(line), (line,), detail=detail)
-    return InputError(f"{heading}:\n{shown}", fix, f"{path}:{line}", detail=detail)
+    return InputError(f"{heading}:\n{shown}", fix, f"{_name_of(path, file)}:{line}", detail=detail)
+
+
+def _name_of(header: str, file: CudaFile) -> str:
+    """One that lies in the file's folder is named from where the file is, as the checks name it."""
+    folder = Path(file.path).parent
+    if not Path(header).is_relative_to(folder):
+        return header
+    return str(Path(file.source.file).parent / Path(header).relative_to(folder))
 
 
 def _cause_first(errors: list[Diagnostic]) -> list[Diagnostic]:
@@ -151,7 +159,7 @@ def _shown(file: CudaFile, error: Diagnostic) -> str:
     """With the line as its author wrote it. The compiler's own quotation has the macros expanded."""
     path, line = error.place
     try:
-        source = file.source if path == file.path else read_source(Path(path), path)
+        source = file.source if path == file.path else read_source(Path(path), _name_of(path, file))
     except InputError:
         return f"{error.message} ({path}:{line})"
     return f"{error.message}\n  {source.quote(line)}"
