@@ -1,8 +1,8 @@
 """The PTX interpreter with every check on, on kernels at real sizes, beside commit 2836cb4 and Oclgrind.
 
 Each figure is the processor time of one launch, with compiling left out, and each result is checked against NumPy.
-`--beside` names the Python of an installation of that commit, which gets the same PTX. Oclgrind needs Debian's `oclgrind`, and
-`pip install pyopencl`.
+`--beside` names the Python of an installation of that commit, which gets the same PTX. Oclgrind needs Debian's
+`oclgrind`, and `pip install pyopencl`.
 
     python benchmarks/real_sizes.py [--beside PYTHON] [--oclgrind] [KERNEL ...]
 """
@@ -147,8 +147,12 @@ def measure(runner, folder):
 
 
 def timed(python, runner, folder):
-    environment = {name: value for name, value in os.environ.items() if python == sys.executable or name != "PYTHONPATH"}
-    done = subprocess.run([python, __file__, "--measure", runner, folder], env=environment, stdout=subprocess.PIPE, check=True)
+    environment = {
+        name: value for name, value in os.environ.items() if python == sys.executable or name != "PYTHONPATH"
+    }
+    done = subprocess.run(
+        [python, __file__, "--measure", runner, folder], env=environment, stdout=subprocess.PIPE, check=True
+    )
     seconds, megabytes = done.stdout.split()
     return float(seconds), int(megabytes)
 

@@ -12,7 +12,10 @@ from lanediff.reference.ptx.interpreter import Interpreter, load
 from lanediff.reference.ptx.machine.tile import Shape
 from lanediff.reference.ptx.syntax.parser import parse_ptx
 
-HEAD = 'extern "C" __global__ void {}(int* out) {{ __shared__ alignas(128) int s[256]; int t = threadIdx.x, b = blockIdx.x;'
+HEAD = (
+    'extern "C" __global__ void {}(int* out) {{'
+    " __shared__ alignas(128) int s[256]; int t = threadIdx.x, b = blockIdx.x;"
+)
 WORDS = 512
 
 
@@ -48,11 +51,11 @@ class Family:
     def module(self):
         return parse_ptx(compile_cuda(self.file).ptx)
 
-    def run(self, name, groups=1, lanes=64, blank=False, seconds=30, **shape):
+    def run(self, name, groups=1, lanes=64, blank=False, seconds=30, words=WORDS, **shape):
         entry, first_line = self.entries[name]
         kernel = OwnKernel(entry, (lanes, 1, 1), (), self.file.source, self.file.path)
         interpreter = Interpreter(deadline=time.monotonic() + seconds)
-        out = np.zeros(WORDS, np.int32)
+        out = np.zeros(words, np.int32)
         region = interpreter.memory.add_buffer("out", out.view(np.uint8), 4, blank)
         launch = Shape((groups, 1, 1), (lanes, 1, 1), **shape)
         interpreter.launch(load(self.module, entry, kernel), launch, [region.address.to_bytes(8, "little")])

@@ -17,9 +17,12 @@ namespace cg = cooperative_groups;
 #define INIT(count) ASM("mbarrier.init.shared.b64 [%0], %1;" :: AT(s + 254), "r"(count))
 #define ARRIVE ASM("mbarrier.arrive.shared.b64 _, [%0];" :: AT(s + 254))
 #define EXPECT(bytes) ASM("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" :: AT(s + 254), "r"(bytes))
-#define WAIT(parity) ASM("{ .reg .pred p; L: mbarrier.try_wait.parity.shared.b64 p, [%0], %1; @!p bra L; }" :: AT(s + 254), "r"(parity))
-#define LOAD(part) ASM("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], 128, [%2];" :: AT(s + 32 * part), "l"(out + 256), AT(s + 254))
-#define STORE ASM("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 256; cp.async.bulk.commit_group;" :: "l"(out), AT(s))
+#define WAIT(parity) ASM("{ .reg .pred p; L: mbarrier.try_wait.parity.shared.b64 p, [%0], %1; @!p bra L; }" \
+    :: AT(s + 254), "r"(parity))
+#define LOAD(part) ASM("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], 128, [%2];" \
+    :: AT(s + 32 * part), "l"(out + 256), AT(s + 254))
+#define STORE ASM("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 256; cp.async.bulk.commit_group;" \
+    :: "l"(out), AT(s))
 #define PROXY ASM("fence.proxy.async;" ::)
 #define COPY(to, from) __pipeline_memcpy_async(s + (to), out + (from), 4); __pipeline_commit()
 #define THERE(pointer) (*cg::this_cluster().map_shared_rank(pointer, b ^ 1))
@@ -48,7 +51,8 @@ RIGHT = {
     "libcu++'s barrier and copy": (
         "auto& ready = *(cuda::barrier<cuda::thread_scope_block>*)(s + 254); if (!t) init(&ready, 64);"
         + SEED
-        + "__syncthreads(); cuda::memcpy_async(s + t, out + 256 + t, 4, ready); ready.arrive_and_wait(); out[t] = s[63 - t];",
+        + "__syncthreads(); cuda::memcpy_async(s + t, out + 256 + t, 4, ready); ready.arrive_and_wait(); "
+        "out[t] = s[63 - t];",
         [64, 63],
     ),
     "a grid-wide barrier": (
@@ -56,7 +60,8 @@ RIGHT = {
         [1, 2],
     ),
     "a tile of two warps": (
-        "auto tile = cg::tiled_partition<64>(cg::this_thread_block()); int v = tile.shfl(t + 1, 40); if (!b) out[t] = v;",
+        "auto tile = cg::tiled_partition<64>(cg::this_thread_block()); int v = tile.shfl(t + 1, 40); "
+        "if (!b) out[t] = v;",
         [41, 41],
     ),
     "a neighbour's shared memory": (
@@ -142,7 +147,9 @@ WRONG = {
         "put a `cluster.sync()` between",
     ),
 }
-PRINTING = r'if (t < 2) out[t] = printf("%3d|%-4u|%x|%lld|%.2f|%s|%c|%%\n", t - 1, 7u, 255, -1ll << 40, 0.5 * t, "text", 65);'
+PRINTING = (
+    r'if (t < 2) out[t] = printf("%3d|%-4u|%x|%lld|%.2f|%s|%c|%%\n", t - 1, 7u, 255, -1ll << 40, 0.5 * t, "text", 65);'
+)
 FAMILY = Family({name: row[0] for name, row in (RIGHT | WRONG).items()} | {"printing": PRINTING}, PRELUDE)
 
 

@@ -17,7 +17,9 @@ PRELUDE = r"""
 #define UNLOCK atomicExch(FLAG, 0)
 #define SHAKY(pointer) (*(volatile int*)(pointer))
 __device__ void release(int* p, int v) { asm volatile("st.release.gpu.b32 [%0], %1;" :: "l"(p), "r"(v) : "memory"); }
-__device__ int acquire(int* p) { int v; asm volatile("ld.acquire.gpu.b32 %0, [%1];" : "=r"(v) : "l"(p) : "memory"); return v; }
+__device__ int acquire(int* p) {
+    int v; asm volatile("ld.acquire.gpu.b32 %0, [%1];" : "=r"(v) : "l"(p) : "memory"); return v;
+}
 """
 
 
@@ -74,7 +76,8 @@ LEGAL = {
         [7, 7],
     ),
     "a volatile flag that is tried once before the loop": Legal(
-        "if (t == 0) SHAKY(FLAG) = 3;\nif (t == 40) { int v = SHAKY(FLAG); while (!v) { __nanosleep(1); v = SHAKY(FLAG); } *out = v; }",
+        "if (t == 0) SHAKY(FLAG) = 3;\nif (t == 40) { int v = SHAKY(FLAG); while (!v) { __nanosleep(1); "
+        "v = SHAKY(FLAG); } *out = v; }",
         [3],
     ),
     "volatile data behind a released flag": Legal(
@@ -107,7 +110,11 @@ RACY = {
         2,
     ),
     "a lock with no acquire on one side": Racy(
-        "LOCK; if (b) __threadfence();\nSHAKY(out) = b + 1;\n__threadfence(); UNLOCK;", [2], "the reader needs a fence", 2, 1
+        "LOCK; if (b) __threadfence();\nSHAKY(out) = b + 1;\n__threadfence(); UNLOCK;",
+        [2],
+        "the reader needs a fence",
+        2,
+        1,
     ),
     "narrow atomics across workgroups": Racy("atomicAdd_block(out, t);", [1], "atomic only within one workgroup", 2),
     "volatile data": Racy(
@@ -115,7 +122,9 @@ RACY = {
         [2, 3],
         "`__syncthreads()` between the two accesses; `volatile` does not",
     ),
-    "a volatile store as a release": Racy("s[t] = t;\nSHAKY(s + 64 + t) = 1;\nout[t] = s[63 - t];", [1, 3], "__syncthreads"),
+    "a volatile store as a release": Racy(
+        "s[t] = t;\nSHAKY(s + 64 + t) = 1;\nout[t] = s[63 - t];", [1, 3], "__syncthreads"
+    ),
     "every lane adds one": Racy("out[0] += 1;", [1], "use an atomic"),
     "a shuffle for a barrier": Racy(
         "s[t] = t;\nint v = __shfl_xor_sync(~0u, t, 1);\nout[t] = s[t ^ 1] + v;",
@@ -129,7 +138,8 @@ RACY = {
         "out[t] = t; __syncthreads();\nout[64 + t] = __ldg(out + 63 - t);", [1, 2], "drop the `__ldg`"
     ),
     "atomics of two sizes": Racy(
-        'if (t == 0) atomicAdd((unsigned long long*)out, 1);\nif (t == 40) asm volatile("st.relaxed.gpu.b32 [%0], 1;" :: "l"(out));',
+        "if (t == 0) atomicAdd((unsigned long long*)out, 1);\n"
+        'if (t == 40) asm volatile("st.relaxed.gpu.b32 [%0], 1;" :: "l"(out));',
         [1, 2],
         "8 and 4 bytes",
     ),
@@ -141,7 +151,9 @@ STEADY = {
 }
 UNSTEADY = {
     "tickets": "out[1 + t] = atomicAdd(out, 1);",
-    "a read that a later write could overtake": "if (t == 0) out[1] = acquire(out); __syncwarp(); if (t == 40) atomicAdd(out, 1);",
+    "a read that a later write could overtake": (
+        "if (t == 0) out[1] = acquire(out); __syncwarp(); if (t == 40) atomicAdd(out, 1);"
+    ),
 }
 OTHERS = {"two races": "s[t] = t;\nint x = s[63 - t]; __syncthreads();\nout[t] = x;\nout[64 + t] = out[63 - t];"}
 FAMILY = Family({name: x.body for name, x in (LEGAL | RACY).items()} | STEADY | UNSTEADY | OTHERS, PRELUDE)

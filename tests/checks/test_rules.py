@@ -20,7 +20,8 @@ WRONG = {
         "wait at different places",
     ),
     "one more barrier in some warps": (
-        "s[t] = t; __syncthreads(); int v = s[63 - t];\nif (t < 32) { v += s[t + 32]; __syncthreads(); out[64 + t] = v; }\n"
+        "s[t] = t; __syncthreads(); int v = s[63 - t];\n"
+        "if (t < 32) { v += s[t + 32]; __syncthreads(); out[64 + t] = v; }\n"
         "__syncthreads(); out[t] = v;",
         [[2, 3]],
         "move the barrier at line 2 out of its branch",
@@ -31,12 +32,14 @@ WRONG = {
         "skip a barrier and work on",
     ),
     "a barrier in a loop that some leave early": (
-        "int sum = 0; for (int i = t; i < 100 + out[500]; i += 64) { sum += out[200 + i]; __syncthreads(); }\nout[t] = sum;",
+        "int sum = 0; for (int i = t; i < 100 + out[500]; i += 64) { sum += out[200 + i]; __syncthreads(); }\n"
+        "out[t] = sum;",
         [[1, 2]],
         "skip a barrier and work on",
     ),
     "a variable that is not aligned enough": (
-        "__shared__ int first, rest[256]; if (!t) first = out[500]; for (int j = 0; j < 4; ++j) rest[t + 64 * j] = j; __syncthreads();\n"
+        "__shared__ int first, rest[256]; if (!t) first = out[500]; for (int j = 0; j < 4; "
+        "++j) rest[t + 64 * j] = j; __syncthreads();\n"
         "int4 v = ((int4*)rest)[t]; out[t] = v.x + v.y + v.z + v.w + first;",
         [[2]],
         "declare `rest` with `alignas(16)`",
@@ -49,7 +52,8 @@ WRONG = {
         "s is read where nothing has written it",
     ),
     "a mask that leaves an unwritten bit": (
-        "if (t < 5) ((char*)s)[t] = 1; __syncthreads();\nif (t == 1) { int word = ((volatile int*)s)[t];\nout[t] = word & 0x1ff; }",
+        "if (t < 5) ((char*)s)[t] = 1; __syncthreads();\nif (t == 1) { int word = ((volatile int*)s)[t];\n"
+        "out[t] = word & 0x1ff; }",
         [[2, 3]],
         "nothing has written it",
     ),
@@ -67,7 +71,8 @@ RIGHT = {
         [7, 7],
     ),
     "unwritten bytes that are masked off": (
-        "if (t < 5) ((char*)s)[t] = 3; __syncthreads();\nif (t < 2) out[t] = __popc(((volatile int*)s)[t] & (t ? 0xff : -1));",
+        "if (t < 5) ((char*)s)[t] = 3; __syncthreads();\n"
+        "if (t < 2) out[t] = __popc(((volatile int*)s)[t] & (t ? 0xff : -1));",
         [8, 2],
     ),
     "unwritten bytes that are shifted out": (
@@ -81,7 +86,9 @@ RIGHT = {
 }
 OTHERS = {
     "one bit-field of an output": "((Flags*)out)[t].high = t;",
-    "a bit-field of an output, and then its neighbour": "volatile Flags* f = (Flags*)out + t; f->high = t;\nout[64 + t] = f->low;",
+    "a bit-field of an output, and then its neighbour": (
+        "volatile Flags* f = (Flags*)out + t; f->high = t;\nout[64 + t] = f->low;"
+    ),
     "endless": "int sum = 0;\nwhile (t >= 8 && !*(volatile int*)(out + 500)) sum += t;\nout[t] = sum;",
 }
 FAMILY = Family({name: row[0] for name, row in (WRONG | RIGHT).items()} | OTHERS, PRELUDE)
@@ -113,7 +120,9 @@ def test_a_store_to_one_bit_field_leaves_the_others_unwritten():
 @pytest.mark.toolchain
 @pytest.mark.provokes("timeout")
 def test_a_timeout_names_the_loop_and_its_lanes():
-    with pytest.raises(Timeout, match=r"lanes, from lane \d+ to lane \d+, last went round the loop at k\.cu:\d+: while"):
+    with pytest.raises(
+        Timeout, match=r"lanes, from lane \d+ to lane \d+, last went round the loop at k\.cu:\d+: while"
+    ):
         FAMILY.run("endless", seconds=0.05)
 
 
@@ -124,7 +133,9 @@ def launch(directives="", declarations="", body="", target="sm_90", groups=(1, 1
     interpreter = Interpreter()
     out = np.zeros(2, np.uint32)
     region = interpreter.memory.add_buffer("out", out.view(np.uint8), 4)
-    interpreter.launch(load(parse_ptx(text), "k"), Shape(groups, workgroup, **shape), [region.address.to_bytes(8, "little")])
+    interpreter.launch(
+        load(parse_ptx(text), "k"), Shape(groups, workgroup, **shape), [region.address.to_bytes(8, "little")]
+    )
     assert not interpreter.hazards
     return out.tolist()
 
@@ -160,14 +171,22 @@ def test_a_launch_is_refused_just_past_what_a_gpu_takes(refused, mended, words):
 @pytest.mark.parametrize(
     ("declarations", "body", "words"),
     [
-        (".const .u32 x = 77; .const .u64 at = x;", "ld.const.u64 p, [at]; ld.const.u32 a, [p]; st.u32 [out], a;", [77, 0]),
+        (
+            ".const .u32 x = 77; .const .u64 at = x;",
+            "ld.const.u64 p, [at]; ld.const.u32 a, [p]; st.u32 [out], a;",
+            [77, 0],
+        ),
         (
             ".const .u32 x[2] = {1, 78}; .const .u64 at = generic(x) + 4;",
             "ld.const.u64 p, [at]; ld.u32 a, [p]; st.u32 [out], a;",
             [78, 0],
         ),
         ("", "mov.u32 a, 41; st.global.u32 [out], a + 1;", [42, 0]),
-        ("", ".reg .v2 .u32 v; mov.u32 a, 5; mov.v2.u32 v, {a, 9}; mov.v2.u32 v, {v.g, v.x}; st.v2.u32 [out], v;", [9, 5]),
+        (
+            "",
+            ".reg .v2 .u32 v; mov.u32 a, 5; mov.v2.u32 v, {a, 9}; mov.v2.u32 v, {v.g, v.x}; st.v2.u32 [out], v;",
+            [9, 5],
+        ),
         (
             ".func (.reg .u32 r) sum(.reg .v2 .u32 v) { add.u32 r, v.x, v.y; ret; }",
             ".reg .v2 .u32 v; mov.v2.u32 v, {3, 4}; call (a), sum, (v); st.u32 [out], a;",

@@ -24,7 +24,13 @@ REMOVALS = [
     ("attention", "commit_copies();", 0, ["fill(queries", "load_tiles(a"], "pending"),
     ("attention", "commit_copies();", 1, ["fill(keys[(step", "load_tiles(b"], "pending"),
     ("gemm-wgmma", "__syncthreads();", 0, ["init(&s.empty", "wait(&s.empty"], "data race"),
-    ("gemm-wgmma", "wait(&s.empty[stage], step / STAGES % 2 ^ 1);", 0, ["init(&s.full", "arrive_expecting("], "wait for each"),
+    (
+        "gemm-wgmma",
+        "wait(&s.empty[stage], step / STAGES % 2 ^ 1);",
+        0,
+        ["init(&s.full", "arrive_expecting("],
+        "wait for each",
+    ),
     ("gemm-wgmma", "arrive_expecting(&s.full[stage], sizeof s.a[0] + sizeof s.b[0]);", 0, ["wait(&s.full"], "deadlock"),
     ("gemm-wgmma", "wait(&s.full[stage], step / STAGES % 2);", 0, ["load_box(s.a", PRODUCT], "data race"),
     ("gemm-wgmma", 'ASM("wgmma.fence.sync.aligned;" ::);', 0, [PRODUCT], "no `wgmma.fence`"),
@@ -64,7 +70,10 @@ def lines_of_calls(hazard, file, source):
 
 @pytest.mark.parametrize(
     ("name", "statement", "which", "lines", "words"),
-    [pytest.param(*row, id=f"{row[0]}: {row[1][:32]}", marks=[pytest.mark.full] if n % 6 else []) for n, row in enumerate(REMOVALS, 1)],
+    [
+        pytest.param(*row, id=f"{row[0]}: {row[1][:32]}", marks=[pytest.mark.full] if n % 6 else [])
+        for n, row in enumerate(REMOVALS, 1)
+    ],
 )
 def test_a_removed_wait_is_reported_at_its_lines(tmp_path, name, statement, which, lines, words):
     folder = shutil.copytree(EXAMPLES, tmp_path / "hopper")

@@ -9,6 +9,7 @@ import yaml
 
 import lanediff
 from lanediff.reference.errors import Unsupported
+from lanediff.reference.ptx.isa import rounding
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "kernels"
 SWEEP = EXAMPLES / "instructions.yaml"
@@ -108,3 +109,18 @@ def test_forty_lanes_update_one_word(lanes, update, start, operand, end):
 def test_a_form_it_lacks_is_named_and_never_guessed(lanes, form):
     with pytest.raises(Unsupported, match=f"does not have `{form}`"):
         lanes(f"{form} r32, a32, b32;", [1])
+
+
+@pytest.mark.parametrize(("kind", "mode"), [("f4", "rz"), ("f4", "rm"), ("f4", "rp"), ("f4", "rn"), ("f8", "rn")])
+def test_the_quick_fused_products_equal_the_slow_exact_one(kind, mode):
+    random = np.random.default_rng(0)
+    bits = np.finfo(kind).nmant + 1
+    any_bits = random.integers(0, 256, (3, 2000 * np.dtype(kind).itemsize), np.uint8).view(kind)
+    near_one = (1 + random.integers(-3, 4, (3, 4000)) * 2.0 ** -random.integers(bits // 3, bits + 1, (3, 4000))).astype(
+        kind
+    )
+    near_one[2] *= random.choice([0, -1, 1, 2.0**-bits, -(2.0**-bits), 2.0**bits, -(4.0**-bits)], 4000)
+    a, b, c = np.hstack([any_bits, near_one])
+    with np.errstate(all="ignore"):
+        quick, slow = (np.nan_to_num(how(a, b, c, mode), nan=7) for how in (rounding.fused, rounding._fused))
+    assert quick.tobytes() == slow.tobytes()

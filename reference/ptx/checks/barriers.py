@@ -20,6 +20,7 @@ from lanediff.reference.types import Array
 from .findings import Findings
 
 NO_WORK = -1
+MAX_RECENT = 64
 SKIP_FIX = "move the barrier out of the branch, so that every lane reaches it; or let the others return before it."
 
 
@@ -35,6 +36,8 @@ class Barriers(Observer):
     def tile_started(self, tile: Tile) -> None:
         self.tile = tile
         self._last_write = np.full(tile.size, NO_WORK, np.int32)  # each lane's, since its last barrier
+        self._is_noted = False
+        self._recent: list[tuple[int, Array]] = []  # writes that are not noted there yet, and mostly need never be
 
     def breached(self, breach: Breach) -> None:
         lines = [f"{deed} at {self._findings.quote(code)}" for deed, code in breach.places]
@@ -48,13 +51,26 @@ class Barriers(Observer):
             if id(access.code) not in self._numbers:
                 self._numbers[id(access.code)] = len(self._writes)
                 self._writes.append(access.code)
-            self._last_write[access.lanes] = self._numbers[id(access.code)]
+            self._recent.append((self._numbers[id(access.code)], access.lanes))
+            if len(self._recent) > MAX_RECENT:
+                self._note_recent()
+
+    def _note_recent(self) -> None:
+        for number, lanes in self._recent:
+            self._last_write[lanes] = number
+        self._is_noted |= bool(self._recent)
+        self._recent.clear()
 
     def passed_barrier(self, groups: Array) -> None:
-        if self._writes:
+        if len(groups) == self.tile.groups:
+            self._recent.clear()
+        self._note_recent()
+        if self._is_noted:
             self._last_write.reshape(self.tile.groups, -1)[groups] = NO_WORK
+            self._is_noted = len(groups) < self.tile.groups
 
     def gathered(self, lanes: Array, blocks: Array) -> None:
+        self._note_recent()
         groups = self.tile.group[lanes]
         if blocks.min() != blocks.max():
             self._require_one_place(lanes, blocks, np.searchsorted(groups, groups))

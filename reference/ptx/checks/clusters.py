@@ -54,7 +54,7 @@ class Clusters(Observer):
         if access.operation.channel is Channel.LANE and not access.is_for_a_copy:
             stamps = self._ordering.stamps
             rest = self._ordering.time_of_access() << stamps.time_shift | stamps.site_of(access.code)
-            visit = stamps.placed_actors(access)[abroad] | rest, self._arrivals[lanes]
+            visit = stamps.placed_actors(access)()[abroad] | rest, self._arrivals[lanes]
             self._visits[:, groups % tile.shape.cluster_size, lanes] = visit
 
     def tile_finished(self) -> None:

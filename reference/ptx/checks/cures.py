@@ -238,7 +238,8 @@ RULES = (
     _too_narrow,
     _not_acquired,
     _not_released,
-    _same_store, _lost_update,
+    _same_store,
+    _lost_update,
     _far_apart,
     _lost_arrival,
 )

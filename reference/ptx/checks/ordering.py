@@ -37,6 +37,7 @@ class Ordering(Observer):
         self.now = 1
         self.last_handover = 0  # when any lane last let others know what it had done
         self._cluster_size = grid.shape.cluster_size
+        self._rows = np.zeros((0, 0), np.int64)
         self._is_stamped = False  # whether any access has the present time
         # For each workgroup: nothing outside it can tell apart what its lanes did before this time.
         self._quiet_until = np.zeros(grid.shape.group_count, np.int64)
@@ -44,12 +45,23 @@ class Ordering(Observer):
     def tile_started(self, tile: Tile) -> None:
         self.tile = tile
         self.stamps.start(tile)
-        self.known = np.zeros((TIME, tile.size), np.int64)
-        self._settled = np.zeros(tile.size, np.int64)  # each lane's COPIED at its workgroup's last barrier
+        if self._rows.shape[1] != tile.size:
+            self._rows = np.empty((TIME + 1, tile.size), np.int64)
+        self._rows.fill(0)  # which is quicker than fresh pages
+        self._common_floor = 0  # of all lanes, if the rows have yet to be told
+        self._settled = self._rows[TIME]  # each lane's COPIED at its workgroup's last barrier
         self._has_spoken = np.zeros(tile.groups, bool)
         self._has_met = False
         self.has_views = False
         self.has_copies = False
+
+    @property
+    def known(self) -> Array:
+        """A column for each lane."""
+        if self._common_floor:
+            self._rows[FLOOR] = self._common_floor
+            self._common_floor = 0
+        return self._rows[:TIME]
 
     def tile_finished(self) -> None:
         self._quiet_until[self.tile.first_group + np.flatnonzero(~self._has_spoken)] = FOR_EVER
@@ -77,7 +89,10 @@ class Ordering(Observer):
             self._share_copies(lanes, tile.group[lanes])
             self._settled[lanes] = self.known[COPIED, lanes]
             self.known[VIEW, lanes] = self.graph.pooled(self.known[VIEW, lanes], tile.group[lanes])
-        self.known[FLOOR].reshape(tile.groups, -1)[slice(None) if is_everyone else groups] = now
+        if is_everyone:
+            self._common_floor = now
+        else:
+            self.known[FLOOR].reshape(tile.groups, -1)[groups] = now
         self._quiet_until[tile.first_group + groups[~self._has_spoken[groups]]] = now
 
     def synced_warps(self, lanes: Array, masks: Array) -> None:

@@ -68,7 +68,7 @@ class Proxies(Observer):
             self._writes[access.region] = zero_stamps(len(access.region.data) // CELL + 1)
         site = stamps.site_of(access.code)
         self._manners.setdefault(site, Manner.of(access.operation))
-        own = stamps.placed_actors(access) | self._ordering.time_of_access() << stamps.time_shift | site
+        own = stamps.placed_actors(access)() | self._ordering.time_of_access() << stamps.time_shift | site
         self._writes[access.region][self._cells(access)] = own[:, None]
 
     def _check(self, access: Access, writes: Array) -> None:

@@ -24,7 +24,7 @@ from lanediff.reference.types import Array
 
 from .handoffs import Handoffs
 from .manners import Manner, is_volatile_data, tolerance
-from .ordering import FLOOR, VIEW, Ordering
+from .ordering import VIEW, Ordering
 from .race_reports import RaceReports
 from .shadow import Layer, Shadow, cells_of, for_each_cell
 
@@ -96,12 +96,10 @@ class Races(Observer):
     def tile_started(self, tile: Tile) -> None:
         self.tile = tile
         self._shadows = {region: shadow for region, shadow in self._shadows.items() if region.space == "global"}
-        self._last_shared = np.zeros(tile.groups, np.int64)  # when each workgroup last used shared memory
 
     def passed_barrier(self, groups: Array) -> None:
-        """Once every workgroup has passed one since it last used shared memory, none of that can race any more."""
-        floors = self._ordering.known[FLOOR, :: self.tile.slots]
-        if self._grid.maps_addresses or (floors <= self._last_shared)[self._last_shared > 0].any():
+        """Once every workgroup has passed one, nothing that its lanes did to shared memory can race any more."""
+        if self._grid.maps_addresses or len(groups) < self.tile.groups:
             return
         for region, shadow in self._shadows.items():
             if region.space == "shared":
@@ -122,8 +120,8 @@ class Races(Observer):
         conflicting = [x for x in shadow.layers.values() if (manner.writes or x.manner.writes) and x.is_near(access)]
         for layer in conflicting:
             self._check_against(layer, later)
-        if manner.kind is Kind.WRITE and (manner.is_volatile or not manner.is_strong):
-            for layer in conflicting:
+        if self._keeps_logs and manner.kind is Kind.WRITE and (manner.is_volatile or not manner.is_strong):
+            for layer in (layer for layer in conflicting if layer.has_log):
                 layer.forget(later.cells)
         self._record(later)
 
@@ -144,11 +142,11 @@ class Races(Observer):
         rest = time << self._stamps.time_shift | self._stamps.site_of(access.code)
         layer = shadow.layer(later.manner)
         layer.add(access, actors, rest)
-        if access.region.space == "shared":
-            self._last_shared[slice(None) if access.lanes is self.tile.everyone else access.spread.groups] = time
         if later.manner.writes:
             shadow.is_written = True
-            self._check_simultaneous(layer, later, for_each_cell(actors | rest, access, shadow.cell))
+            if later.manner.is_strong or not access.is_rising:
+                layer.record_listed()
+                self._check_simultaneous(layer, later, for_each_cell(actors() | rest, access, shadow.cell))
         elif len(layer.listed) == READS_BEFORE_ASKING and not shadow.is_written:
             self._stop_watching_if_never_written(access.region)
 
@@ -163,7 +161,10 @@ class Races(Observer):
         has_rivals = allowed is not Scope.NONE and _order_matters(layer.manner, later.manner)
         if allowed is Scope.GPU and not has_rivals:
             return
-        layer.settle(later.access)
+        are_in_program_order = layer.manner.channel is later.manner.channel is Channel.LANE
+        layer.settle(later.access, is_ordered_with_its_own=are_in_program_order and not is_stale)
+        if not layer.has_records_near(later.access):
+            return
         if has_rivals:
             self._mark_rivals(layer, later)
         for at, earlier in layer.earlier(later.cells, later.lanes) if allowed is not Scope.GPU else ():
@@ -225,7 +226,7 @@ class Races(Observer):
         is_flag = np.zeros(len(cells), bool)
         for layer in later.shadow.layers.values():
             if layer.manner.waits:
-                layer.settle(later.access)
+                layer.settle(later.access, is_ordered_with_its_own=False)
                 is_flag |= layer.latest(cells) != 0
         return is_flag
 
@@ -237,7 +238,7 @@ class Races(Observer):
         written = time_of(suspects.earlier)
         is_observed = np.zeros(len(cells), bool)
         for layer in (layer for layer in later.shadow.layers.values() if layer.manner.observes):
-            layer.settle(later.access)
+            layer.settle(later.access, is_ordered_with_its_own=False)
             for at, reads in layer.earlier(cells, lanes):
                 left = np.flatnonzero((reads != 0) & ~is_observed[slice(None) if at is None else at])
                 places = left if at is None else at[left]

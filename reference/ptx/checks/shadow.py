@@ -6,12 +6,12 @@ Accesses of one manner make a layer. A layer has the latest access to each cell,
   and by another workgroup. Whoever races with any access races with the latest or with one of these.
 - Otherwise any subset of them may be ordered before a later access, and all are kept in a log.
 
-A read is only listed at first. Most are never followed by a write nearby before a barrier makes them harmless.
+An access is only listed at first. Most are never followed by another nearby before a barrier makes them harmless.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -20,13 +20,16 @@ from lanediff.reference.launch.sparse import MAPPED_FROM_BYTES, lazy_zeros
 from lanediff.reference.ptx.isa.forms import Value
 from lanediff.reference.ptx.machine.access import Access
 from lanediff.reference.ptx.machine.memory import WIDEST_ACCESS, Region
+from lanediff.reference.ptx.machine.spreads import Overlap
+from lanediff.reference.ptx.machine.tile import Tile
 from lanediff.reference.types import Array
 
 from .manners import Manner
 from .ordering import Ordering
 
 MAX_LISTED_SPREADS = 128
-MAX_LISTED_READS = 4096
+MAX_LISTED = 4096
+MAX_NEAR = 16  # listed accesses that are worth comparing with a later one, each by itself
 MAX_PAIRS = 1 << 20  # of a later access and an earlier one, to look at in one go
 
 
@@ -116,8 +119,9 @@ class Log:
 
 class _Listed(NamedTuple):
     access: Access
-    actors: Value
+    actors: Callable[[], Value]
     rest: int  # of its stamps
+    tile: Tile
 
 
 class Layer:
@@ -125,9 +129,11 @@ class Layer:
         self.manner = manner
         self.start = len(shadow.region.data)  # all its accesses lie between these, in each copy of the region
         self.stop = 0
+        self._recorded_start = self.start  # the same for those that are no longer only listed
+        self._recorded_stop = 0
         self.listed: list[_Listed] = []
         self._shadow = shadow
-        self._spreads: set[int] = set()  # of the listed reads
+        self._spreads: set[int] = set()  # of those that are listed
         self._latest: Array | None = None
         self._witnesses: dict[int, Array] = {}  # by distance
         self._log: Log | None = None
@@ -136,24 +142,39 @@ class Layer:
     def is_near(self, access: Access) -> bool:
         return self.start < access.stop and access.start < self.stop
 
-    def add(self, access: Access, actors: Value, rest: int) -> None:
+    def add(self, access: Access, actors: Callable[[], Value], rest: int) -> None:
         self.start = min(self.start, access.start)
         self.stop = max(self.stop, access.stop)
-        self.listed.append(_Listed(access, actors, rest))
+        self.listed.append(_Listed(access, actors, rest, self._shadow.ordering.tile))
         self._spreads.add(id(access.spread))
-        if self.manner.writes or len(self._spreads) > MAX_LISTED_SPREADS or len(self.listed) > MAX_LISTED_READS:
-            self._record_listed()
+        if len(self._spreads) > MAX_LISTED_SPREADS or len(self.listed) > MAX_LISTED:
+            self.record_listed()
 
-    def settle(self, near: Access) -> None:
-        """Records the listed reads, if any could be where this access is."""
-        if any(x.access.start < near.stop and near.start < x.access.stop for x in self.listed):
-            self._record_listed()
+    def settle(self, later: Access, is_ordered_with_its_own: bool) -> None:
+        """Records the listed accesses, unless it is plain that none of them races with this one."""
+        near = [x for x in self.listed if x.access.start < later.stop and later.start < x.access.stop]
+        tile = self._shadow.ordering.tile
+        for listed in near:
+            overlap = listed.access.overlap(later) if len(near) <= MAX_NEAR else Overlap.ANY
+            is_own = overlap is Overlap.OWN and is_ordered_with_its_own and listed.tile is tile
+            if overlap is not Overlap.NONE and not is_own:
+                self.record_listed()
+                return
 
-    def _record_listed(self) -> None:
+    def has_records_near(self, access: Access) -> bool:
+        return self._recorded_start < access.stop and access.start < self._recorded_stop
+
+    @property
+    def has_log(self) -> bool:
+        return self._log is not None
+
+    def record_listed(self) -> None:
         cell = self._shadow.cell
-        for access, actors, rest in self.listed:
+        for access, actors, rest, _ in self.listed:
+            self._recorded_start = min(self._recorded_start, access.start)
+            self._recorded_stop = max(self._recorded_stop, access.stop)
             cells = cells_of(access, cell)
-            stamps = for_each_cell(actors | rest, access, cell)
+            stamps = for_each_cell(actors() | rest, access, cell)
             if access.turns is not None:  # so that the last in turn is the latest
                 order = (access.turns[:, None] * (access.size // cell) + np.arange(access.size // cell)).ravel()
                 cells = cells[order]

@@ -6,6 +6,10 @@ actors says how far apart they are.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
+import numpy as np
+
 from lanediff.reference.ptx.isa.forms import Value
 from lanediff.reference.ptx.isa.meanings import WARP, WARPGROUP, Channel
 from lanediff.reference.ptx.machine.access import Access
@@ -30,14 +34,15 @@ class Stamps:
         self.time_shift = self.site_bits + self.group_shift + (grid.shape.group_count - 1).bit_length()
         self.last_time = (1 << max(STAMP_BITS - self.time_shift, 0)) - 1
         self.actor_field = (1 << self.time_shift) - (1 << self.site_bits)
+        self._in_first_tile: Array = np.zeros(0, np.int64)  # the actor of each lane
         self.codes: list[Instruction] = []  # by site
         self._sites: dict[int, int] = {}  # by the identity of each of those
 
     def start(self, tile: Tile) -> None:
+        if tile.size != len(self._in_first_tile):
+            self._in_first_tile = tile.group << self.group_shift | tile.local
         self._first_group = tile.first_group
-        self.actors: Array = (tile.group + tile.first_group) << self.group_shift | tile.local  # of each lane
-        self._everyone = tile.everyone
-        self._placed = self.actors << self.site_bits
+        self.actors: Array = self._in_first_tile + (tile.first_group << self.group_shift)  # of each lane
 
     def site_of(self, code: Instruction) -> int:
         if id(code) not in self._sites:
@@ -56,13 +61,21 @@ class Stamps:
         group, place = divmod(agent, MAX_IN_A_GROUP)
         return (self._first_group + group) << self.group_shift | Channel.SIGNAL << self.lane_bits | place
 
-    def placed_actors(self, access: Access) -> Value:
-        """Who makes it for each lane, shifted to its place in a stamp."""
-        if access.agent is not None:
-            return self.agent(access.agent) << self.site_bits
-        if access.operation.channel is not Channel.LANE:
-            return self.on_channel(self.actors[access.lanes], access.operation.channel) << self.site_bits
-        return self._placed if access.lanes is self._everyone else self._placed[access.lanes]
+    def placed_actors(self, access: Access) -> Callable[[], Value]:
+        """Who makes it for each lane, shifted to its place in a stamp. It is worked out only if it is needed."""
+        in_first_tile = self._in_first_tile
+        first = self._first_group << self.group_shift
+        agent = None if access.agent is None else self.agent(access.agent)
+
+        def placed() -> Value:
+            if agent is not None:
+                return agent << self.site_bits
+            actors = in_first_tile.take(access.lanes) + first
+            if access.operation.channel is not Channel.LANE:
+                actors = self.on_channel(actors, access.operation.channel)
+            return actors << self.site_bits
+
+        return placed
 
     def time(self, stamps: Value) -> Value:
         return stamps >> self.time_shift

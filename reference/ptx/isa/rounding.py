@@ -18,8 +18,9 @@ Exact = tuple[Value, Value]  # the nearest f64, and the residue
 
 MODES = ("rn", "rz", "rm", "rp")
 TO_ODD = "odd"  # toward zero, with the last bit set if anything was lost: safe to round again to fewer bits
-TIE = 0x80000000  # the 29 bits of an f64 that an f32 lacks, at the top of a word
-LEAST_NORMAL = 0x01000000  # the bits of that f32, with the sign shifted out
+KEPT_BITS = np.int64(35)  # of an f64, by an f32
+TIE = -(2**63)  # the other 29 when it lies halfway, at the top of a word
+BEYOND_F32 = np.uint64(2**29 - 1)  # the bits of an f64 that an f32 lacks
 ORDINARY = 2.0**900  # within this and its reciprocal, no error of a product or a sum overflows or underflows
 CANONICAL_NANS: dict[int, Value] = {2: np.uint16(0x7FFF).view(np.float16), 4: np.uint32(0x7FFFFFFF).view(np.float32)}
 SMALLEST_NORMALS = {size: np.finfo(f"f{size}").tiny for size in (2, 4, 8)}
@@ -111,6 +112,8 @@ def fused(a: Value, b: Value, c: Value, mode: str) -> Value:
     """a * b + c, rounded once."""
     if a.itemsize == 4 and mode == "rn":
         return _fused32(a, b, c)
+    if a.itemsize == 4 and mode in MODES and (a.ndim or b.ndim or c.ndim):
+        return _directed32(a, b, c, mode)
     if a.itemsize == 8 and mode == "rn":
         return _fused_doubles(*np.broadcast_arrays(a, b, c))
     return _fused(a, b, c, mode)
@@ -118,17 +121,43 @@ def fused(a: Value, b: Value, c: Value, mode: str) -> Value:
 
 def _fused32(a: Value, b: Value, c: Value) -> Value:
     """Rounding to f64 first matters only if that lands on a tie between two f32s, so only those lanes are redone."""
-    wide = a.astype(np.float64) * b + c
+    wide = a.astype(np.float64)
+    wide *= b.astype(np.float64)
+    wide += c.astype(np.float64)
+    if not wide.ndim:
+        return _fused(a, b, c, "rn")
     result = wide.astype(np.float32)
-    in_doubt = wide.view(np.uint64).astype(np.uint32) << 3 == TIE
-    in_doubt |= (result.view(np.uint32) << 1) - 1 < LEAST_NORMAL  # below it, ties lie elsewhere
+    lost = wide.view(np.int64)
+    lost <<= KEPT_BITS
+    size = abs(result)
+    if _least(lost) != TIE and _least(size) > SMALLEST_NORMALS[4]:
+        return result
+    in_doubt = (lost == TIE) | ((size <= SMALLEST_NORMALS[4]) & (size != 0))  # down there, ties lie elsewhere
     if not np.count_nonzero(in_doubt):
         return result
-    if not result.ndim:
-        return _fused(a, b, c, "rn")
     lanes = np.nonzero(in_doubt)
     a, b, c = (operand[lanes] if operand.ndim else operand for operand in (a, b, c))
     result[lanes] = _fused(a, b, c, "rn")
+    return result
+
+
+def _least(values: Value) -> Value:
+    """NumPy finds its place sooner than its value."""
+    return values.item(values.argmin())
+
+
+def _directed32(a: Value, b: Value, c: Value, mode: str) -> Value:
+    """Rounding to f64 first matters only if that lands on an f32, so those lanes and the extreme ones are redone."""
+    wide = a.astype(np.float64) * b + c
+    bits = wide.view(np.uint64)
+    result = (bits & ~BEYOND_F32).view(np.float64).astype(np.float32)
+    size = abs(result)
+    lanes = np.nonzero((bits & BEYOND_F32 == 0) | ~((size > 2.0**-126) & (size < np.inf)))
+    if mode != "rz":
+        result.view(np.uint32)[...] += np.signbit(result) == (mode == "rm")
+    if len(lanes[0]):
+        a, b, c = (operand[lanes] if operand.ndim else operand for operand in (a, b, c))
+        result[lanes] = _fused(a, b, c, mode)
     return result
 
 
@@ -140,7 +169,7 @@ def _split(value: Value) -> tuple[Value, Value]:
 
 
 def _fused_doubles(a: Value, b: Value, c: Value) -> Value:
-    """As Boldo and Melquiond emulate it: the two errors are added with rounding to odd, which is safe to round again."""
+    """As Boldo and Melquiond emulate it: the two errors are added with rounding to odd, which may be rounded again."""
     product = a * b
     a_high, a_low = _split(a)
     b_high, b_low = _split(b)

@@ -1,8 +1,6 @@
 """One access by many lanes to one region.
 
-A compiler reaches many places from one base register, at constant distances. So an access is a spread, which says how
-the lanes' addresses lie relative to the lowest and is worked out once for the register, and a start. Bounds and
-alignment then take a few scalar sums, and reading the data takes one pass.
+It is a spread and a start, so bounds and alignment take a few scalar sums, and reading the data takes one pass.
 """
 
 from __future__ import annotations
@@ -18,30 +16,11 @@ from lanediff.reference.ptx.isa.meanings import MemoryOperation
 from lanediff.reference.ptx.syntax.nodes import Instruction
 from lanediff.reference.types import Array
 
-from .memory import Owner, Region
+from .memory import Region
+from .spreads import Overlap, Spread
 from .taint import Taint
 
-
-class Spread:
-    __slots__ = ("_indices", "bits", "groups", "lanes", "lowest", "offsets", "reach")
-
-    def __init__(self, addresses: Value, lanes: Array, groups: Array) -> None:
-        self.lanes = lanes  # a lane may be here several times
-        self.groups = groups  # whose shared memory each address is in
-        self.lowest = int(addresses.min())
-        self.offsets = np.subtract(addresses, addresses.dtype.type(self.lowest)).astype(np.int64, copy=False)
-        self.bits = int(np.bitwise_or.reduce(self.offsets, axis=None)) % 2**64
-        self.reach = int(self.offsets.view(np.uint64).max()) if self.bits else 0
-        self._indices: dict[tuple[Region, int], Array] = {}
-
-    def index(self, region: Region, size: int) -> Array:
-        """In words of this size, from the lowest address in the region's first copy."""
-        if (region, size) not in self._indices:
-            index = self.offsets >> size.bit_length() - 1
-            if region.owner is not Owner.LAUNCH:
-                index = index + (self.lanes if region.owner is Owner.LANE else self.groups) * (region.stride // size)
-            self._indices[region, size] = index if index.ndim else np.full(len(self.lanes), index)
-        return self._indices[region, size]
+USES_OF_A_LASTING_SPREAD = 2
 
 
 @cache
@@ -81,7 +60,36 @@ class Access:
 
     def index(self, size: int) -> Array:
         """Where each lane's access starts, among the words of this size in the region's data."""
-        return self.spread.index(self.region, size) + self.start // size
+        index = self.spread.index(self.region, size)
+        return index + self.start // size if self.start else index
+
+    @property
+    def is_rising(self) -> bool:
+        return self.spread.is_rising(self.region, self.size)
+
+    def overlap(self, other: Access) -> Overlap:
+        """In one region. It is ANY unless a closer answer is cheap, or is likely to be wanted again."""
+        own = self.spread.whole
+        others = other.spread.whole
+        if self.size != other.size:
+            return Overlap.ANY
+        if own is others and self.start == other.start:
+            return Overlap.OWN if self.is_rising else Overlap.ANY
+        if min(own.uses, others.uses) < USES_OF_A_LASTING_SPREAD:
+            return Overlap.ANY
+        distance = (other.start - self.start) // self.size
+        if self.is_rising:
+            return own.overlap(others, self.region, self.size, distance)
+        if other.is_rising:
+            return others.overlap(own, self.region, self.size, -distance)
+        return Overlap.ANY
+
+    def _stretch(self, index: Array) -> slice | None:
+        """The same words, if they follow each other."""
+        first = int(index[0])
+        if int(index[-1]) - first == len(index) - 1 and self.is_rising:
+            return slice(first, first + len(index))
+        return None
 
     def _rows(self, array: Array, length: int) -> Array:
         """The region's data or taint from the start on, with an item for each place that could be accessed."""
@@ -90,14 +98,18 @@ class Access:
 
     def take(self, array: Array, length: int) -> Array:
         """A row for each lane, from an array with `length` items for each access."""
-        rows = self._rows(array, length).take(self.spread.index(self.region, self.size))
+        rows = self._rows(array, length)
+        index = self.spread.index(self.region, self.size)
+        stretch = self._stretch(index)
+        rows = rows[stretch].copy() if stretch else rows.take(index)
         return rows.view(array.dtype).reshape(-1, length)
 
     def put(self, array: Array, length: int, values: Value) -> None:
         rows = self._rows(array, length)
         if values.shape[-1:] != (length,) or not values.flags.c_contiguous:
             values = np.broadcast_to(values, (*values.shape[:-1], length)).copy()
-        rows[self.spread.index(self.region, self.size)] = values.view(rows.dtype)[..., 0]
+        index = self.spread.index(self.region, self.size)
+        rows[self._stretch(index) or index] = values.view(rows.dtype)[..., 0]
 
     def read(self, element: int) -> Array:
         """The bits of each lane's elements."""

@@ -11,13 +11,14 @@ from lanediff.reference.ptx.syntax.nodes import Address, Immediate, Instruction,
 from lanediff.reference.races import Kind
 from lanediff.reference.types import Array
 
-from .access import Access, Spread
+from .access import Access
 from .events import Stray, StrayAccess
 from .grid import Grid
 from .memory import Region
 from .operands import reader
 from .program import Program
 from .registers import pick
+from .spreads import Owners, Part, Placed, Spread, place
 from .state import Frame, Machine
 from .taint import Taint, Tainted
 
@@ -36,6 +37,9 @@ class Addressing:
         self._read_base = reader(base, f"u{self._bits}", program.widths)
         self._symbol = address.base if address.base in program.variables else ""
         self._recent: tuple[Grid, Region, int] | None = None
+        self._last_spread: Spread | None = None
+        is_plain = operation.kind is not Kind.UPDATE and not operation.is_mbarrier
+        self._takes_parts = is_plain and operation.space == "shared" and address.base in program.widths
 
     def _base(self, frame: Frame) -> Tainted:
         base, stain = self._read_base(frame)
@@ -53,17 +57,42 @@ class Addressing:
     def accesses(self, frame: Frame, size: int) -> list[Access]:
         """One for each region that the frame's lanes reach."""
         machine = frame.machine
+        if (part := self._part(frame)) and (access := self._whole(machine, part, size, self.address.offset)):
+            return [access]
         base, flags = self._base(frame)
         if not machine.grid.maps_addresses or self.operation.space == "global":
-            known, spread = frame.spreads.get(self.address.base, (None, None))
-            if spread is None or known is not base:
-                spread = Spread(base, frame.lanes, frame.groups)
-                frame.spreads[self.address.base] = base, spread
-            lowest = (spread.lowest + self.address.offset) % 2**self._bits
-            if access := self._whole(machine, spread, lowest, size):
+            placed = self._placed(frame, base)
+            if access := self._whole(machine, placed, size, self.address.offset):
                 access.address_flags = flags
                 return [access]
         return self.at(machine, frame.lanes, frame.spread(self._displaced(base)), size, flags)
+
+    def _placed(self, frame: Frame, base: Value) -> Placed:
+        known, placed = frame.spreads.get(self.address.base, (None, None))
+        if placed is None or known is not base:
+            placed = (
+                frame.repeats.once(self._place, base, frame.owners) if base.ndim else self._place(base, frame.owners)
+            )
+            placed.spread.uses += 1
+            frame.spreads[self.address.base] = base, placed
+        return placed
+
+    def _place(self, base: Value, owners: Owners) -> Placed:
+        placed = place(base, owners, self._last_spread)
+        self._last_spread = placed.spread
+        return placed
+
+    def _part(self, frame: Frame) -> Placed | None:
+        """If all the lanes have used this base register, those of a frame can go by that."""
+        machine = frame.machine
+        name = self.address.base
+        if frame.selection is None or not self._takes_parts or name in frame.values or name not in machine.spreads:
+            return None
+        known, (lowest, whole) = machine.spreads[name]
+        base, stain = machine.registers.whole(name)
+        if known is not base or stain is not None or frame.repeats.is_steady(frame.lanes):
+            return None
+        return Placed(lowest, Part(whole, frame.owners))
 
     def of_some(self, frame: Frame, chosen: Array, size: int) -> list[Access]:
         """The same, if only some lanes give addresses."""
@@ -76,16 +105,16 @@ class Addressing:
         """The same for addresses that an instruction works out from its own."""
         groups, addresses, left = self._in_cluster(machine, lanes, addresses, size)
         if left.all():
-            spread = Spread(addresses, lanes, groups)
-            if access := self._whole(machine, spread, spread.lowest, size):
+            placed = place(addresses, Owners(lanes, machine.tile.slots, groups))
+            if access := self._whole(machine, placed, size):
                 access.address_flags = flags
                 return [access]
         accesses = []
         while left.any():
             chosen = self._first_region(machine, lanes, addresses, size, left)
             if len(chosen):
-                spread = Spread(addresses[chosen], lanes[chosen], groups[chosen])
-                access = self._whole(machine, spread, spread.lowest, size)
+                placed = place(addresses[chosen], Owners(lanes[chosen], machine.tile.slots, groups[chosen]))
+                access = self._whole(machine, placed, size)
                 assert access
                 access.chosen = chosen
                 access.address_flags = pick(flags, chosen)
@@ -96,8 +125,10 @@ class Addressing:
         named = grid.regions.get(self._symbol)
         return (named, named.address) if named else grid.locate(self.operation.space, address)
 
-    def _whole(self, machine: Machine, spread: Spread, lowest: int, size: int) -> Access | None:
+    def _whole(self, machine: Machine, placed: Placed, size: int, displacement: int = 0) -> Access | None:
         """None unless every lane's access is a good one, and to the same region."""
+        spread = placed.spread
+        lowest = (placed.lowest + displacement) % 2**self._bits if displacement else placed.lowest
         grid, region, first = self._recent or (None, None, 0)
         if region is None or grid is not machine.grid or not 0 <= lowest - first < region.size:
             found = self._locate(machine.grid, lowest)

@@ -17,11 +17,12 @@ from lanediff.reference.ptx.isa.rounding import canonical
 from lanediff.reference.types import Array
 
 from . import taint
-from .access import Access, Spread
+from .access import Access
 from .addressing import Addressing
 from .operands import bind
 from .program import Program
 from .registers import pick
+from .spreads import Owners, Spread
 from .state import Frame, Machine, Step
 from .statement import Statement
 from .taint import Taint, Tainted
@@ -88,7 +89,8 @@ def _leave_taint(machine: Machine, access: Access, stain: Taint) -> None:
     if stain is not None and stain.ndim:
         ranking = np.argsort(stain[:, 0], kind="stable")
         spread = access.spread
-        ranked = Spread(pick(spread.offsets, ranking), spread.lanes[ranking], spread.groups[ranking])
+        owners = Owners(spread.lanes[ranking], machine.tile.slots, spread.groups[ranking])
+        ranked = Spread(pick(spread.offsets, ranking), owners)
         access = replace(access, spread=ranked, address_flags=None)
         stain = stain[ranking]
     write_taint(machine, access, access.size, stain)

@@ -33,6 +33,7 @@ class Cohorts:
         warps = machine.tile.size // WARP
         self._random = machine.random
         self._turns = turns
+        self._everyone = machine.tile.everyone
         self._queues: list[dict[int, list[Array]]] = [{} for _ in range(COHORTS)]  # lanes, by their next block
         self._current = 0
         self._cohort_of: Array | None = None
@@ -75,4 +76,8 @@ class Cohorts:
         queue = self._queues[self._current]
         block = min(queue)
         arrivals = queue.pop(block)
-        return block, arrivals[0] if len(arrivals) == 1 else np.sort(np.concatenate(arrivals), kind="stable")
+        if len(arrivals) == 1:
+            return block, arrivals[0]
+        if sum(map(len, arrivals)) == len(self._everyone):
+            return block, self._everyone
+        return block, np.sort(np.concatenate(arrivals), kind="stable")

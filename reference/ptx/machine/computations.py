@@ -38,17 +38,21 @@ def computation_step(statement: Statement, meaning: Computation, program: Progra
         for write, result in zip(writers, results, strict=False):
             write(frame, result, stain)
 
-    if has_several_results or meaning.unspecified or len(readers) > 2:
+    if has_several_results or meaning.unspecified or len(readers) > 3:
         return step
     [write] = writers
     first = readers[0]
+    middle = readers[len(readers) // 2]
     last = readers[-1]
+    is_plain = not meaning.ignores
 
-    # These two do the same with less ado, for most instructions on most runs.
+    # These do the same with less ado, for most instructions on most runs.
     def unary_step(frame: Frame) -> None:
         a, a_taint = first(frame)
         if a_taint is None:
             write(frame, compute(a), own_taint)
+        elif is_plain and _is_mild(a_taint):
+            write(frame, compute(a), taint.merge(own_taint, a_taint))
         else:
             step(frame)
 
@@ -57,10 +61,26 @@ def computation_step(statement: Statement, meaning: Computation, program: Progra
         b, b_taint = last(frame)
         if a_taint is None and b_taint is None:
             write(frame, compute(a, b), own_taint)
+        elif is_plain and _is_mild(a_taint) and _is_mild(b_taint):
+            write(frame, compute(a, b), taint.merge(own_taint, taint.merge(a_taint, b_taint)))
         else:
             step(frame)
 
-    return unary_step if len(readers) == 1 else binary_step
+    def ternary_step(frame: Frame) -> None:
+        a, a_taint = first(frame)
+        b, b_taint = middle(frame)
+        c, c_taint = last(frame)
+        if a_taint is None and b_taint is None and c_taint is None:
+            write(frame, compute(a, b, c), own_taint)
+        else:
+            step(frame)
+
+    return (unary_step, binary_step, ternary_step)[len(readers) - 1]
+
+
+def _is_mild(stain: Taint) -> bool:
+    """Whether it is only flags, and the same in all lanes."""
+    return stain is None or (not stain.ndim and stain <= taint.FLAGS)
 
 
 def _own_taint(statement: Statement, meaning: Computation, program: Program) -> Taint:

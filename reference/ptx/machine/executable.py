@@ -26,18 +26,21 @@ class Executable:
     def __init__(self, program: Program, source_map: SourceMap) -> None:
         self.program = program
         self.source_map = source_map
-        self._lines: dict[Block, list[Line]] = {}
+        self._lines: dict[tuple[Block, bool], list[Line]] = {}
 
-    def lines_of(self, block: Block) -> list[Line]:
-        if block not in self._lines:
-            needed = block.saved | set(block.end.reads if block.end else ())
+    def lines_of(self, block: Block, repeats: bool) -> list[Line]:
+        """With `repeats`, they are for a launch of several tiles."""
+        if (block, repeats) not in self._lines:
+            lasting = self.program.lasting_names
+            used_later = set(block.end.reads if block.end else ())
             lines = []
             for statement in reversed(block.body):
-                last_uses = [name for name in statement.reads + statement.writes if name not in needed]
-                needed.update(last_uses)
-                lines.append(Line(statement.code, step_for(statement, self.program), last_uses))
-            self._lines[block] = lines[::-1]
-        return self._lines[block]
+                names = statement.reads + statement.writes
+                last_uses = [name for name in names if name not in lasting and name not in used_later]
+                used_later.update(last_uses)
+                lines.append(Line(statement.code, step_for(statement, self.program, repeats), last_uses))
+            self._lines[block, repeats] = lines[::-1]
+        return self._lines[block, repeats]
 
     @property
     def missing_forms(self) -> list[str]:

@@ -11,6 +11,7 @@ from lanediff.reference.ptx.syntax.nodes import Group, names_in, width
 from lanediff.reference.races import Kind
 
 from .blocks import Block, loops, successors
+from .special_registers import OF_THE_WORKGROUP, UNCERTAIN
 from .statement import Statement
 
 Links = Iterable[tuple[list[str], list[str]]]
@@ -47,6 +48,19 @@ def fusable_products(statements: list[Statement]) -> set[str]:
 
     products = {name for statement in with_fusion(Fusion.PRODUCT) for name in statement.writes}
     return spread(products, ((x.reads, x.writes) for x in with_fusion(Fusion.PASSES_ON)))
+
+
+def varying_names(statements: list[Statement]) -> set[str]:
+    """The registers and symbols that may differ between tiles, since they follow from memory or from the workgroup."""
+    names = {
+        name for x in statements for name in x.reads if OF_THE_WORKGROUP.fullmatch(name) or UNCERTAIN.fullmatch(name)
+    }
+    for statement in statements:
+        meaning = statement.meaning
+        reads_a_parameter = isinstance(meaning, MemoryOperation) and meaning.space == "param"
+        if not isinstance(meaning, Computation) and not reads_a_parameter:
+            names.update(statement.writes)
+    return spread(names, ((x.reads, x.writes) for x in statements))
 
 
 def accumulators(statements: list[Statement]) -> set[str]:

@@ -19,12 +19,13 @@ from lanediff.reference.types import Array
 from .flows import ANYWHERE, spread
 from .memory import DeviceMemory, Owner, Region, window
 from .program import Program
+from .repeats import Repeats
 from .shared_layout import RESERVED_BYTES, RESERVED_OFFSETS, SharedLayout
 from .special_registers import MULTIPROCESSORS, WARPS_IN_A_MULTIPROCESSOR
 from .tile import Shape, Tile
 from .variables import function_address, lasting_regions
 
-TILE_LANES = 1 << 14
+TILE_LANES = 1 << 15
 TILE_BYTES = 1 << 24  # of shared and local memory
 MAX_GROUP_BYTES = 16 * TILE_BYTES
 RESIDENT_LANES = MULTIPROCESSORS * WARPS_IN_A_MULTIPROCESSOR * WARP
@@ -41,6 +42,7 @@ class Grid:
         self.program = program
         self.shape = shape
         self.memory = memory
+        self.repeats = Repeats()
         multicasts = any(copy.multicast for copy in program.meanings_of(BulkCopy))
         self.maps_addresses = multicasts or bool(program.meanings_of(ClusterAddress))
         self.shared = SharedLayout(is_tight=self.maps_addresses or bool(program.meanings_of(WarpgroupProduct)))
@@ -115,6 +117,7 @@ class Grid:
         if shape.cooperative or (self._may_wait_for_later_groups and shape.group_count * shape.slots <= RESIDENT_LANES):
             most = shape.group_count
         most = max(shape.cluster_size, most - most % shape.cluster_size)
+        self.repeats.is_on = shape.group_count > 2 * most
         for first in range(0, shape.group_count, most):
             tile = Tile(shape, first, min(most, shape.group_count - first))
             for region in self._copied:

@@ -47,4 +47,4 @@ class LargeRegion(Region):
 
     def touch(self, start: int, offsets: Array) -> None:
         """An access is aligned to its size, so it lies in one page."""
-        self.pages.update(np.unique((start + offsets) // PAGE_BYTES).tolist())
+        self.pages.update(np.unique((start + offsets.astype(np.int64)) // PAGE_BYTES).tolist())

@@ -45,6 +45,8 @@ class Region(Allocation):
     gaps: Array | None = None  # for each byte of a buffer, whether it is none of the array's elements
     cell: int = field(init=False)
     doubts: np.uint16 = taint.CLEAN  # flags that hold for it as a whole
+    _uniform: np.uint16 | None = None
+    _is_surveyed: bool = False
     taint: Array | None = None
 
     def __post_init__(self) -> None:
@@ -73,6 +75,7 @@ class Region(Allocation):
     def make_unwritten(self) -> None:
         self.cell = self.element
         self.taint = np.full(self.cell_count, taint.UNWRITTEN)
+        self.taint_changed()
 
     def written_elements(self) -> Array:
         if self.taint is None:
@@ -89,6 +92,22 @@ class Region(Allocation):
         self.data[start : start + len(data)] = data
         if self.taint is not None:
             self.taint[start // self.cell : (start + len(data)) // self.cell] = taint.CLEAN
+
+    def uniform_taint(self, budget: int) -> np.uint16 | None:
+        """For shared or local memory, the flags that every cell has, if looking at so many cells can tell."""
+        if self._is_surveyed or self.owner is Owner.LAUNCH or self.taint is None or len(self.taint) > budget:
+            return self._uniform
+        copies = self.taint.reshape(-1, self.stride // self.cell)
+        found = taint.or_clean(
+            taint.present(copies[:, self.lead // self.cell : -(-(self.lead + self.size) // self.cell)])
+        )
+        self._uniform = None if found.ndim or found > taint.FLAGS else found
+        self._is_surveyed = True
+        return self._uniform
+
+    def taint_changed(self) -> None:
+        self._uniform = None
+        self._is_surveyed = False
 
     def restore(self, saved: Region) -> None:
         """From a deep copy of it."""

@@ -101,7 +101,7 @@ def _register(operand: Name, kind: str, widths: Widths) -> Reader:
         return ~value, stain
 
     def retyped(frame: Frame) -> Tainted:
-        value, stain = frame.get(name)
+        value, stain = frame.values.get(name) or frame.get(name)
         return value.view(wanted), stain
 
     def narrowed(frame: Frame) -> Tainted:

@@ -26,6 +26,7 @@ class Program:
         self.variables = inlined.variables
         self.statements = [Statement(code) for code in inlined.code]
         self.blocks = split(self.statements, inlined.labels)
+        self.lasting_names = {name for block in self.blocks for name in block.saved}
         self.retries = any(block.retries for block in self.blocks)
         self.products = flows.fusable_products(self.statements)
         self.accumulators = flows.accumulators(self.statements)
@@ -55,6 +56,10 @@ class Program:
     @cached_property
     def written_pointers(self) -> set[str]:
         return flows.sources_of_written_pointers(self.statements)
+
+    @cached_property
+    def varying_names(self) -> set[str]:
+        return flows.varying_names(self.statements)
 
     @property
     def is_for_hopper(self) -> bool:

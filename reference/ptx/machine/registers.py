@@ -17,7 +17,7 @@ def pick(value: Value, chosen: Array | None) -> Value:
     """Some lanes of a value or a taint. None chooses all."""
     if value is None or chosen is None or not value.ndim:
         return value
-    return value[chosen]
+    return value.take(chosen, axis=0)
 
 
 def scatter(before: Value, size: int, chosen: Array, value: Value) -> Array:
@@ -42,22 +42,20 @@ class RegisterFile:
         # `mov` lets registers share one array. These have one that nothing else refers to, which can change in place.
         self._private: set[str] = set()
 
-    def _whole(self, name: str) -> Tainted:
+    def whole(self, name: str) -> Tainted:
+        """To be looked at, and not kept."""
         return self._held.get(name) or (RAW[self._widths[name]].type(0), self._unassigned)
 
-    def fetch(self, name: str, lanes: Array | None) -> Tainted:
-        value, stain = self._whole(name)
-        if lanes is None:
-            self._private.discard(name)
-            return value, taint.present(stain)
-        return pick(value, lanes), taint.present(pick(stain, lanes))
+    def lend(self, name: str) -> Tainted:
+        self._private.discard(name)
+        return self.whole(name)
 
     def save(self, name: str, lanes: Array | None, value: Value, stain: Taint) -> None:
         if lanes is None:
             self._held[name] = value, stain
             self._private.discard(name)
             return
-        values, stains = self._whole(name)
+        values, stains = self.whole(name)
         if name in self._private and (stain is None or stains is not None):
             values[lanes] = value
             if stains is not None:

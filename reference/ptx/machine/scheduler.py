@@ -12,7 +12,7 @@ import numpy as np
 
 from lanediff.reference.errors import Crash, Timeout
 from lanediff.reference.ptx.isa.barriers import Barrier, MbarrierWait
-from lanediff.reference.ptx.isa.forms import Unknown
+from lanediff.reference.ptx.isa.forms import Unknown, Value
 from lanediff.reference.ptx.isa.meanings import WARP, Collective, Control, Flow
 from lanediff.reference.ptx.syntax.nodes import Immediate, Instruction
 from lanediff.reference.types import Array
@@ -62,7 +62,8 @@ class Scheduler:
         return Barriers(self._machine)
 
     def run(self) -> None:
-        self._cohorts.deal(0, np.flatnonzero(self._machine.alive))
+        alive = self._machine.alive
+        self._cohorts.deal(0, self._machine.tile.everyone if alive.all() else np.flatnonzero(alive))
         while self._cohorts.are_busy or self._release_all() or self._fail_waits():
             number, lanes = self._cohorts.take()
             if self._blocks[number].together > 1:
@@ -119,7 +120,7 @@ class Scheduler:
     def _run_block(self, number: int, lanes: Array) -> None:
         block = self._blocks[number]
         frame = Frame(self._machine, lanes)
-        for code, step, last_uses in self._executable.lines_of(block):
+        for code, step, last_uses in self._executable.lines_of(block, frame.repeats.is_on):
             try:
                 step(frame)
             except Unknown as lacking:
@@ -185,7 +186,7 @@ class Scheduler:
         block = self._blocks[number]
         if block.target is None:
             raise Unknown
-        taken = np.True_
+        taken: Value = np.True_
         if code.guard:
             if number not in self._guards:
                 self._guards[number] = reader(code.guard, "pred", self._executable.program.widths)
@@ -193,10 +194,10 @@ class Scheduler:
             self._machine.branch_on(frame.lanes, stain, code)
         count = np.count_nonzero(taken)
         if count < taken.size:
-            self._cohorts.send(number + 1, frame.lanes[~taken] if count else frame.lanes)
+            self._cohorts.send(number + 1, frame.among(taken, False) if count else frame.lanes)
         if not count:
             return
-        jumping = frame.lanes if count == taken.size else frame.lanes[taken]
+        jumping = frame.lanes if count == taken.size else frame.among(taken, True)
         self._cohorts.send(block.target, jumping, onward=int(block.retries))
         if block.target <= number:
             self._last_loop = code, jumping

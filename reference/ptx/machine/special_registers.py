@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
+import numpy as np
+
 from lanediff.reference.ptx.isa.forms import Unknown, Value
 from lanediff.reference.ptx.isa.meanings import WARP
 
@@ -16,10 +18,19 @@ WARPS_IN_A_MULTIPROCESSOR = 64
 CLOCKS = {"%clock": 0, "%clock64": 0, "%clock_hi": 32, "%globaltimer": 0, "%globaltimer_lo": 0, "%globaltimer_hi": 32}
 # A GPU may give other values than these.
 UNCERTAIN = re.compile(r"%(clock|globaltimer|n?smid|n?warpid|gridid|pm\d).*")
+OF_THE_WORKGROUP = re.compile(r"%(ctaid|clusterid|cluster_ctaid|cluster_ctarank|smid).*")  # these differ between tiles
 
 
 def _group(tile: Tile) -> Value:
     return tile.first_group + tile.group if tile.groups > 1 else tile.first_group
+
+
+def _of_each_group(tile: Tile, function: Callable[[Value], Value]) -> Value:
+    """A function of the workgroup's number, for each lane."""
+    if tile.groups == 1:
+        return function(tile.first_group)
+    values = function(tile.first_group + np.arange(tile.groups))
+    return values.repeat(tile.slots) if np.ndim(values) else values
 
 
 def _rank(tile: Tile) -> Value:
@@ -33,7 +44,7 @@ def _lane(tile: Tile) -> Value:
 BY_AXIS: dict[str, Callable[[Tile, int], Value]] = {
     "%tid": lambda tile, axis: coordinate(tile.local, tile.shape.workgroup, axis),
     "%ntid": lambda tile, axis: tile.shape.workgroup[axis],
-    "%ctaid": lambda tile, axis: tile.shape.group_coordinate(_group(tile), axis),
+    "%ctaid": lambda tile, axis: _of_each_group(tile, lambda group: tile.shape.group_coordinate(group, axis)),
     "%nctaid": lambda tile, axis: tile.shape.groups[axis],
     "%clusterid": lambda tile, axis: coordinate(_group(tile) // tile.shape.cluster_size, tile.shape.clusters, axis),
     "%nclusterid": lambda tile, axis: tile.shape.clusters[axis],

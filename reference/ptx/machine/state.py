@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
 from typing import NoReturn
 
 import numpy as np
@@ -13,16 +12,18 @@ from lanediff.reference.ptx.syntax.nodes import Instruction
 from lanediff.reference.types import Array
 
 from . import taint
-from .access import Access, Spread
+from .access import Access
 from .events import Breach, Halt, Observer, Place, StrayAccess, UndefinedUse
 from .grid import Grid
 from .mbarrier_objects import Mbarriers
 from .registers import RegisterFile, pick
-from .special_registers import CLOCKS, UNCERTAIN, special_register
+from .special_registers import CLOCKS, OF_THE_WORKGROUP, UNCERTAIN, special_register
+from .spreads import Owners, Placed
 from .statement import Statement
 from .taint import Taint, Tainted
 from .tile import Tile
 
+Spreads = dict[str, tuple[Value, Placed]]  # by base register, with the value that it then had
 TICKS_BETWEEN_READS = 10_000  # so that a loop which waits for a clock soon ends
 
 
@@ -38,11 +39,17 @@ class Machine:
         self.registers = RegisterFile(tile.size, grid.program.widths, unassigned)
         self.mbarriers = Mbarriers()
         self.steered: Array | None = None  # for each lane, the flags of the values that it has branched on
+        self.spreads: Spreads = {}  # for every frame that has all the lanes
+        grid.repeats.keep(tile.everyone)
+        self.owners = self.owners_of(tile.everyone)
         self._clock = 0
         self._symbols: dict[str, Tainted] = {}
         # These are by far the most frequent events, so only those who listen are told.
         self._access_listeners = [x.accessed for x in observers if type(x).accessed is not Observer.accessed]
         self._run_listeners = [x.ran for x in observers if type(x).ran is not Observer.ran]
+
+    def owners_of(self, lanes: Array) -> Owners:
+        return self.grid.repeats.once(Owners, lanes, self.tile.slots)
 
     def accessed(self, access: Access) -> None:
         for listener in self._access_listeners:
@@ -67,12 +74,21 @@ class Machine:
             self._clock += TICKS_BETWEEN_READS
             return np.uint64(self._clock >> CLOCKS[name]), taint.ORDERED
         if name not in self._symbols:
-            value = self.grid.constant(name)
+            repeats = self.grid.repeats
+            key = name, self.tile.size
+            value = repeats.recall(key)
             if value is None:
-                value = special_register(self.tile, name)
-            stain = taint.ORDERED if UNCERTAIN.fullmatch(name) else None
-            self._symbols[name] = np.asarray(value).astype(np.uint64)[()], stain
+                value = self._value_of(name)
+                if not OF_THE_WORKGROUP.fullmatch(name):
+                    repeats.remember(key, value)
+            self._symbols[name] = value, taint.ORDERED if UNCERTAIN.fullmatch(name) else None
         return self._symbols[name]
+
+    def _value_of(self, name: str) -> Value:
+        value = self.grid.constant(name)
+        if value is None:
+            value = special_register(self.tile, name)
+        return np.asarray(value).astype(np.uint64)[()]
 
     def require_defined(self, lanes: Array, stain: Taint, use: str, code: Instruction) -> Taint:
         """Tells of the use of an undefined value, and gives the flags that remain."""
@@ -101,23 +117,32 @@ class Frame:
         self.machine = machine
         self.lanes = machine.tile.everyone if is_everyone else lanes
         self.selection = None if is_everyone else lanes
+        self.repeats = machine.grid.repeats
         self.values: dict[str, Tainted] = {}
-        self.spreads: dict[str, tuple[Value, Spread]] = {}  # by base register, with the value that it then had
-
-    @cached_property
-    def groups(self) -> Array:
-        groups: Array = pick(self.machine.tile.group, self.selection)
-        return groups
+        self.owners = machine.owners if is_everyone else machine.owners_of(lanes)
+        self.spreads: Spreads = machine.spreads if is_everyone else {}
 
     def get(self, name: str) -> Tainted:
         if name not in self.values:
-            self.values[name] = self.machine.registers.fetch(name, self.selection)
+            self.values[name] = self._fetch(name)
         return self.values[name]
+
+    def _fetch(self, name: str) -> Tainted:
+        if self.selection is None:
+            return self.machine.registers.lend(name)
+        value, stain = self.machine.registers.whole(name)
+        if value.ndim:
+            value = self.repeats.once(pick, value, self.selection)
+        return value, taint.present(pick(stain, self.selection))
 
     def spread(self, value: Value) -> Array:
         """With an element for each lane, even if all share it."""
         elements: Array = value if value.ndim else np.full(len(self.lanes), value)
         return elements
+
+    def among(self, condition: Array, wanted: bool) -> Array:
+        """Its lanes for which a condition holds, or those for which it does not."""
+        return self.repeats.once(_among, self.selection, condition, wanted)
 
     def defined(self, operand: Tainted, use: str, code: Instruction) -> Array:
         """Each lane's value of an operand that steers an instruction."""
@@ -134,6 +159,11 @@ class Frame:
         for name in names:
             self.values.pop(name, None)
             self.spreads.pop(name, None)
+
+
+def _among(lanes: Array | None, condition: Array, wanted: bool) -> Array:
+    positions = np.flatnonzero(condition if wanted else ~condition)
+    return positions if lanes is None else lanes.take(positions)
 
 
 Step = Callable[[Frame], None]  # runs one instruction

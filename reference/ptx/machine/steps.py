@@ -45,7 +45,7 @@ from .transfers import load_step, store_step
 MEMORY_STEPS = {Kind.READ: load_step, Kind.WRITE: store_step, Kind.UPDATE: atomic_step}
 
 
-def step_for(statement: Statement, program: Program) -> Step:
+def step_for(statement: Statement, program: Program, repeats: bool) -> Step:
     """The step raises Unknown if the instruction cannot be run, and a lane gets that far."""
     meaning = statement.meaning
     try:
@@ -53,12 +53,42 @@ def step_for(statement: Statement, program: Program) -> Step:
         if not kind:
             raise Unknown
         step = STEPS[kind](statement, meaning, program)
+        if repeats and kind is Computation and program.varying_names.isdisjoint(statement.reads):
+            step = _remembered(statement, step, program)
         if program.accumulators and not program.accumulators.isdisjoint(statement.reads + statement.writes):
             step = _announced(statement, step)
         return _guarded(statement, step, program) if statement.code.guard else step
     except Unknown as lacking:
         refusal = _refusing(str(lacking))
         return _guarded(statement, refusal, program) if statement.code.guard else refusal
+
+
+def _remembered(statement: Statement, step: Step, program: Program) -> Step:
+    """A computation on steady operands is done in the first tile, and looked up in the others."""
+    registers = [name for name in statement.reads if program.widths.get(name) in RAW]
+    writes = [name for name in statement.writes if name in program.widths]
+
+    def remembered(frame: Frame) -> None:
+        operands = [part for name in registers for part in frame.get(name)]
+        key = frame.repeats.key(frame.lanes, *operands)
+        if key is None:
+            step(frame)
+            return
+        results = frame.repeats.recall((statement, key))
+        if results is None:
+            step(frame)
+            results = tuple((_compact(frame.values[name][0]), frame.values[name][1]) for name in writes)
+            frame.repeats.remember((statement, key), results)
+        frame.values.update(zip(writes, results, strict=True))
+
+    return remembered
+
+
+def _compact(value: Value) -> Value:
+    """As a scalar, if every lane has the same."""
+    if value.ndim and value[0] == value[-1] and not np.count_nonzero(value != value[0]):
+        return value[0]
+    return value
 
 
 def _announced(statement: Statement, step: Step) -> Step:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from lanediff.reference.launch.code import Dim3
 from lanediff.reference.ptx.isa.forms import Value
 from lanediff.reference.ptx.isa.meanings import WARP
+from lanediff.reference.types import Array
 
 
 def coordinate(linear: Value, extents: Dim3, axis: int) -> Value:
@@ -70,6 +71,14 @@ class Shape:
         return f"lane {self.group_number(group) * self.group_size + local}"
 
 
+@lru_cache(maxsize=4)
+def _numbers(groups: int, slots: int) -> tuple[Array, Array, Array]:
+    """Of each lane: its own, its workgroup's, and its own in that. Tiles of one size share these arrays."""
+    everyone = np.arange(groups * slots)
+    group = np.arange(groups).repeat(slots)
+    return everyone, group, everyone - group * slots
+
+
 class Tile:
     """Consecutive workgroups that run together. Its lanes are numbered from 0, padding included."""
 
@@ -79,9 +88,7 @@ class Tile:
         self.groups = groups
         self.slots = shape.slots
         self.size = groups * shape.slots
-        self.everyone = np.arange(self.size)
-        self.group = np.arange(groups).repeat(shape.slots)
-        self.local = self.everyone - self.group * shape.slots
+        self.everyone, self.group, self.local = _numbers(groups, shape.slots)
 
     def name(self, lane: int) -> str:
         return self.shape.lane_name(self.first_group + self.group[lane], self.local[lane])

@@ -21,6 +21,8 @@ from .state import Frame, Machine, Step
 from .statement import Statement
 from .taint import Origin, Taint, Tainted
 
+SURVEY_RATIO = 4  # it pays to look at all of a region's taint if that has no more cells than this for each lane
+
 
 def as_column(values: Value) -> Value:
     """One for each lane, shaped to go with a row of elements for each."""
@@ -30,8 +32,10 @@ def as_column(values: Value) -> Value:
 def read_taint(machine: Machine, access: Access, element: int) -> Taint:
     """With a row of elements for each lane, unless all have the same."""
     region = access.region
-    stain = None
-    if region.taint is not None:
+    stain: Taint = None
+    if (uniform := region.uniform_taint(SURVEY_RATIO * len(access.lanes))) is not None:
+        stain = uniform or None
+    elif region.taint is not None:
         region.narrow(element, machine.origins)
         cells = access.take(region.taint, access.size // region.cell)
         stain = taint.present(cells)
@@ -51,9 +55,13 @@ def write_taint(machine: Machine, access: Access, element: int, stain: Taint) ->
     if region.space == "global" and taint.has_origin(stain):
         stain = _fit_for_a_buffer(machine, access, element, stain)
     stain = taint.merge(stain, as_column(access.address_flags))
-    stain = taint.merge(stain, as_column(taint.present(pick(machine.steered, access.lanes))))
+    if machine.steered is not None:
+        stain = taint.merge(stain, as_column(taint.present(machine.steered.take(access.lanes))))
     if region.taint is None and stain is None:
         return
+    if not isinstance(stain, np.ndarray) and region.uniform_taint(0) == taint.or_clean(stain):
+        return
+    region.taint_changed()
     region.narrow(element, machine.origins)
     if region.taint is None:
         region.taint = np.zeros(region.cell_count, np.uint16)
@@ -113,6 +121,7 @@ def store(machine: Machine, accesses: Sequence[Access], rows: Array, stain: Tain
         access.stored = np.ascontiguousarray(pick(rows, access.chosen))
         machine.accessed(access)
         access.put(access.region.data, access.size, access.stored.view(np.uint8))
+        access.stored = None  # the checks may keep the access for long
         varies = as_column(taint.where(access.cell_varies, taint.ORDERED)) if access.cell_varies is not False else None
         write_taint(machine, access, rows.itemsize, taint.merge(pick(stain, access.chosen), varies))
 
