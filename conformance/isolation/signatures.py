@@ -7,7 +7,11 @@ signatures.kernels["softmax<float>"], signatures.variables
 from __future__ import annotations
 
 import atexit
+import os
+import re
+import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 
 import msgspec
@@ -15,6 +19,8 @@ import msgspec
 from lanediff.backends.cuda.ptx_text import with_bodies_of
 from lanediff.backends.frontend.cache import cached
 from lanediff.backends.frontend.files import CudaFile
+from lanediff.backends.registry import own_compiler_of
+from lanediff.backends.spec import BackendSpec, OwnCompiler
 from lanediff.reference.errors import CompilerCrash
 from lanediff.reference.launch.code import CodeKind, OwnKernel
 from lanediff.reference.launch.signature import Signatures
@@ -25,6 +31,8 @@ from .runner import STARTUP_TIMEOUT
 from .worker import Died, Overdue, Worker
 
 CACHE_FORMAT = "signatures 3"  # change it when the same file should give other signatures
+_MACRO_FLAG = re.compile(r"(?:^|\n)(?:-D|--define-macro)[=\n]?(.+)")
+_FOLDER_FLAG = re.compile(r"(?:^|\n)(?:-I|--include-path)[=\n]?(.+)")
 
 
 def signatures_of(kernel: OwnKernel, entries: Sequence[str]) -> Signatures:
@@ -33,6 +41,27 @@ def signatures_of(kernel: OwnKernel, entries: Sequence[str]) -> Signatures:
         return _of_ptx(kernel.source, tuple(entries))
     file = CudaFile.of_kernel(kernel)
     return _remembered(file, tuple(entries), file.fingerprint())
+
+
+@dataclass(frozen=True)
+class SignaturesOn:
+    """Reads a file as this backend's compiler does, since a macro on the command line can change a parameter."""
+
+    spec: BackendSpec
+
+    def __call__(self, kernel: OwnKernel, entries: Sequence[str]) -> Signatures:
+        flags = "\n".join(self._flags())  # a value may be a word of its own
+        defines = (*kernel.defines, *_MACRO_FLAG.findall(flags))
+        includes = (*kernel.includes, *map(os.path.abspath, _FOLDER_FLAG.findall(flags)))
+        return signatures_of(replace(kernel, defines=defines, includes=includes), entries)
+
+    def _flags(self) -> Sequence[str]:
+        match own_compiler_of(self.spec):
+            case OwnCompiler.NVRTC:
+                return self.spec.nvrtc_flags
+            case OwnCompiler.COMMAND:
+                return shlex.split(self.spec.compiler)
+        return ()
 
 
 @lru_cache(maxsize=64)

@@ -9,7 +9,7 @@ import hashlib
 import math
 import time
 from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from lanediff.backends.spec import BackendSpec
@@ -21,6 +21,7 @@ from lanediff.generators.casefile.case import Case
 from lanediff.generators.casefile.matrix import CaseRef
 from lanediff.isolation.pool import Event, Executor, Job, Pool
 from lanediff.isolation.runner import DEFAULT_TIMEOUT, shared_runner
+from lanediff.isolation.signatures import SignaturesOn
 from lanediff.isolation.worker import usable_cores
 from lanediff.oracle.build import build_oracle
 from lanediff.oracle.judge import Judge
@@ -89,6 +90,8 @@ class Session:
 
     def judge_all(self, refs: Sequence[CaseRef], specs: tuple[BackendSpec, ...]) -> Iterator[Event]:
         settings = self.settings
+        signatures = SignaturesOn(self.backends.specs[0])  # one compiler has the user's files, for every backend
+        refs = [replace(ref, signatures=signatures) for ref in refs]
 
         def batch(chosen: Sequence[CaseRef]) -> Batch:
             return Batch(

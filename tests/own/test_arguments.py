@@ -7,10 +7,13 @@ import numpy as np
 import pytest
 
 import lanediff
-from lanediff import Out
+from lanediff import Out, Type
 from lanediff.backends.frontend.compile import compile_cuda
 from lanediff.backends.frontend.debug_info import read_signatures
 from lanediff.backends.frontend.files import CudaFile
+from lanediff.backends.spec import BackendSpec
+from lanediff.isolation.signatures import SignaturesOn
+from lanediff.session.suites import select_case
 
 pytestmark = pytest.mark.toolchain
 
@@ -290,14 +293,36 @@ expect: {out: [5]}
 
 
 @pytest.mark.parametrize(
-    ("settings", "exit_code", "said"),
-    [("", 2, "its signature cannot be read"), ("define: {SCALE: 1}", 1, "DIVERGED")],
-    ids=["refused", "after the fix"],
+    ("settings", "flag", "exit_code", "said"),
+    [
+        ("", "--pre-include=headers/scale.h", 2, "its signature cannot be read"),
+        ("define: {SCALE: 1}", "--pre-include=headers/scale.h", 1, "DIVERGED"),
+        ("", "-DSCALE=1", 1, "DIVERGED"),
+    ],
+    ids=["refused", "after the fix", "a macro"],
 )
-def test_a_file_that_only_the_backend_compiles_does_not_pass_unchecked(cli, write, settings, exit_code, said):
+def test_a_file_that_needs_the_command_line_does_not_pass_unchecked(cli, write, settings, flag, exit_code, said):
     write(BACKWARDS, "k.cu")
-    done = cli("run", write(BACKWARDS_CASE.replace("SETTINGS", settings)), "--backend", CPU, "--nvrtc-flag=-DSCALE=1")
+    write("#define SCALE 1\n", "headers/scale.h")
+    done = cli("run", write(BACKWARDS_CASE.replace("SETTINGS", settings)), "--backend", CPU, f"--nvrtc-flag={flag}")
     assert (done.returncode, said in done.stdout) == (exit_code, True), done.stdout
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"nvrtc_flags": ("--define-macro=ITEM=Wide", "--include-path=headers")},
+        {"compiler": "clang++ -D ITEM=Wide -Iheaders {source} -o {ptx}"},
+    ],
+)
+def test_the_command_lines_macros_and_folders_decide_a_parameters_type(write, tmp_path, monkeypatch, settings):
+    monkeypatch.chdir(tmp_path)
+    write("typedef double Wide;\n", "headers/wide.h")
+    source = '#ifndef ITEM\n#define ITEM int\n#else\n#include "wide.h"\n#endif\n__global__ void k(ITEM* out) {}'
+    write(source, "k.cu")
+    ref = select_case([write(f"{launch('k', 1)}\nargs: {{out: [1]}}\nexpect: {{out: [1]}}")])
+    case = replace(ref, signatures=SignaturesOn(BackendSpec("cpu", **settings))).build()
+    assert (ref.build().subject.buffers["out"].type, case.subject.buffers["out"].type) == (Type.I32, Type.F64)
 
 
 def test_python_refuses_a_file_that_does_not_compile_for_debugging(write):
