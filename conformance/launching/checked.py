@@ -124,7 +124,7 @@ class CheckedLaunch:
         """Holds what the device did against what the interpreter did."""
         __tracebackhide__ = True
         plan = self.plan
-        variations = variations_of(plan, expected, actual, self.rules, self._interpreter)
+        variations = variations_of(plan, expected, actual, self.rules, self._interpreter.run)
         undecided = [variation for variation in variations if variation.needs_a_rule()]
         legal = {variation.name: variation.not_wrong() for variation in variations}
         case = Case(plan.kernels[0].name, plan, None, rules=self.rules, drawn=True)

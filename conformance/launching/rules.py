@@ -56,4 +56,4 @@ def rules_by_buffer(compare: Compare, bound: Bound, signatures: Signatures) -> d
         if rule.unordered and (len(buffer.data) % rule.unordered or buffer.lead % (rule.unordered * buffer.type.size)):
             raise InputError(f"`{name}` is not made of whole records of {rule.unordered}", "change `unordered`.")
         rules[name] = rule
-    return rules
+    return {name: rule for name, rule in rules.items() if not rule.may_vary}  # `auto` is the default here

@@ -13,7 +13,6 @@ import numpy as np
 
 from lanediff.backends.engine import Observation
 from lanediff.backends.execute import Attempt
-from lanediff.backends.registry import INTERPRETER
 from lanediff.generators.casefile.case import Case
 from lanediff.isolation.runner import Ending
 from lanediff.isolation.worker import as_error
@@ -69,10 +68,9 @@ def _interpret(cases: Sequence[Case], judge: Judge) -> list[Ending | None]:
             by_file.setdefault(kernels[0].translation_unit, []).append(position)
     endings: dict[int, Ending] = {}
     for positions in by_file.values():
-        interpreter = replace(judge, spec=replace(judge.spec, fault="")).on(INTERPRETER)
         try:
             plans = [cases[position].rehearsal or cases[position].subject for position in positions]
-            ended = interpreter.run([Attempt(plan) for plan in plans])
+            ended = judge.interpret([Attempt(plan) for plan in plans])
         except LanediffError as problem:
             ended = [problem for _ in positions]
         endings.update(zip(positions, ended, strict=True))

@@ -12,7 +12,7 @@ from lanediff.backends.descriptor import Descriptor, Place
 from lanediff.backends.emit.targets import capability
 from lanediff.backends.engine import Observation
 from lanediff.backends.execute import Attempt
-from lanediff.backends.registry import descriptor_of, own_compiler_of, with_own_compiler
+from lanediff.backends.registry import INTERPRETER, descriptor_of, own_compiler_of, with_own_compiler
 from lanediff.backends.spec import BackendSpec
 from lanediff.isolation.runner import Ending, Runner
 from lanediff.reference.errors import InputError, InvalidProgram, LanediffError, Unsafe, Unsupported
@@ -27,6 +27,7 @@ from lanediff.reference.launch.plan import Plan, Read
 from lanediff.reports.records import Status
 
 from .atomic_log import MAX_RECORDS, LoggedPlan, with_log
+from .auto_rule import allow_variation
 from .blind_spots import blind_spots
 from .budgets import counts_of, overspending
 from .excuses import excused_failure, leeway_in_order, leeway_of, unexcused, without_open_words
@@ -66,6 +67,10 @@ class Judge:
 
     def run(self, attempts: Sequence[Attempt]) -> list[Ending]:
         return self.runner.run(self.spec, attempts, self.timeout)
+
+    def interpret(self, attempts: Sequence[Attempt]) -> list[Ending]:
+        """On the PTX interpreter, with no fault injected."""
+        return replace(self, spec=replace(self.spec, fault="")).on(INTERPRETER).run(attempts)
 
     def coverage(self, oracle: Oracle) -> Coverage:
         """It proves nothing that the PTX interpreter agrees with itself."""
@@ -139,7 +144,7 @@ class Judge:
             leeway = leeway_of(oracle, self.support)
             verdicts = []
             for seed in seeds:
-                verdicts.append(_plain_verdict(oracle, leeway, endings.pop(), self.backend.place))
+                verdicts.append(_plain_verdict(oracle, leeway, endings.pop(), self))
                 if logged:
                     logged_pass = self._with_room(oracle, logged, endings.pop(), seed)
                     _add_logged_pass(verdicts[-1], oracle, self.support, *logged_pass)
@@ -164,7 +169,7 @@ def _can_run(arch: str, target: str) -> bool:
     return capability(arch) >= capability(target)
 
 
-def _plain_verdict(oracle: Oracle, leeway: Leeway | None, ending: Ending, place: Place) -> Verdict:
+def _plain_verdict(oracle: Oracle, leeway: Leeway | None, ending: Ending, judge: Judge) -> Verdict:
     if isinstance(ending, LanediffError):
         return Verdict([excused_failure(leeway, ending)])
     if leeway:
@@ -180,13 +185,16 @@ def _plain_verdict(oracle: Oracle, leeway: Leeway | None, ending: Ending, place:
         telemetry=counts_of(ending),
         overruns=ending.overruns,
     )
+    allow_variation(oracle.case, verdict, judge.interpret)
     if verdict.without_hazards().status is Status.PASS:
         verdict.errors += _unconverged(plan, ending)
     if verdict.without_hazards().status is not Status.INVALID and (objections := _objections(oracle, actual)):
         verdict.errors += objections
         verdict.rejected = hashlib.sha256(b"".join(data.tobytes() for data in actual.buffers.values())).digest()
     if verdict.status is Status.PASS:
-        is_interpreted = place is Place.INTERPRETER and not oracle.case.needs  # such a case is there only for blame
+        is_interpreted = (
+            judge.backend.place is Place.INTERPRETER and not oracle.case.needs
+        )  # such a case is there only for blame
         verdict.errors += blind_spots(oracle, ending, actual, is_interpreted)
     verdict.errors += overspending(oracle, verdict.telemetry)
     if oracle.case.count:

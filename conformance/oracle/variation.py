@@ -7,41 +7,47 @@ lanes can also move whole values about, which no distance can judge, so such a b
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from lanediff.backends.engine import Observation, Probe
 from lanediff.backends.execute import Attempt
 from lanediff.generators.casefile.case import Rule
+from lanediff.isolation.runner import Ending
 from lanediff.reference.errors import InvalidProgram
 from lanediff.reference.launch.plan import Plan
 from lanediff.reference.types import Array
 
 from .compare import Check, compare
-from .judge import Judge
 from .oracle import observed
 
 MARGIN = 4
 MAX_TRIALS = 32  # they end as soon as every difference is explained, which mostly takes a few
 ROUNDING_PLACES = 16  # how far the order of a sum may move a narrow float, in places of the largest value
 
+Interpret = Callable[[Sequence[Attempt]], list[Ending]]
+
 
 def variations_of(
-    plan: Plan, expected: Observation, actual: Observation, rules: Mapping[str, Rule], interpreter: Judge
+    plan: Plan, expected: Observation, actual: Observation, rules: Mapping[str, Rule], interpret: Interpret
 ) -> list[Variation]:
     """One for each buffer that differs."""
     variations = [Variation(plan, name, expected, actual) for name in plan.buffers if name not in rules]
     variations = [variation for variation in variations if len(variation.differing)]
+    run_trials(plan, variations, interpret)
+    return variations
+
+
+def run_trials(plan: Plan, variations: Sequence[Variation], interpret: Interpret) -> None:
     for seed in range(1, MAX_TRIALS + 1):
         if all(variation.explained().all() for variation in variations):
             break
-        [trial] = interpreter.run([Attempt(plan, seed, probe=Probe.JITTER)])
+        [trial] = interpret([Attempt(plan, seed, probe=Probe.JITTER)])
         if not isinstance(trial, Observation) or trial.halted:
             break  # as when a loop waits for a value to stop changing
         for variation in variations:
             variation.add(trial)
-    return variations
 
 
 class Variation:
@@ -138,6 +144,12 @@ class Variation:
         legal = np.zeros(len(self._buffer.data), bool)
         legal[self.differing] = self.explained() | self._undecided()
         return legal
+
+    def wrong(self) -> Array:
+        """For each element of the buffer, whether it differs in a way that cannot be legal."""
+        is_wrong = np.zeros(len(self._buffer.data), bool)
+        is_wrong[self.differing] = ~self.explained() & ~self._undecided()
+        return is_wrong
 
 
 def _numbers(values: Array) -> Array:

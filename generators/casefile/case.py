@@ -36,6 +36,7 @@ class Rule:
     judge: str = "the `compare` function"  # how a failure names `check`
     takes_expected: bool = False  # the function has a parameter `expected`
     ignored: bool = False  # `none`: nothing judges the buffer
+    may_vary: bool = False  # `auto`: as far as the PTX interpreter finds that the kernel's results can
 
     @property
     def is_tolerance(self) -> bool:

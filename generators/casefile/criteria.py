@@ -18,7 +18,7 @@ from .data import elements_from, read_parts
 from .fields import Field, Section
 from .hosts import read_host
 
-NAMED_RULES = {"exact": Rule(), "unordered": Rule(unordered=1), "none": Rule(ignored=True)}
+NAMED_RULES = {"exact": Rule(), "unordered": Rule(unordered=1), "none": Rule(ignored=True), "auto": Rule(may_vary=True)}
 RULE_KEYS = ("unordered", "ulp", "rtol", "atol", "python")
 
 
@@ -116,6 +116,9 @@ def read_rules(field: Field, plan: Plan, answers: Sequence[Answer]) -> dict[str,
         if rule.ignored and (not plan.is_own or any(answer.buffer == name for answer in answers)):
             fix = "remove it, or keep it for a buffer of an own kernel that has no `model` or `expect`."
             raise item.error(f"`none` would ignore the answers that `{given}` has", fix)
+        if rule.may_vary and (not plan.is_own or plan.spans() or plan.buffers[name].sparse):
+            fix = "give a tolerance, or keep it for a buffer of ordinary size, of an own kernel with no `read` step."
+            raise item.error(f"`auto` cannot judge `{given}`", fix)
         if rule.unordered and plan.buffers[name].sparse:
             raise item.error(f"`{given}` is too large to sort", "judge it with a function.")
         rules[name] = rule
