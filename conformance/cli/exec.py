@@ -29,9 +29,8 @@ TYPED = "lanediff.typed"
 class ProgramCommand(TyperCommand):
     """Options that lanediff does not know are the compiler's, and all after `--` is the program's."""
 
-    def parse_args(
-        self, ctx: Any, args: list[str]
-    ) -> list[str]:  # the class of a context differs among Typer's releases
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """The class of a context differs among Typer's releases."""
         end = args.index("--") if "--" in args else len(args)
         ctx.ignore_unknown_options = True
         ctx.meta[PROGRAM_ARGUMENTS] = args[end + 1 :]
@@ -52,6 +51,9 @@ def exec_program(
     save: Annotated[Path | None, Option(metavar="DIR", help="Write launches as case files.")] = None,
     every_launch: Annotated[
         bool, Option("--every-launch", help="Save and compare all, and not each kernel's 1st, 2nd, 4th and so on.")
+    ] = False,
+    no_unwritten_copies: Annotated[
+        bool, Option("--no-unwritten-copies", help="Fail if a copy to the host has any byte that nothing wrote.")
     ] = False,
     timeout: Annotated[
         float, Option(min=0.1, max=1e6, metavar="SECONDS", help="For the whole program, and for each replay.")
@@ -80,7 +82,8 @@ def exec_program(
     if others:
         backends = resolve_backends(o.request(others, ptxas, None, ptxas_flags, None, device, "", "", None))
     command = shlex.join(["lanediff", "exec", *context.meta[TYPED]])
-    check = Check(words, context.meta[PROGRAM_ARGUMENTS], command, timeout, backends, settings, save, every_launch)
+    args = context.meta[PROGRAM_ARGUMENTS]
+    check = Check(words, args, command, timeout, backends, settings, save, every_launch, no_unwritten_copies)
     record = check_program(check)
 
     outputs = dict(reports_of(record, json, html, junit))

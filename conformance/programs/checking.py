@@ -44,6 +44,7 @@ class Check:
     settings: Settings
     save: Path | None = None
     every_launch: bool = False
+    forbids_unwritten_copies: bool = False
 
     @property
     def sources(self) -> list[str]:
@@ -66,12 +67,12 @@ def check_program(check: Check) -> Run:
             cases = check.save or folder / "launches"
             cases.mkdir(parents=True, exist_ok=True)
             saver = LaunchSaver(cases, check.program, check.every_launch)
-        record = Record()
+        record = Record(check.forbids_unwritten_copies)
         _execute(check, Execution(folder, record, check.timeout, saver), executable, record, run)
         compared = 0
         if saver and check.backends and run.complete:
             compared = _replay(check, check.backends, saver.saved, record, run)
-    run.notes += [*record.notes, _summary(check, record, saver, compared)]
+    run.notes += [*record.notes.values(), _summary(check, record, saver, compared)]
     run.notes += unmatched(check.settings.expectations, [result.id for result in run.results])
     run.seconds = round(time.perf_counter() - started, 2)
     return run

@@ -23,6 +23,7 @@ from .runtime import Runtime, Saver
 from .serving import serve
 
 POLL_SECONDS = 0.05
+SLOW_FIX = "look for a wait that never ends, use a smaller size or fewer repeats, or raise `--timeout`."
 
 
 class Execution:
@@ -61,9 +62,7 @@ class Execution:
                     self._answer_some(listener)
             except TimeoutError:
                 message = f"the program was still running after {self._timeout:g} s"
-                raise Timeout(
-                    message, "look for a wait that never ends, use a smaller size, or raise `--timeout`."
-                ) from None
+                raise Timeout(message, SLOW_FIX) from None
         if status:
             raise _failure(status)
 
@@ -85,7 +84,7 @@ class Execution:
                     runtime.close()
 
     def _welcome(self, channel: socket.socket) -> None:
-        runtime = Runtime(Peer(channel, self._deadline), self._record, self._saver)
+        runtime = Runtime(Peer(channel, self._deadline), self._record, self._saver, self._timeout)
         runtime.peer.on_call = partial(serve, runtime)
         self._runtimes.append(runtime)
         self._selector.register(channel, selectors.EVENT_READ, runtime)

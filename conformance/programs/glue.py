@@ -23,6 +23,7 @@ from .executables import dynamic_symbols
 RUNTIME = "libcudart.so.13"
 OTHER_NAMES = ("libcudart.so", "libcuda.so", "libcuda.so.1")
 SOCKET_VARIABLE = "LANEDIFF_PROGRAM"
+CUDA_13_FIX = "install lanediff in a virtual environment of its own, where nothing holds those packages back."
 DRIVER_SUFFIXES = ("", "_ptds", "_ptsz")
 
 
@@ -45,6 +46,8 @@ def _real_names() -> set[str]:
     """All that the real libraries have, so that a program links whatever it calls, and a lack has a name."""
     pathfinder = cuda_module("pathfinder")
     runtime = Path(pathfinder.load_nvidia_dynamic_lib("cudart").abs_path)
+    if not runtime.name.startswith(RUNTIME) or not cuda_module("bindings").__version__.startswith("13."):
+        raise Unavailable("`lanediff exec` needs the packages of CUDA 13, and older ones are installed", CUDA_13_FIX)
     names = {name for name in dynamic_symbols(runtime).defined if name.lstrip("_").startswith("cuda")}
     header = Path(pathfinder.find_nvidia_header_directory("cudart"), "cuda.h").read_text(errors="replace")
     for name in set(re.findall(r"\bcu[A-Z]\w+", header)):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lanediff.reference.errors import Crash, Hazard, LanediffError
+from lanediff.reference.errors import Crash, Hazard, LanediffError, Timeout
 from lanediff.reference.ptx.checks.bounds import POINTER_FIX
 from lanediff.reference.ptx.checks.undefined import FIX as UNDEFINED_FIX
 from lanediff.reference.ptx.isa.meanings import WARP
@@ -158,12 +158,16 @@ def _run(runtime: Runtime, request: Request, site: Site) -> None:
         runtime.lasting_error = Code.ASSERT if "__assertfail" in kernel.ptx else Code.LAUNCH_FAILURE
         return
     except LanediffError as error:
+        if isinstance(error, Timeout) and 2 * (time.perf_counter() - started) < runtime.timeout:
+            raise TimeoutError from None  # most of the time went elsewhere
         error.fix = reworded(error.fix)
         record.failure = error
         raise Stopped(kernel.name) from None
     finally:
         record.seconds += time.perf_counter() - started
         _keep_hazards(runtime, kernel, footprint, site)
+    if interpreter.halted and time.monotonic() > interpreter.deadline:
+        raise TimeoutError
     if interpreter.halted:
         raise Stopped(kernel.name)
     touches = footprint.touches()

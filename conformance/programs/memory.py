@@ -10,6 +10,7 @@ from enum import StrEnum
 
 import numpy as np
 
+from lanediff.reference.errors import Unsupported
 from lanediff.reference.launch.address_space import AddressSpace
 from lanediff.reference.ptx.isa.spaces import WINDOWS
 from lanediff.reference.ptx.machine import taint
@@ -24,9 +25,11 @@ from .sites import Site
 ADDRESSES = range(0x2A5D_9E30_0000, 0x5000_0000_0000)
 GAP = 1 << 28
 WORD = 4
-POISON = np.uint32(0x7FA5C3E9)  # a NaN, in memory that nothing has written
+# In memory that nothing has written. It is huge as any type, and no NaN, which `fabs(x - y) > limit` would let pass.
+POISON = np.uint32(0xFA5C7B3E)
 PHYSICAL_BYTES = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE
-CAPACITY = min(PHYSICAL_BYTES // 4, 80 << 30)  # the checks take several bytes for each of the program's
+H100_BYTES = 80 << 30
+CAPACITY = min(PHYSICAL_BYTES // 4, H100_BYTES)  # the checks take several bytes for each of the program's
 
 
 class Home(StrEnum):
@@ -90,14 +93,18 @@ class Memory:
         self.space = AddressSpace[Region](ADDRESSES.start, GAP)
         device.spaces["global"] = self.space
         self.live: dict[int, Block] = {}  # by address
+        self.has_given_back_poison = False  # so the host's own memory may hold some
 
     @property
     def used(self) -> int:
         return sum(block.size for block in self.live.values() if block.home is not Home.REGISTERED)
 
     def allocate(self, name: str, size: int, home: Home, site: Site) -> Block:
-        if size > CAPACITY - self.used:
+        if self.used + size > H100_BYTES:
             raise Declined(Code.MEMORY_ALLOCATION)
+        if self.used + size > CAPACITY:  # a GPU would have room, so the program must not be blamed for a failure
+            message = f"the program allocates {self.used + size:,} bytes, and lanediff has room for {CAPACITY:,} here"
+            raise Unsupported(message, "use a smaller size, or a machine with more memory.", site.where)
         element = WORD if size % WORD == 0 else 1
         block = Block(name, size, space="global", data=np.zeros(0, np.uint8), element=element, home=home, made_at=site)
         self.space.add(block)

@@ -17,6 +17,7 @@ from lanediff.reference.launch.code import OwnKernel
 from lanediff.reference.ptx.interpreter import load
 from lanediff.reference.ptx.machine.executable import Executable
 from lanediff.reference.ptx.machine.memory import DeviceMemory, Region
+from lanediff.reference.ptx.machine.special_registers import UNCERTAIN
 from lanediff.reference.ptx.machine.variables import lasting_regions
 from lanediff.reference.ptx.syntax.nodes import Function, Module
 from lanediff.reference.ptx.syntax.parser import parse_ptx
@@ -90,6 +91,11 @@ class Kernel:
     @cached_property
     def ptx(self) -> str:
         return with_bodies_of(self.unit.ptx.text, [self.symbol])
+
+    @property
+    def reads_the_clock(self) -> bool:
+        """Or another register that no schedule of the interpreter changes, and that differs on a GPU."""
+        return bool(UNCERTAIN.search(self.ptx))
 
     @property
     def declaration(self) -> Function:

@@ -22,10 +22,11 @@ class KernelRecord:
 
 @dataclass
 class Record:
+    forbids_unwritten_copies: bool = False
     kernels: dict[str, KernelRecord] = field(default_factory=dict)
     hazards: dict[str, Hazard] = field(default_factory=dict)  # of the host's code, by their `detail`
     hints: list[str] = field(default_factory=list)  # what may explain a failure of the program
-    notes: list[str] = field(default_factory=list)
+    notes: dict[tuple[str, str], str] = field(default_factory=dict)  # by their kind and place
     architecture: str = ""
 
     @property
@@ -46,6 +47,6 @@ class Record:
         if text not in self.hints:
             self.hints.append(text)
 
-    def note(self, text: str) -> None:
-        if text not in self.notes:
-            self.notes.append(text)
+    def unchecked(self, kind: str, text: str, site: Site) -> None:
+        """Something that only the host's own code decides, which lanediff does not see."""
+        self.notes.setdefault((kind, site.where), ": ".join(filter(None, ["Note", site.where, text])))

@@ -57,10 +57,11 @@ class HostThread:
 
 
 class Runtime:
-    def __init__(self, peer: Peer, record: Record, saver: Saver | None) -> None:
+    def __init__(self, peer: Peer, record: Record, saver: Saver | None, timeout: float) -> None:
         self.peer = peer
         self.record = record
         self.saver = saver
+        self.timeout = timeout  # of the whole program
         self.interpreter = Interpreter()
         self.memory = Memory(self.interpreter.memory, peer)
         self.sites = Sites(peer.pid)

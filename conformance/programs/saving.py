@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import math
 import os
 import re
 import time
@@ -25,12 +24,12 @@ from lanediff.reference.ptx.machine.memory import Region
 from lanediff.reference.ptx.machine.tile import Shape
 from lanediff.reference.ptx.syntax.nodes import Variable
 from lanediff.reference.ptx.syntax.signature import variable_name
-from lanediff.reference.types import Array
+from lanediff.reference.types import U8, Array, Type
 
+from .buffer_rules import Launched, rules_for
 from .footprints import Footprint
 from .memory import Memory, address_of
 from .modules import Kernel
-from .sensitivity import Launched, Rule, rules_for
 from .sites import Site
 
 Description = dict[str, object]
@@ -115,7 +114,7 @@ class _CaseFile:
         self._symbols = {region: symbol for symbol, region in launched.kernel.unit.variables.items()}
         self._regions = [region for region in launched.before if not self._is_the_compilers(region)]
         self._changed = [x for x in self._regions if x in launched.stored_sizes]
-        self._rules = rules_for(launched, self._changed)
+        self._rules = rules_for(launched)
         self._names: dict[Region, str] = {}
         for number, region in enumerate(self._regions):
             if region in self._symbols:
@@ -141,7 +140,7 @@ class _CaseFile:
         compare: Description = {}
         for region in self._regions:
             name = self._names[region]
-            args[name] = self._data(f"{name}.before", launched.before[region], self._type(region))
+            args[name] = self._data(f"{name}.before", launched.before[region], self._rules[region].type)
             if region in self._changed:
                 self._judge(region, compare)
         cuda: Description = {"file": self._ptx_file(), "entry": launched.kernel.symbol}
@@ -162,15 +161,12 @@ class _CaseFile:
     def _judge(self, region: Region, compare: Description) -> None:
         name = self._names[region]
         rule = self._rules[region]
-        if rule.may_vary or self._links(region.data) or self._links(self.launched.before[region]):
+        if rule.compare == "none" or self._links(region.data) or self._links(self.launched.before[region]):
             compare[name] = "none"
             return
-        self.answers[name] = {"file": self._array_file(f"{name}.after", region.data.view(rule.dtype))}
-        if rule.atol or rule.rtol:
-            compare[name] = {"rtol": rule.rtol, "atol": rule.atol}
-
-    def _type(self, region: Region) -> Rule:
-        return self._rules.get(region) or Rule.exact(math.gcd(region.size, 4))
+        self.answers[name] = {"file": self._array_file(f"{name}.after", region.data, rule.type)}
+        if rule.compare:
+            compare[name] = rule.compare
 
     def _argument(self, place: int, parameter: Variable) -> object:
         data = np.frombuffer(self.launched.args[place], np.uint8)
@@ -178,13 +174,13 @@ class _CaseFile:
         if len(data) == 8 and links and parameter.type != "b8":
             return links[0]
         if (parameter.type == "b8" and len(data) > 1) or len(data) > 8:
-            return self._data(f"arg{place}", data, Rule.exact(1), links)
+            return self._data(f"arg{place}", data, U8, links)
         if parameter.type in ("f32", "f64"):
             return {"type": parameter.type, "value": f"0x{data[::-1].tobytes().hex()}"}
         return {"type": f"u{8 * len(data)}", "value": int.from_bytes(data.tobytes(), "little")}
 
-    def _data(self, name: str, data: Array, rule: Rule, links: dict[int, Description] | None = None) -> Description:
-        description: Description = {"type": rule.type, "file": self._array_file(name, data.view(rule.dtype))}
+    def _data(self, name: str, data: Array, kind: Type, links: dict[int, Description] | None = None) -> Description:
+        description: Description = {"type": str(kind), "file": self._array_file(name, data, kind)}
         if links := links or self._links(data):
             description["pointers"] = links
         return description
@@ -201,7 +197,7 @@ class _CaseFile:
         return links
 
     def _link(self, region: Region, address: int, context: bytes) -> Description:
-        start, rest = divmod(address - address_of(region), np.dtype(self._type(region).dtype).itemsize)
+        start, rest = divmod(address - address_of(region), self._rules[region].type.size)
         if region.space == "const" or rest:
             raise _Unsaveable("the launch has a pointer that a case file cannot describe")
         pointer: Description = {"pointer": self._names[region], "start": start}
@@ -219,10 +215,10 @@ class _CaseFile:
             "outside": outside,
         }
 
-    def _array_file(self, name: str, data: Array) -> str:
+    def _array_file(self, name: str, data: Array, kind: Type) -> str:
         relative = f"{self.name}/{re.sub(r'[^A-Za-z0-9_.]', '_', name)}.npy"
         os.makedirs(self.folder / self.name, exist_ok=True)
-        np.save(self.folder / relative, data)
+        np.save(self.folder / relative, data.view(kind.dtype))
         return relative
 
     def _ptx_file(self) -> str:

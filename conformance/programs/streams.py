@@ -50,6 +50,7 @@ class Timeline:
     def __init__(self) -> None:
         self.legacy = Stream("the default stream")
         self.host: Clock = {}
+        self._queried: Clock = {}
         self._busy: set[Stream] = set()  # since the host last waited for the whole device
 
     def reach(self, stream: Stream) -> Clock:
@@ -76,6 +77,13 @@ class Timeline:
         stream.clock = after | {stream: number}
         self._busy.add(stream)
         return Work(name, site, stream, number, after)
+
+    def is_first_query(self, clock: Clock) -> bool:
+        """Whether it has work that the host has neither waited for nor asked about."""
+        join(self._queried, self.host)
+        is_first = any(count > self._queried.get(stream, 0) for stream, count in clock.items())
+        join(self._queried, clock)
+        return is_first
 
     def host_waits_for(self, clock: Clock) -> None:
         join(self.host, clock)

@@ -14,7 +14,7 @@ from lanediff.reference.ptx.machine.memory import Region
 from lanediff.reference.types import Array
 
 from .footprints import Deed, Spans, Touch
-from .memory import Block, Home, Memory, address_of, home_of
+from .memory import POISON, WORD, Block, Home, Memory, address_of, home_of
 from .mistakes import Code, Mistake
 
 
@@ -93,10 +93,18 @@ class End:
         is_undefined: Array = self.view(self.region.taint, self.region.cell) > taint.FLAGS
         return is_undefined if is_undefined.any() else None
 
+    def first_of(self, cells: Array) -> int:
+        """The offset in the region of the first cell of the box that is marked."""
+        assert self.region
+        row, column = divmod(int(cells.argmax()), cells.shape[-1])
+        return int(self.offset + self.row_starts[row] + column * self.region.cell)
+
+    @property
+    def spans(self) -> Spans:
+        return Spans.of_rows(self.offset + self.row_starts, self.box.width)
+
     def touches(self, deed: Deed) -> list[Touch]:
-        if not self.region:
-            return []
-        return [Touch(self.region, deed, Spans.of_rows(self.offset + self.row_starts, self.box.width))]
+        return [Touch(self.region, deed, self.spans)] if self.region else []
 
     def deed_of_writing(self, data: Array, is_contested: bool) -> Deed:
         is_same = is_contested and self.undefined() is None and bool((self.read() == data).all())
@@ -112,14 +120,29 @@ class End:
         region.narrow(math.gcd(region.cell, self.alignment), self.memory.device.origins)
         self.view(region.taint, region.cell)[...] = taint.CLEAN
 
+    def mark_poison(self, data: Array) -> None:
+        """Words that nothing wrote may have been to the host and back, or have come from pinned memory."""
+        region = self.region
+        if not region or self.home is not Home.DEVICE or self.alignment % WORD:
+            return
+        is_unwritten = np.ascontiguousarray(data).view(POISON.dtype) == POISON
+        if not is_unwritten.any():
+            return
+        region.narrow(math.gcd(region.cell, WORD), self.memory.device.origins)
+        if region.taint is None:
+            region.taint = np.zeros(region.cell_count, np.uint16)
+        self.view(region.taint, region.cell)[is_unwritten.repeat(WORD // region.cell, axis=-1)] = taint.UNWRITTEN
 
-def carry_taint(source: End, target: End) -> None:
+
+def carry_taint(source: End, target: End, data: Array) -> None:
     if isinstance(source.region, Block) and source.home is Home.MANAGED:
         source.region.is_stale = True
         source.region.refresh()
     is_between_devices = source.home in (Home.DEVICE, Home.MANAGED) and target.home is Home.DEVICE
     if not (source.region and target.region and is_between_devices) or source.region.taint is None:
         target.mark_written()
+        if source.home is Home.PINNED or source.memory.has_given_back_poison:
+            target.mark_poison(data)
         return
     cell = math.gcd(source.alignment, target.alignment, source.region.cell, target.region.cell)
     for region in (source.region, target.region):

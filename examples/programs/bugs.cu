@@ -151,6 +151,14 @@ void unwritten_result() {
     cudaMemcpy(host, result, BYTES, cudaMemcpyDeviceToHost);
 }
 
+void unwritten_tail() {
+    int host[N];
+    int* result;
+    cudaMalloc(&result, BYTES);
+    fill<<<fixed ? 2 : 1, N / 2>>>(result, N, 1);
+    cudaMemcpy(host, result, BYTES, cudaMemcpyDeviceToHost);
+}
+
 void block_too_large() { fill<<<1, fixed ? 1024 : 2048>>>(zeros(), N, 1); }
 
 __global__ void stage(int* out) {
@@ -210,8 +218,8 @@ const struct { const char* name; void (*run)(); } BUGS[] = {
     BUG(global_overrun), BUG(shared_overrun), BUG(misaligned), BUG(shared_race), BUG(warp_race), BUG(global_race),
     BUG(missing_fence), BUG(unwritten_shared), BUG(wrong_mask), BUG(absent_lane), BUG(use_after_free),
     BUG(double_free), BUG(copy_overrun), BUG(host_pointer), BUG(unwritten_global), BUG(unwritten_through_copy),
-    BUG(unwritten_managed), BUG(unwritten_result), BUG(block_too_large), BUG(too_much_shared), BUG(stream_race),
-    BUG(non_blocking_stream), BUG(early_host_read), BUG(early_host_write),
+    BUG(unwritten_managed), BUG(unwritten_result), BUG(unwritten_tail), BUG(block_too_large), BUG(too_much_shared),
+    BUG(stream_race), BUG(non_blocking_stream), BUG(early_host_read), BUG(early_host_write),
 };
 
 int main(int argc, char** argv) {

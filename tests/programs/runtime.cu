@@ -1,11 +1,13 @@
 // Uses the runtime in many ways. `runtime NAME` runs one function, which exits with 9 if a check fails.
 #include <cooperative_groups.h>
 #include <cuda.h>
+#include <cuda_bf16.h>
 #include <cuda_runtime.h>
 #include <signal.h>
 #include <unistd.h>
 
 #include <cassert>
+#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -62,6 +64,9 @@ __global__ void soften(Rows rows, float* out, float bias) { out[threadIdx.x] = _
 __global__ void cancel(const float* in, float* out) { out[threadIdx.x] = __expf(__logf(in[threadIdx.x])) - in[threadIdx.x]; }
 __global__ void follow(int** rows, int* out) { out[threadIdx.x] = rows[threadIdx.x][0]; }
 __global__ void take_ticket(int* next, int* out) { out[threadIdx.x] = atomicExch(next, threadIdx.x); }
+__global__ void narrow(const float* in, __nv_bfloat16* out) { out[threadIdx.x] = __expf(in[threadIdx.x]); }
+__global__ void total(const float* in, float* sum) { atomicAdd(sum, in[threadIdx.x] / 7); }
+__global__ void stamp(long long* out) { *out = clock64(); }
 __global__ void larger(const int* x, const int* y, int* out) { int i = threadIdx.x; out[i] = max(x[i], max(y[i], -x[i])); }
 
 template <class T> T* managed(int count) {
@@ -255,7 +260,7 @@ void partly_written() {
     iota<<<1, 2>>>(list, 1);
     OK(cudaMemcpy(host, list, sizeof host, cudaMemcpyDeviceToHost));
     CHECK(host[1] == 2);
-    CHECK(!getenv("READ_IT_ALL") || host[7] == 0);
+    CHECK(!getenv("READ_IT_ALL") || !(fabs(((float*)host)[7]) > 1e-3));
 }
 
 void own_fault_handler() {
@@ -270,6 +275,9 @@ void to_replay() {
     for (int i = 0; i < 32; ++i) in[i] = 1 + i / 8.f;
     soften<<<1, 31>>>({in + 1, 31, 0.3f}, out, -0.1f);
     cancel<<<1, 32>>>(in, out);
+    narrow<<<1, 32>>>(in, managed<__nv_bfloat16>(32));
+    total<<<1, 32>>>(in, managed<float>(1));
+    stamp<<<1, 1>>>(managed<long long>(1));
     int *values = zeros(8), **rows = managed<int*>(2);
     rows[0] = values + 5;
     rows[1] = values + 2;
@@ -318,6 +326,38 @@ void forgets_to_cooperate() { rotate<<<2, 1>>>(zeros(2), zeros(2)); }
 void starts_too_early() { start_early(add); }
 void frees_too_early() { int* values = zeros(4); iota<<<1, 4, 0, side_stream()>>>(values, 1); cudaFreeAsync(values, side_stream()); }
 
+void ignores_a_query() { int* values = managed<int>(4); iota<<<1, 4>>>(values, 1); cudaStreamQuery(0); CHECK(*values); }
+void overlaps_a_copy() { int* values = zeros(4); cudaMemcpy(values + 1, values, 12, cudaMemcpyDeviceToDevice); }
+void outgrows_the_machine() { void* huge; cudaMalloc(&huge, atol(getenv("BYTES"))); puts("went on"); }
+
+void times_without_waiting() {
+    int* values = managed<int>(4);
+    cudaEvent_t end;
+    float time;
+    cudaEventCreate(&end);
+    iota<<<1, 4>>>(values, 1);
+    cudaEventRecord(end);
+    cudaEventElapsedTime(&time, end, end);
+    CHECK(*values);
+}
+
+void uploads_unwritten_memory() {
+    int *pinned, *values = zeros(4);
+    cudaMallocHost(&pinned, 16);
+    pinned[0] = 1;
+    cudaMemcpy(values, pinned, 16, cudaMemcpyHostToDevice);
+    add<<<1, 4>>>(values, zeros(4));
+}
+
+void launders_unwritten_memory() {
+    int *list, host[4], *values = zeros(4);
+    cudaMalloc(&list, sizeof host);
+    iota<<<1, 2>>>(list, 1);
+    cudaMemcpy(host, list, sizeof host, cudaMemcpyDeviceToHost);
+    cudaMemcpy(values, host, sizeof host, cudaMemcpyHostToDevice);
+    add<<<1, 4>>>(values, zeros(4));
+}
+
 #define ROW(name) {#name, name}
 const struct { const char* name; void (*run)(); } ROWS[] = {
     ROW(pitched), ROW(symbols), ROW(host_memory), ROW(queries), ROW(cooperative), ROW(clusters), ROW(dependent_launch),
@@ -325,7 +365,8 @@ const struct { const char* name; void (*run)(); } ROWS[] = {
     ROW(to_replay), ROW(miscompiled), ROW(talks), ROW(race), ROW(crashes), ROW(hangs), ROW(hangs_in_a_kernel),
     ROW(asserts), ROW(reads_device_memory), ROW(reads_freed_memory), ROW(uses_a_graph), ROW(uses_the_driver),
     ROW(launches_nothing), ROW(swaps_a_copy), ROW(frees_wrongly), ROW(uses_a_dead_stream), ROW(forgets_to_cooperate),
-    ROW(starts_too_early), ROW(frees_too_early),
+    ROW(starts_too_early), ROW(frees_too_early), ROW(ignores_a_query), ROW(overlaps_a_copy), ROW(outgrows_the_machine),
+    ROW(times_without_waiting), ROW(uploads_unwritten_memory), ROW(launders_unwritten_memory),
 };
 
 int main(int argc, char** argv) {

@@ -161,9 +161,10 @@ def test_saved_launches_are_cases_that_pass(check, cli, runtime, tmp_path):
     assert run.exit_code == 0
     cases = {path.stem.removeprefix("runtime-"): yaml.safe_load(path.read_text()) for path in tmp_path.glob("*/*.yaml")}
     assert sorted(name for name in cases if "iota" in name) == ["iota-1", "iota-2", "iota-4"]
-    [tolerance] = cases["soften-1"]["compare"].values()
-    assert 0 < tolerance["atol"] < 1e-3
-    assert cases["cancel-1"]["compare"] == cases["take_ticket-1"]["compare"] == "none"
+    for name, kind in {"soften": "f32", "cancel": "f32", "total": "f32", "narrow": "bf16"}.items():
+        [(buffer, rule)] = cases[f"{name}-1"]["compare"].items()
+        assert (rule, cases[f"{name}-1"]["args"][buffer]["type"]) == ("auto", kind)
+    assert cases["stamp-1"]["compare"] == cases["take_ticket-1"]["compare"] == "none"
     assert all("expect" in cases[f"{name}-1"] for name in ("follow", "weigh", "ask_neighbour", "store_tile"))
     done = cli("run", "saved", "--backend", "cpu")
     assert done.returncode == 0, done.stdout
@@ -174,7 +175,7 @@ def test_saved_launches_are_cases_that_pass(check, cli, runtime, tmp_path):
 def test_a_backend_replays_the_launches(cli, runtime):
     done = cli("exec", runtime, "--backend", "nvrtc-cpu", "--every-launch", "--", "to_replay")
     assert done.returncode == 0, done.stdout
-    assert "14 launches of 10 kernels ran with every check on; 12 compared on nvrtc-cpu" in done.stdout
+    assert "17 launches of 13 kernels ran with every check on; 15 compared on nvrtc-cpu" in done.stdout
 
 
 @pytest.mark.gpu

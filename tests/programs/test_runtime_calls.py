@@ -25,6 +25,11 @@ MISTAKES = {
     "forgets_to_cooperate": "`rotate` synchronises its grid, and its launch is not cooperative",
     "starts_too_early": "cudaGridDependencySynchronize",
     "frees_too_early": "`cudaFreeAsync`, in stream",
+    "ignores_a_query": "the host uses `values`, at byte 0, without waiting",
+    "times_without_waiting": "the host uses `values`, at byte 0, without waiting",
+    "overlaps_a_copy": "overlap, from byte 4 of `values`",
+    "uploads_unwritten_memory": "values is read where nothing has written it",
+    "launders_unwritten_memory": "values is read where nothing has written it",
 }
 
 
@@ -64,9 +69,26 @@ def test_a_failed_assert_reaches_the_program_and_the_verdict(check, runtime):
     assert statuses == {"runtime/insist": Status.CRASHED, "runtime/main": Status.PASS}
 
 
-def test_unwritten_bytes_fail_a_program_that_reads_them(check, runtime, monkeypatch):
+def test_a_copy_of_unwritten_bytes_is_noted_or_forbidden(check, runtime):
+    words = "reads bytes of `list` that nothing has written, from byte 8"
+    assert words in check(runtime, "partly_written").notes[0]
+    run = check(runtime, "partly_written", forbids_unwritten_copies=True)
+    assert run.exit_code == 1
+    assert words in shown(run)
+
+
+def test_unwritten_bytes_fail_a_comparison_that_a_nan_would_pass(check, runtime, monkeypatch):
     monkeypatch.setenv("READ_IT_ALL", "1")
-    assert "brings back bytes of `list` that nothing has written" in shown(check(runtime, "partly_written"))
+    assert "exited with status 9" in shown(check(runtime, "partly_written"))
+
+
+def test_an_allocation_that_only_a_gpu_has_room_for_is_refused(check, runtime, monkeypatch, capfd):
+    monkeypatch.setattr("lanediff.programs.memory.CAPACITY", 1000)
+    monkeypatch.setenv("BYTES", "1001")
+    run = check(runtime, "outgrows_the_machine")
+    assert run.exit_code == 2
+    assert "lanediff has room for 1,000 here" in shown(run)
+    assert "went on" not in capfd.readouterr().out
 
 
 def test_the_table_agrees_with_the_headers():

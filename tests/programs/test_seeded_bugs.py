@@ -27,6 +27,7 @@ FINDINGS = {
     "unwritten_through_copy": "values is read where nothing has written it",
     "unwritten_managed": "input is read where nothing has written it",
     "unwritten_result": "`cudaMemcpy` reads `result`, which nothing has written",
+    "unwritten_tail": "`cudaMemcpy` reads bytes of `result` that nothing has written, from byte 512",
     "block_too_large": r"a GPU refuses to launch `fill`: .*2048",
     "too_much_shared": "65,536 bytes of dynamic shared memory, and may have 49,152",
     "stream_race": r"`fill`, in stream `producer`, writes it at .*\n +`copy`, in stream `consumer`, reads it at",
@@ -47,13 +48,13 @@ def test_every_bug_is_listed(examples):
 
 @pytest.mark.parametrize("name", FINDINGS)
 def test_a_bug_is_found_and_its_fix_passes(check, bugs, name):
-    run = check(bugs, name)
+    run = check(bugs, name, forbids_unwritten_copies=name == "unwritten_tail")
     shown = "\n".join(text.plain for text in run_lines(run))
     assert run.exit_code == 1
     assert re.search(FINDINGS[name], shown), shown
     hazards = [hazard for result in run.results for hazard in result.hazards]
     assert all(re.search(r"bugs\.cu:\d+$", hazard.where) for hazard in hazards), shown
-    assert check(bugs, name, "fixed").exit_code == 0
+    assert check(bugs, name, "fixed", forbids_unwritten_copies=True).exit_code == 0
 
 
 @pytest.mark.full

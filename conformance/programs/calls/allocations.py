@@ -38,14 +38,8 @@ def _name(site: Site, home: Home) -> str:
 
 
 def _allocate(runtime: Runtime, result: int, size: int, home: Home) -> Block | None:
-    block = None
     site = runtime.site
-    try:
-        if size:
-            block = runtime.memory.allocate(_name(site, home), size, home, site)
-    except Declined:
-        runtime.record.hint(f"an allocation of {size:,} bytes{site.at} failed: the device has {CAPACITY:,} in all")
-        raise
+    block = runtime.memory.allocate(_name(site, home), size, home, site) if size else None
     runtime.put(result, "Q", block.address if block else 0)
     return block
 
@@ -138,6 +132,7 @@ def register(runtime: Runtime, address: int, size: int, flags: Int) -> None:
     if any(x.address < address + size and address < x.address + x.size for x in runtime.memory.live.values()):
         raise Declined(Code.ALREADY_REGISTERED)
     site = runtime.site
+    runtime.record.unchecked("registered", "the host is taken to wait before it uses this registered memory", site)
     runtime.memory.register(_name(site, Home.REGISTERED), address, size, site).flags_given = flags
 
 

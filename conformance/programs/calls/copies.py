@@ -32,6 +32,15 @@ def _check_direction(source: End, target: End, kind: int) -> None:
             raise Mistake("bad direction", message, DIRECTION_FIX)
 
 
+def _check_apart(source: End, target: End) -> None:
+    if not source.region or source.region is not target.region or source.place == target.place:
+        return
+    shared = source.spans.first_shared(target.spans)
+    if shared is not None:
+        message = f"has a source and a destination that overlap, from byte {shared:,} of `{source.region.name}`"
+        raise Mistake("overlap", message, "copy through a second buffer.")
+
+
 def _copy(runtime: Runtime, to: Place, origin: Place, box: Box, kind: int, stream: int | None) -> None:
     """The host waits as "API synchronization behavior" in the runtime's manual says, and no more than it promises."""
     if not all(box):
@@ -39,13 +48,14 @@ def _copy(runtime: Runtime, to: Place, origin: Place, box: Box, kind: int, strea
     source = End(runtime.memory, origin, box, Deed.READ)
     target = End(runtime.memory, to, box, Deed.WRITE)
     _check_direction(source, target, kind)
+    _check_apart(source, target)
     data = source.read()
     work = runtime.enqueue(stream or 0)
     if target.home is not Home.DEVICE and target.home is not Home.MANAGED:
         _check_written(runtime, source)
     deed = target.deed_of_writing(data, target.region in runtime.unfinished.contested(work))
     target.write(data)
-    carry_taint(source, target)
+    carry_taint(source, target, data)
     runtime.did(work, source.touches(Deed.READ) + target.touches(deed))
 
     is_staged = source.home is None and target.home is Home.DEVICE
@@ -63,13 +73,19 @@ def _check_written(runtime: Runtime, source: End) -> None:
     if undefined is None or not isinstance(block, Block):
         return
     site = runtime.site
+    runtime.memory.has_given_back_poison = True
     assert block.taint is not None
     if (block.taint == taint.UNWRITTEN).all() and not _could_have_been_written(runtime, block):
-        lines = [f"`{runtime.call_name}` reads `{block.name}`, which nothing has written", *filter(None, [site.text])]
+        message = f"`{runtime.call_name}` reads `{block.name}`, which nothing has written"
         fix = "give it to the kernel that should fill it, or copy from the buffer that the kernel did fill."
-        runtime.record.found(f"unwritten {block.name}", lines, fix, site)
     else:
-        runtime.record.hint(f"the copy{site.at} brings back bytes of `{block.name}` that nothing has written")
+        first = source.first_of(undefined)
+        message = f"`{runtime.call_name}` reads bytes of `{block.name}` that nothing has written, from byte {first:,}"
+        fix = "see that the grid covers all of it, copy only the part that is written, or clear it with `cudaMemset`."
+        if not runtime.record.forbids_unwritten_copies:
+            runtime.record.unchecked(f"unwritten {block.name}", f"{message}. The host must not use them", site)
+            return
+    runtime.record.found(f"unwritten {block.name}", [message, *filter(None, [site.text])], fix, site)
 
 
 def _could_have_been_written(runtime: Runtime, block: Block) -> bool:

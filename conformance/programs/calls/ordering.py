@@ -1,4 +1,4 @@
-"""Streams, events and waits. Work is done as it is enqueued, so a query always finds it finished."""
+"""Streams, events and waits."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import time
 
 from lanediff.programs.mistakes import Code, Declined, Mistake
 from lanediff.programs.runtime import Runtime
-from lanediff.programs.streams import Event, Stream
+from lanediff.programs.streams import Clock, Event, Stream
 
 from .table import Int, call
 
@@ -37,9 +37,27 @@ def destroy_stream(runtime: Runtime, stream: int) -> None:
     del runtime.handles[stream]
 
 
-@call("cudaStreamSynchronize cudaStreamQuery", has_stream=True)
+@call("cudaStreamSynchronize", has_stream=True)
 def wait_for_stream(runtime: Runtime, stream: int) -> None:
     runtime.wait_for(runtime.timeline.reach(runtime.stream(stream)))
+
+
+def _query(runtime: Runtime, clock: Clock) -> Code:
+    """Work is not ready the first time that it is asked about, so a program that ignores the answer has not waited."""
+    if runtime.timeline.is_first_query(clock):
+        return Code.NOT_READY
+    runtime.wait_for(clock)
+    return Code.SUCCESS
+
+
+@call("cudaStreamQuery", has_stream=True)
+def query_stream(runtime: Runtime, stream: int) -> Code:
+    return _query(runtime, runtime.timeline.reach(runtime.stream(stream)))
+
+
+@call("cudaEventQuery")
+def query_event(runtime: Runtime, event: int) -> Code:
+    return _query(runtime, runtime.handled(event, Event).clock or {})
 
 
 @call("cudaDeviceSynchronize")
@@ -82,17 +100,21 @@ def priority_range(runtime: Runtime, least_result: int, greatest_result: int) ->
             runtime.put(result, "i", priority)
 
 
+def _call_back(runtime: Runtime, stream: int, function: int, *args: int) -> None:
+    """It may tell another thread that the stream has got this far, so the host counts as having waited."""
+    runtime.record.unchecked("callback", "the host is taken to wait for this function", runtime.site)
+    wait_for_stream(runtime, stream)
+    runtime.peer.call(function, *args)
+
+
 @call("cudaLaunchHostFunc", has_stream=True)
 def call_back(runtime: Runtime, stream: int, function: int, data: int) -> None:
-    """It may tell another thread that the stream has got this far, so the host counts as having waited."""
-    wait_for_stream(runtime, stream)
-    runtime.peer.call(function, data)
+    _call_back(runtime, stream, function, data)
 
 
 @call("cudaStreamAddCallback", has_stream=True)
 def call_back_with_status(runtime: Runtime, stream: int, function: int, data: int) -> None:
-    wait_for_stream(runtime, stream)
-    runtime.peer.call(function, stream, Code.SUCCESS, data)
+    _call_back(runtime, stream, function, stream, Code.SUCCESS, data)
 
 
 @call("cudaEventCreateWithFlags", without="cudaEventCreate")
@@ -120,20 +142,18 @@ def wait_in_stream(runtime: Runtime, stream: int, event: int) -> None:
     runtime.timeline.wait(runtime.stream(stream), runtime.handled(event, Event).clock or {})
 
 
-@call("cudaEventSynchronize cudaEventQuery")
+@call("cudaEventSynchronize")
 def wait_for_event(runtime: Runtime, event: int) -> None:
     runtime.wait_for(runtime.handled(event, Event).clock or {})
 
 
 @call("cudaEventElapsedTime")
 def elapsed_time(runtime: Runtime, result: int, first: int, second: int) -> None:
-    """It is the interpreter's time."""
+    """It is the interpreter's time. Asking for it is no wait."""
     start = runtime.handled(first, Event)
     stop = runtime.handled(second, Event)
     if (start.flags | stop.flags) & WITHOUT_TIMING:
         raise Declined(Code.INVALID_HANDLE)
     if start.clock is None or stop.clock is None:
         raise Mistake("bad event", "is given an event that was never recorded", "record both.", Code.INVALID_HANDLE)
-    runtime.wait_for(start.clock)
-    runtime.wait_for(stop.clock)
     runtime.put(result, "f", 1000 * (stop.seconds - start.seconds))
