@@ -102,7 +102,7 @@ ORDER = {
         "reference reports", "generators backends", "isolation", "oracle", "diagnosis", "session",
         "fuzzing launching mutation programs", "api cli pytest", "__main__",
     ],
-    "lanediff.reference": ["errors types", "source", "launch", "races", "language", "interpreter ptx"],
+    "lanediff.reference": ["errors progress types", "source", "launch", "races", "language", "interpreter ptx"],
     "lanediff.reference.ptx": ["syntax", "isa", "machine", "checks", "interpreter", "replicas"],
     "lanediff.generators.fuzz": ["choices plainness spelling", "values", "language"],
 }  # fmt: skip

@@ -16,7 +16,9 @@ from rich.console import Console
 from rich.text import Text
 
 from lanediff.reference.errors import InputError, LanediffError
+from lanediff.reference.progress import listening
 from lanediff.reports.terminal import error_lines, line, toolchain_lines
+from lanediff.reports.text import visible
 from lanediff.session.backends import ResolvedBackends
 from lanediff.session.outputs import Outputs, write_outputs
 
@@ -66,10 +68,12 @@ def progress() -> Iterator[Callable[[str], None]]:
         nonlocal last
         if time.monotonic() - last > (0.1 if live else QUIET_SECONDS):
             last = time.monotonic()
+            text = visible(text)
             _tell(f"\r{text}\x1b[K" if live else f"{text}\n")
 
     try:
-        yield update
+        with listening(update):
+            yield update
     finally:
         if live:
             _tell("\r\x1b[K")

@@ -20,6 +20,7 @@ from dataclasses import dataclass
 from typing import IO, Any, NamedTuple, TypeVar
 
 from lanediff.reference.errors import HostFailure, InternalError, LanediffError
+from lanediff.reference.progress import listening, tell_progress
 
 T = TypeVar("T")
 
@@ -53,6 +54,11 @@ class Errand(NamedTuple):
 
 class _ErrandOver:
     """The latest errand has ended."""
+
+
+@dataclass
+class _Progress:
+    text: str
 
 
 class _Gone:
@@ -127,7 +133,7 @@ class Worker:
             env=os.environ | ENVIRONMENT,
             start_new_session=True,
         )
-        inbox = queue.SimpleQueue[_Yielded | _Ended | Errand | _ErrandOver | _Gone]()
+        inbox = queue.SimpleQueue[_Yielded | _Ended | Errand | _ErrandOver | _Progress | _Gone]()
         self.process = process
         self._inbox = inbox
 
@@ -161,6 +167,8 @@ class Worker:
                         errands.append(begun)
                     case _ErrandOver():
                         errands.pop()
+                    case _Progress(text):
+                        tell_progress(text)
                     case _Yielded(item):
                         yield item
                     case _Ended(error):
@@ -222,7 +230,7 @@ def serve() -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     gc.set_threshold(50_000)  # program trees are many small objects with no cycles
-    with suppress(BrokenPipeError):
+    with suppress(BrokenPipeError), listening(lambda text: _send(_Progress(text), replies)):
         while True:
             function, args = inbox.get()
             try:

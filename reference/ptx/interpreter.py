@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -37,14 +37,11 @@ def load(module: Module, entry: str, kernel: OwnKernel | None = None) -> Executa
 class Interpreter:
     """A device with memory that lasts from one launch to the next. `seed` decides the order in which lanes run."""
 
-    def __init__(
-        self, seed: int = 0, deadline: float = math.inf, progress: Callable[[float], None] | None = None
-    ) -> None:
+    def __init__(self, seed: int = 0, deadline: float = math.inf) -> None:
         self.memory = DeviceMemory()
         self.halted = False  # after a hazard that a launch cannot get past, no other runs
         self.deadline = deadline
         self._seed = seed
-        self._progress = progress  # is given the share of a launch that is done
         self._launches = 0
         self._findings: dict[Executable, Findings] = {}
 
@@ -87,7 +84,7 @@ class Interpreter:
     ) -> Checks:
         checks = Checks(grid, findings)
         schedule = Schedule(np.random.default_rng((self._seed, self._launches)), self.deadline, turns)
-        run_grid(executable, grid, [*checks.observers, *observers], schedule, self._progress)
+        run_grid(executable, grid, [*checks.observers, *observers], schedule)
         return checks
 
     def _saved(self, grid: Grid) -> list[tuple[Region, Region]]:

@@ -94,6 +94,11 @@ WRONG = {
         [1, 3],
         "after the wait at line 2",
     ),
+    "a wait that leaves the stage pending, and a barrier": (
+        "COPY(t, 256 + t);\n__pipeline_wait_prior(1); __syncthreads();\nout[t] = s[63 - t];",
+        [1, 3],
+        "see that the wait at line 2 leaves no more groups pending",
+    ),
     "a stage that is refilled too early": (
         "s[t] = t; __syncthreads();\nout[t] = s[63 - t];\nCOPY(t, 256 + t);",
         [2, 3],

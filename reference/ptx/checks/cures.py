@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import dropwhile
 
 from lanediff.reference.ptx.isa.barriers import Barrier, MbarrierUpdate, MbarrierWait
 from lanediff.reference.ptx.isa.copies import GroupWait
@@ -122,6 +123,11 @@ def _in_flight(race: Race) -> str | None:
     if race.distance is Distance.LANE or not waits:
         then = "" if race.distance is Distance.LANE else ", and only then let other lanes go on"
         return f"before {second}, wait for it with {WAITS[channel]}{then}."
+    if _ran(list(dropwhile(lambda entry: entry is not waits[0], first.own)), Barrier):
+        return (
+            f"see that the wait at {race.at(waits[0].code)} leaves no more groups pending than it may, "
+            "that this work is committed before it, and that a barrier follows it."
+        )
     handover = (
         "an arrival that the other lane waits for"
         if _ran(first.own, MbarrierUpdate, MbarrierWait)

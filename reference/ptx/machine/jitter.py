@@ -41,11 +41,11 @@ class Jittered(Executable):
         self._plain = plain
         self._random = np.random.default_rng(seed)
 
-    def lines_of(self, block: Block) -> list[Line]:
-        if block not in self._lines:
-            pairs = zip(block.body, self._plain.lines_of(block), strict=True)
-            self._lines[block] = [line._replace(step=self._disturbed(x, line.step)) for x, line in pairs]
-        return self._lines[block]
+    def lines_of(self, block: Block, repeats: bool) -> list[Line]:
+        if (block, repeats) not in self._lines:
+            pairs = zip(block.body, self._plain.lines_of(block, repeats), strict=True)
+            self._lines[block, repeats] = [line._replace(step=self._disturbed(x, line.step)) for x, line in pairs]
+        return self._lines[block, repeats]
 
     def _disturbed(self, statement: Statement, step: Step) -> Step:
         meaning = statement.meaning

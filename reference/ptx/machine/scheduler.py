@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NoReturn
@@ -18,6 +17,7 @@ from lanediff.reference.ptx.syntax.nodes import Immediate, Instruction
 from lanediff.reference.types import Array
 
 from .barriers import SPLIT, SPLIT_FIX, Barriers
+from .clock import Clock
 from .cohorts import Cohorts, Turns
 from .events import Observer, Place
 from .executable import Executable
@@ -41,12 +41,12 @@ class Schedule:
 
 
 class Scheduler:
-    def __init__(self, executable: Executable, machine: Machine, schedule: Schedule) -> None:
+    def __init__(self, executable: Executable, machine: Machine, turns: Turns, clock: Clock) -> None:
         self._executable = executable
         self._blocks = executable.program.blocks
         self._machine = machine
-        self._deadline = schedule.deadline
-        self._cohorts = Cohorts(machine, schedule.turns)
+        self._clock = clock
+        self._cohorts = Cohorts(machine, turns)
         self._rendezvous: dict[Collective, Rendezvous] = {}
         self._phase_waits = MbarrierWaits(machine)
         self._uses_barriers = False
@@ -72,7 +72,7 @@ class Scheduler:
                 self._run_block(number, lanes)
             if self._phase_waits.has_news:
                 self._resume(self._phase_waits.release())
-            if time.monotonic() > self._deadline:
+            if self._clock.has_run_out(self._machine.tile):
                 self._time_out()
         if self._machine.alive.any():
             self._deadlock()
@@ -243,19 +243,13 @@ class Scheduler:
         self._machine.breach(SPLIT, SPLIT_FIX, *places)
 
 
-def run_grid(
-    executable: Executable,
-    grid: Grid,
-    observers: Sequence[Observer],
-    schedule: Schedule,
-    progress: Callable[[float], None] | None = None,
-) -> None:
+def run_grid(executable: Executable, grid: Grid, observers: Sequence[Observer], schedule: Schedule) -> None:
+    kernel = executable.source_map.kernel or grid.program.entry
+    clock = Clock(schedule.deadline, kernel.name)
     with np.errstate(all="ignore"):
         for tile in grid.tiles():
             for observer in observers:
                 observer.tile_started(tile)
-            Scheduler(executable, Machine(grid, tile, observers, schedule.random), schedule).run()
+            Scheduler(executable, Machine(grid, tile, observers, schedule.random), schedule.turns, clock).run()
             for observer in observers:
                 observer.tile_finished()
-            if progress:
-                progress((tile.first_group + tile.groups) / grid.shape.group_count)
