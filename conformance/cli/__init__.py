@@ -19,6 +19,7 @@ from .console import show, show_error
 from .exec import ProgramCommand, exec_program
 from .export import export
 from .fuzz import fuzz, reduce
+from .init import init
 from .mutate import mutate
 from .report import report
 from .run import run
@@ -32,6 +33,7 @@ app = typer.Typer(
 )
 COMMANDS = {
     "run": run,
+    "init": init,
     "list": list_cases,
     "show": show_case,
     "fuzz": fuzz,

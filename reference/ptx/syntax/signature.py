@@ -68,7 +68,12 @@ def _fits(declared: Variable, given: Param) -> bool:
 
 
 def synchronises_its_grid(module: Module, entry: str) -> bool:
-    """Whether the entry, or a function that it calls, only works in a cooperative launch."""
+    """Whether it only works in a cooperative launch."""
+    return not names_reached(module, entry).isdisjoint(GRID_REGISTERS)
+
+
+def names_reached(module: Module, entry: str) -> set[str]:
+    """The registers, variables and functions that the entry names, or a function that it calls."""
     named = {entry}
     waiting = [entry]
     while waiting:
@@ -76,7 +81,7 @@ def synchronises_its_grid(module: Module, entry: str) -> bool:
         fresh = {name for code in body for name in names_in(*code.operands)} - named
         named |= fresh
         waiting += fresh & module.functions.keys()
-    return not named.isdisjoint(GRID_REGISTERS)
+    return named
 
 
 def variable_name(symbol: str) -> str:
