@@ -22,6 +22,7 @@ from lanediff.reference.ptx.machine.jitter import Jittered
 from lanediff.reference.ptx.machine.large import LargeRegion
 from lanediff.reference.ptx.machine.memory import Region
 from lanediff.reference.ptx.machine.tile import Shape
+from lanediff.reference.ptx.machine.variables import changed_variables
 from lanediff.reference.ptx.replicas import ReplicatingInterpreter
 from lanediff.reference.ptx.syntax.nodes import Module
 from lanediff.reference.ptx.syntax.signature import find_variable, synchronises_its_grid
@@ -154,6 +155,9 @@ class _InterpreterDevice(HostDevice):
             if isinstance(region, LargeRegion)
         }
         observation.authors = self.authors
+        if self.loaded and CodeKind.LANGUAGE not in self.kinds:
+            memory = self.interpreter.memory
+            observation.lost_variables = changed_variables(self.loaded[0].module, memory, set(self.regions.values()))
         observation.halted = self.interpreter.halted
         # The language rounds every operation, and its reference knows which elements are written.
         is_lowered = CodeKind.LANGUAGE in self.kinds

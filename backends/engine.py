@@ -112,6 +112,7 @@ class Observation:
     inexact: set[str] = field(default_factory=set)
     ordered: set[str] = field(default_factory=set)
     written: dict[str, Array] = field(default_factory=dict)
+    lost_variables: set[str] = field(default_factory=set)  # the symbols of those that changed and are no buffers
     doubts: dict[str, Doubts] = field(default_factory=dict)  # if probed, for the buffers that have any
     authors: dict[str, Authors] = field(default_factory=dict)  # if probed
 

@@ -36,7 +36,7 @@ from lanediff.reference.launch.tensor_map import TensorLayout, check_tensor_map
 from lanediff.reference.types import U8, Array, Type
 
 from .tensors import Tensors
-from .views import View, lay_out, overlapping, part_type, type_of
+from .views import View, has_addresses, lay_out, overlapping, part_type, type_of
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,9 @@ class Bound:
 
     def write_back(self, changed: Mapping[str, Array]) -> None:
         """Puts the final contents of some buffers into the arrays and tensors that they came from."""
+        if lists := changed.keys() - {view.buffer for view in self.views.values()}:
+            fix = "pass a NumPy array of records, whose dtype has the struct's members and `align=True`."
+            raise InputError(f"the kernel changed `{min(lists)}`, which is a list and cannot take its results", fix)
         views = {name: view for name, view in self.views.items() if view.buffer in changed}
         for view in views.values():
             view.update(changed[view.buffer])
@@ -231,6 +234,9 @@ class _Binder:
         if array is not None and array.dtype.names and isinstance(target, Struct) and array.itemsize != target.size:
             message = f"`{name}` has records of {array.itemsize} bytes, and `{target.name}` has {target.size}"
             raise InputError(message, "give its dtype the struct's members, with `align=True`.")
+        if array is not None and target and has_addresses(array, target):
+            message = f"`{name}` holds addresses, and each launch has addresses of its own"
+            raise InputError(message, "pass a list of the arrays that it points to, or zeros if the kernel fills it.")
         return kind
 
     def _packed(self, name: str, value: object, layout: Layout) -> _Packed:

@@ -9,7 +9,9 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from lanediff.reference.errors import InputError
+from lanediff.reference.launch.code import POINTER_BYTES
 from lanediff.reference.launch.plan import MAX_BUFFER_BYTES, Buffer
+from lanediff.reference.launch.signature import Layout, pointer_offsets
 from lanediff.reference.types import BY_DTYPE_NAME, U8, Array, Type
 
 ALIGNMENT = 256  # of what a GPU allocates
@@ -62,6 +64,16 @@ def part_type(name: str, array: Array) -> Type:
         kinds = {part_type(name, array[field]) for field in dtype.names}
         return kinds.pop() if len(kinds) == 1 else U8
     return type_of(name, dtype)
+
+
+def has_addresses(array: Array, item: Layout) -> bool:
+    """Whether a pointer is set in it, when it is taken for items of this layout."""
+    offsets = pointer_offsets(item)
+    if not offsets:
+        return False
+    data = np.frombuffer(array.tobytes(), np.uint8)
+    items = data[: len(data) // item.size * item.size].reshape(-1, item.size)
+    return any(items[:, offset : offset + POINTER_BYTES].any() for offset in offsets)
 
 
 def misalignment(array: Array) -> int:

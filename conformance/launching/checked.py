@@ -88,12 +88,16 @@ class CheckedLaunch:
     def run(self) -> Mapping[str, Array]:
         """The final contents of the buffers that changed."""
         __tracebackhide__ = True
+        return self.observe().changed
+
+    def observe(self) -> Observation:
+        __tracebackhide__ = True
         if self.judge.backend.place is Place.INTERPRETER:
-            return self._checked(self.judge, Probe.NOTHING).changed
+            return self._checked(self.judge, Probe.NOTHING)
         expected = self._checked(self._interpreter, Probe.DOUBTS)
         actual = self.on(self.judge, Attempt(self.plan))
         self.compare(expected, actual)
-        return actual.changed
+        return replace(expected, changed=actual.changed)
 
     @property
     def _interpreter(self) -> Judge:

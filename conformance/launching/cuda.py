@@ -122,7 +122,9 @@ class Entry:
         self.module.variables.add_to(bound, kernel, signatures)
         plan = plan_of(kernel, groups, bound, self.cluster, self.cooperative)
         rules = rules_by_buffer(self.compare, bound, signatures)
-        bound.write_back(CheckedLaunch(self.module.judge, plan, rules).run())
+        observation = CheckedLaunch(self.module.judge, plan, rules).observe()
+        bound.write_back(observation.changed)
+        self.module.variables.lost |= observation.lost_variables
 
 
 def _by_name(

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from lanediff.backends.emit.targets import DEFAULT_TARGET, capability
-from lanediff.generators.arrays import Bound, bind_in_place
+from lanediff.generators.arrays import bind_in_place
 from lanediff.isolation.runner import DEFAULT_TIMEOUT
 from lanediff.oracle.judge import Judge
 from lanediff.reference.errors import InputError, LanediffError, Unavailable, Unsafe, Unsupported
@@ -25,21 +25,23 @@ from lanediff.reference.launch.signature import UNKNOWN, Layout, Parameter, Poin
 from lanediff.reference.ptx.isa.meanings import WARP
 from lanediff.reference.ptx.machine.limits import shared_limit
 from lanediff.reference.source import Source
-from lanediff.reference.types import Array
 
 from .checked import CheckedLaunch, Divergence, extents_of, judge_for, plan_of
+from .configurations import Outcome, require_agreement
 from .rules import Compare, rules_by_buffer
 
 MASK_FIX = "give it a `mask=` that holds only for offsets inside the tensor, or correct the offsets or the grid."
 # The checks give their cures in CUDA's terms. These go by the start of a hazard's kind.
 FIXES = {
     "out of bounds": MASK_FIX,
-    "wild": MASK_FIX,
+    "wild": f"{MASK_FIX} An address from `data_ptr()` means nothing here: pass the tensor, or a tuple of tensors.",
     "gap": "work the offsets out from the tensor's strides and mask them by its shape, or pass it `contiguous()`.",
     "misaligned": "remove the `tl.multiple_of` or `tl.max_contiguous` that does not hold for these arguments.",
 }
 BETWEEN_PROGRAMS = "nothing orders two programs: give each its own elements, use atomics, or use two launches."
 IN_A_PROGRAM = "a program is many lanes: give each its own element, or put a `tl.debug_barrier()` between the accesses."
+DESCRIPTOR_FIX = 'make the descriptor on the host, or pass `target="sm_80"`, where Triton uses plain loads for it.'
+OLDER_TARGET_FIX = 'avoid the operation, or try `target="sm_80"`, for which Triton uses fewer kinds of instruction.'
 _INLINE_ASSEMBLY = re.compile(r"// begin inline asm.*?// end inline asm", re.S)
 _LOCATION = re.compile(r"\.loc\s.*")
 _LANE = re.compile(r"lane (\d+)(?: \(workgroup \d+\))?")
@@ -116,23 +118,25 @@ class TritonKernel:
         __tracebackhide__ = True
         from .triton_compiler import compiling_for
 
-        results: list[tuple[Bound, Mapping[str, Array]]] = []
+        outcomes: list[Outcome] = []
         obstacles = []
         with compiling_for(capability(self._arch)):
             variants = list(self._variants(_Variant(self.function, meta), args))
         for variant in variants:
             try:
-                results = [self._run(variant, grid, args)]
+                outcomes.append(self._run(variant, grid, args))
             except CannotRun as obstacle:
                 obstacles.append(obstacle)
             except (LanediffError, Divergence) as error:
                 if variant.label:
                     error.add_note(f"In the configuration {variant.label}")
                 raise
-        if not results:
+        if not outcomes:
             raise obstacles[0]
-        bound, changed = results[0]
-        bound.write_back(changed)
+        *others, last = outcomes
+        for other in others:
+            require_agreement(last, other)
+        last.bound.write_back(last.changed)
 
     def _variants(self, variant: _Variant, args: Sequence[object]) -> list[_Variant]:
         from triton.runtime import Autotuner, Heuristics
@@ -159,7 +163,7 @@ class TritonKernel:
             variants += self._variants(_Variant(function.fn, meta, _label(config), hooks), args)
         return variants
 
-    def _run(self, variant: _Variant, grid: object, args: Sequence[object]) -> tuple[Bound, Mapping[str, Array]]:
+    def _run(self, variant: _Variant, grid: object, args: Sequence[object]) -> Outcome:
         __tracebackhide__ = True
         from triton.compiler.errors import CompileTimeAssertionFailure
         from triton.runtime.errors import PTXASError
@@ -183,7 +187,7 @@ class TritonKernel:
             message = f"a program needs {facts.shared:,} bytes of shared memory, more than {self._arch} has"
             raise CannotRun(message, "use smaller blocks, or a lower `num_stages`.")
         if not x * y * z:  # Triton launches nothing
-            return Bound(), {}
+            return Outcome(variant.label)
 
         arguments = arguments_of(compiled, values, x * y * z)
         parameters = [Parameter(name, _layout_of(value)) for name, value in arguments.items()]
@@ -194,10 +198,13 @@ class TritonKernel:
         scratch: Compare = {name: "none" for name in bound.places if name.startswith(SCRATCH)}
         rules = rules_by_buffer({**scratch, **self.compare}, bound, Signatures({}))
         try:
-            return bound, CheckedLaunch(self.judge, plan, rules).run()
+            return Outcome(variant.label, bound, CheckedLaunch(self.judge, plan, rules).run(), rules)
         except Unsafe as unsafe:
             for hazard in (unsafe, *unsafe.others):
                 _reword(hazard, kernel.group_size * facts.num_ctas)
+            raise
+        except Unsupported as refusal:
+            refusal.fix = DESCRIPTOR_FIX if "`tensormap." in refusal.message else OLDER_TARGET_FIX
             raise
 
 

@@ -123,6 +123,19 @@ def _leaves(layout: Layout) -> Iterator[Layout]:
             yield layout
 
 
+def pointer_offsets(layout: Layout) -> list[int]:
+    """In bytes. Those in a union are left out, since it may hold something else."""
+    match layout:
+        case PointerTo():
+            return [0]
+        case ArrayOf() if inner := pointer_offsets(layout.item):
+            return [index * layout.item.size + offset for index in range(layout.count) for offset in inner]
+        case Struct():
+            members = [member for member in layout.members if not member.in_union]
+            return [member.offset + offset for member in members for offset in pointer_offsets(member.layout)]
+    return []
+
+
 def element_type(layout: Layout | None) -> Type | None:
     """The one type of all that is in it, as f32 is for a `float4`. Pointers count as u64."""
     leaves = set(_leaves(layout)) if layout else set()

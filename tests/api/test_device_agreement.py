@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import lanediff
-from lanediff.backends.engine import Probe
+from lanediff.backends.engine import Observation, Probe
 from lanediff.backends.execute import Attempt
 from lanediff.launching.checked import CheckedLaunch
 
@@ -53,7 +53,7 @@ def arguments():
 def agree(monkeypatch):
     module = lanediff.load(SOURCE, "cpu", flags=["-w"])
     launches = []
-    monkeypatch.setattr(CheckedLaunch, "run", lambda launch: launches.append(launch) or {})
+    monkeypatch.setattr(CheckedLaunch, "observe", lambda launch: launches.append(launch) or Observation())
 
     def compare(device, **rules):
         for entry in (device.partition("_")[0], device):

@@ -190,6 +190,47 @@ def test_variables_last_from_launch_to_launch(backend):
         module.variables["totl"]
 
 
+STATE = """
+__device__ int* saved;
+__device__ int backing[2];
+__device__ int* cursor = backing;
+__global__ void keep(int* p) { saved = p; }
+__global__ void use(int* other) { *saved = 5; }
+__global__ void push(int* out) { *out = ++cursor - backing; }
+__global__ void poke(int* out) { *out = ++*cursor; }
+__global__ void calls(int* out) { static int so_far; *out = ++so_far; }
+__global__ void point(int** table, int* to) { *table = to; }
+"""
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "lost"), [("keep", "use", "saved"), ("push", "push", "cursor"), ("calls", "calls", "so_far")]
+)
+def test_a_variable_that_cannot_last_is_not_quietly_reset(backend, first, second, lost):
+    module = lanediff.load(STATE, backend)
+    module[first][1, 1](np.zeros(1, np.int32))
+    with pytest.raises(lanediff.Unsupported, match=f"an earlier launch changed `.*{lost}`"):
+        module[second][1, 1](np.zeros(1, np.int32))
+
+
+def test_a_variable_lasts_when_it_is_reached_through_another(backend):
+    module = lanediff.load(STATE, backend)
+    out = np.zeros(1, np.int32)
+    module["poke"][1, 1](out)
+    module["poke"][1, 1](out)
+    assert out[0] == module.variables["backing"][0] == 2
+
+
+def test_addresses_are_not_carried_to_another_launch_or_dropped():
+    point = lanediff.load(STATE, "cpu")["point"][1, 1]
+    table = np.zeros(1, np.uint64)
+    point(table, np.zeros(1, np.int32))
+    with pytest.raises(lanediff.InputError, match="`table` holds addresses"):
+        point(table, np.zeros(1, np.int32))
+    with pytest.raises(lanediff.InputError, match="changed `table`, which is a list"):
+        point([None], np.zeros(1, np.int32))
+
+
 def test_clusters_and_tensor_maps(module):
     ranks = np.zeros(4, np.int32)
     module["rank"].options(cluster=2)[4, 1](ranks)

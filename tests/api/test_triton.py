@@ -151,6 +151,38 @@ def test_every_configuration_is_checked_and_the_update_is_made_once(backend):
         launch(tuned(is_even_by_mistake, [1]))
 
 
+@triton.autotune([triton.Config({"BLOCK": 64}), triton.Config({"BLOCK": 128}, num_warps=1)], key=[])
+@triton.jit
+def short_sum(x, out, n, BLOCK: tl.constexpr):
+    offsets = tl.arange(0, BLOCK)
+    tl.store(out, tl.sum(tl.load(x + offsets, mask=offsets < n, other=0)))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int32])
+def test_a_wrong_configuration_fails_though_the_last_is_right(backend, dtype):
+    x = np.random.default_rng(1).uniform(1, 9, 70).astype(dtype)
+    out = np.zeros(1, dtype)
+    lanediff.triton(short_sum, backend)[(1,)](x, out, 64)
+    with pytest.raises(lanediff.Divergence, match=r"disagree(.|\n)*BLOCK=128(.|\n)*BLOCK=64"):
+        lanediff.triton(short_sum, backend)[(1,)](x, out, 70)
+    lanediff.triton(short_sum, backend, compare={"out": "none"})[(1,)](x, out, 70)
+    lanediff.assert_equal(out, [x.sum()], rtol=1e-6)
+
+
+@triton.jit
+def described_on_the_device(x):
+    rows = tl.make_tensor_descriptor(x, [16, 32], [32, 1], [16, 32])
+    rows.store([0, 0], 2 * rows.load([0, 0]))
+
+
+def test_a_descriptor_from_the_device_is_refused_with_a_way_out():
+    x = np.ones((16, 32), np.float32)
+    with pytest.raises(lanediff.Unsupported, match='target="sm_80"'):
+        lanediff.triton(described_on_the_device, "cpu")[(1,)](x)
+    lanediff.triton(described_on_the_device, "cpu", target="sm_80")[(1,)](x)
+    assert (x == 2).all()
+
+
 @triton.jit
 def mixed(outs, absent, wide, flag, scale: tl.float64, half):
     if absent is None:

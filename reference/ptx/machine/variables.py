@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 import numpy as np
 
 from lanediff.reference.errors import Unsupported
@@ -33,6 +35,19 @@ def lasting_regions(module: Module, variables: dict[str, Variable], memory: Devi
     for name, variable in fresh.items():
         _initialise(memory.variables[name], variable, [_resolved(x, module, memory) for x in variable.initial or ()])
     return {name: memory.variables[name] for name in variables}
+
+
+def changed_variables(module: Module, memory: DeviceMemory, leaving_out: Collection[Region]) -> set[str]:
+    """Those that no longer hold what their initialisers give."""
+    changed = set()
+    for name, region in memory.variables.items():
+        variable = module.variables.get(name)
+        if variable and region.writable and region not in leaving_out:
+            first = Region(region.name, variable.size, space=variable.space, data=np.zeros(variable.size, np.uint8))
+            _initialise(first, variable, [_resolved(x, module, memory) for x in variable.initial or ()])
+            if not np.array_equal(first.data, region.data):
+                changed.add(name)
+    return changed
 
 
 def _initialise(region: Region, variable: Variable, items: list[Operand]) -> None:
