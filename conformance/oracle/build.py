@@ -96,7 +96,7 @@ def _build_for_values(case: Case, judge: Judge, interpreted: Ending | None) -> O
             oracle = _predicted(case, _interpret([case], judge)[0])
         else:
             oracle = replace(oracle, case=case)
-    if not any(len(case.subject.buffers[name].data) for name in case.subject.writable):
+    if not case.checks_only and not any(len(case.subject.buffers[name].data) for name in case.subject.writable):
         message = "the case can write no word, so there is nothing to compare"
         raise InvalidProgram(message, "add an Out or InOut buffer that is not empty.")
     if not case.drawn:

@@ -55,8 +55,11 @@ def test_a_wide_offset_reaches_the_far_end(case, answer, backend):
 def test_an_offset_that_wraps_is_found(case):
     with pytest.raises(lanediff.Divergence, match="2 of 4 words of `out` differ"):
         check(case("row<unsigned>", READ + ROW))
-    with pytest.raises(lanediff.Unsafe, match=r"table\[-2147483648\]"):
-        check(case("row<int>", READ.replace(f"id: {FAR // 4096}", f"id: {2**31 // 4096}") + "compare: none"))
+    wrapping = READ.replace(f"id: {FAR // 4096}", f"id: {2**31 // 4096}") + "compare: none"
+    with pytest.raises(lanediff.Unsafe, match=r"table\[-2147483648\](.|\n)*in 64 bits"):
+        check(case("row<int>", wrapping))
+    with pytest.raises(lanediff.Unsafe, match=r"table\[-2147483648\], out of bounds: it has 64 bytes"):
+        check(case("row<int>", wrapping.replace(TABLE, "table: {fill: 7, count: 64}")))
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
