@@ -138,7 +138,7 @@ def _run(runtime: Runtime, request: Request, site: Site) -> None:
     args = _arguments(runtime, request)
     work = _enqueued(runtime, request, site)
     source = kernel.executable.source_map.kernel
-    record = runtime.record.kernels.setdefault(kernel.name, KernelRecord(source.source.text if source else ""))
+    record = runtime.record.kernels.setdefault(kernel.name, KernelRecord(source.source if source else None))
     record.launches += 1
     kernel.launches += 1
     runtime.record.architecture = kernel.unit.outline.target

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from lanediff.reference.errors import Hazard, LanediffError
+from lanediff.reference.errors import Hazard, LanediffError, Moment
+from lanediff.reference.source import Source
 
 from .sites import Site
 
@@ -13,7 +15,7 @@ from .sites import Site
 class KernelRecord:
     """For all the kernels of one name, such as the instances of a template."""
 
-    source: str = ""
+    source: Source | None = None
     launches: int = 0
     seconds: float = 0.0
     hazards: dict[str, Hazard] = field(default_factory=dict)  # by their `detail`
@@ -33,9 +35,10 @@ class Record:
     def launches(self) -> int:
         return sum(kernel.launches for kernel in self.kernels.values())
 
-    def found(self, kind: str, lines: list[str], fix: str, *sites: Site) -> None:
+    def found(self, kind: str, lines: list[str], fix: str, *sites: Site, moments: Sequence[Moment] = ()) -> None:
         """It is placed at the last site. Hazards of one kind at the same lines are one."""
         hazard = Hazard("\n  ".join(lines), fix, sites[-1].where)
+        hazard.moments = tuple(moments)
         if any(known.where == hazard.where and detail.startswith(kind) for detail, known in self.hazards.items()):
             return
         identity = f"{kind}: {' | '.join(sorted(site.text for site in sites))}"

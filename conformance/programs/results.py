@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
+from lanediff.diagnosis.citations import cite_files, lines_in, show_source
 from lanediff.diagnosis.digests import errors_digest
 from lanediff.diagnosis.hazards import distinct_hazards, unsafe_failure
 from lanediff.oracle.verdict import STATUSES
 from lanediff.reference.errors import Hazard, LanediffError, Unsafe
+from lanediff.reference.source import Source
 from lanediff.reports.records import Failure, Result, Status
 
 from .record import Record
@@ -30,21 +32,28 @@ def results_of(record: Record, program: str, ending: LanediffError | None, is_fi
         yield _result(f"{program}/{HOST}", record.hazards.values(), ending)
 
 
-def ended(result_id: str, backend: str, error: LanediffError | None, source: str = "") -> Result:
+def ended(result_id: str, backend: str, error: LanediffError | None, source: Source | None = None) -> Result:
     if not error:
         return Result(result_id, backend, Status.PASS, required=True)
     failure = Failure(error.located, error.fix, error.located, errors_digest([error]), kind=str(error.kind))
-    failure.source = source
-    failure.lines = list(error.lines)
+    _cite(failure, [error], source)
     return Result(result_id, backend, STATUSES[error.kind], failure=failure, required=True)
 
 
-def _result(result_id: str, found: Iterable[Hazard], error: LanediffError | None, source: str = "") -> Result:
+def _result(
+    result_id: str, found: Collection[Hazard], error: LanediffError | None, source: Source | None = None
+) -> Result:
     ending = ended(result_id, BACKEND, error, source)
     hazards = distinct_hazards(hazard.recast(Unsafe) for hazard in found)
     if not hazards:
         return ending
     hazards.sort(key=lambda hazard: (hazard.where.rpartition(":")[0], len(hazard.where), hazard.where))
     failure = unsafe_failure(hazards, ending)
-    failure.source = source
+    _cite(failure, found, source)
     return Result(result_id, BACKEND, Status.UNSAFE, failure=failure, required=True)
+
+
+def _cite(failure: Failure, errors: Iterable[LanediffError], source: Source | None) -> None:
+    if source:
+        show_source(failure, source, lines_in(source, errors))
+    cite_files(failure, {})

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
+from lanediff.reference.errors import Moment
 from lanediff.reference.launch.code import Dim3
 from lanediff.reference.ptx.interpreter import Interpreter
 from lanediff.reference.ptx.machine.memory import Region
@@ -161,12 +162,16 @@ class Runtime:
         earlier = conflict.earlier.work
         name = conflict.touch.region.name
         lines = [f"data race between streams on `{name}`, from byte {conflict.offset:,}"]
-        for work, touch in (conflict.earlier, (later, conflict.touch)):
-            lines.append(f"{work.name}, in {work.stream.name}, {touch.deed} it{work.site.quoted}")
+        moments = []
+        for side, (work, touch) in enumerate([conflict.earlier, (later, conflict.touch)]):
+            actor = f"{work.name}, in {work.stream.name}"
+            lines.append(f"{actor}, {touch.deed} it{work.site.quoted}")
+            quote = ": ".join(filter(None, work.site))
+            moments.append(Moment(side, actor, f"{touch.deed} `{name}`", quote, is_access=True))
         fix = STREAMS_FIX
         if earlier.stream is later.stream:
             fix = "call `cudaGridDependencySynchronize()` in the second kernel, which is allowed to start early."
-        self.record.found(f"race between streams on {name}", lines, fix, earlier.site, later.site)
+        self.record.found(f"race between streams on {name}", lines, fix, earlier.site, later.site, moments=moments)
 
     def wait_for(self, clock: Clock | None = None) -> None:
         """By default, the host waits for the whole device."""

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from lanediff.reference.errors import Moment
-from lanediff.reference.ptx.isa.meanings import WARP, Channel, MemoryOperation
+from lanediff.reference.ptx.isa.barriers import Barrier
+from lanediff.reference.ptx.isa.meanings import WARP, Channel, Fence, MemoryOperation
 from lanediff.reference.ptx.machine.access import Access
 from lanediff.reference.ptx.syntax.nodes import Instruction
 from lanediff.reference.races import Kind
@@ -126,18 +127,26 @@ class RaceReports:
         def moment(number: int, side: Side, deed: str, code: Instruction, is_access: bool) -> Moment:
             return Moment(number, self._who(side), deed, self._findings.quote(code), is_access)
 
-        between: list[tuple[Entry, int, Side]] = []
+        between: list[tuple[int, int, Moment]] = []
         for number, side in enumerate((race.first, race.second)):
-            entries = [entry for entry in side.own if entry.code is not side.code]
-            between += [
-                (entry, number, side) for entry in (entries[-MOMENTS_SHOWN:] if number else entries[:MOMENTS_SHOWN])
-            ]
-        between.sort(key=lambda item: (item[0].time, item[1]))
+            told = [(entry, _told_as(entry)) for entry in side.own if entry.code is not side.code]
+            told += [(entry, f"another lane of its workgroup {_told_as(entry)}") for entry in _relays(race, side)]
+            told.sort(key=lambda item: item[0].time)
+            for entry, deed in told[-MOMENTS_SHOWN:] if number else told[:MOMENTS_SHOWN]:
+                between.append((entry.time, number, moment(number, side, deed, entry.code, False)))
         return [
             moment(0, race.first, f"{_deed(race.first.manner)} {place}", race.first.code, True),
-            *(moment(number, side, _told_as(entry), entry.code, False) for entry, number, side in between),
+            *(step for _, _, step in sorted(between, key=lambda item: item[:2])),
             moment(1, race.second, f"{_deed(race.second.manner)} {place}", race.second.code, True),
         ]
+
+
+def _relays(race: Race, side: Side) -> list[Entry]:
+    """Between workgroups, one lane often fences and handles the flag for all the others."""
+    if race.distance < Distance.CLUSTER:
+        return []
+    told = {id(entry.code) for entry in side.own} | {id(race.first.code), id(race.second.code)}
+    return [x for x in side.nearby if id(x.code) not in told and isinstance(x.meaning, Fence | MemoryOperation)]
 
 
 def _deed(manner: Manner) -> str:
@@ -149,4 +158,6 @@ def _deed(manner: Manner) -> str:
 def _told_as(entry: Entry) -> str:
     if isinstance(entry.meaning, MemoryOperation):
         return f"{_deed(Manner.of(entry.meaning))} with `{entry.code.form}`"
+    if isinstance(entry.meaning, Barrier):  # it may leave only after later moments
+        return f"arrives at `{entry.code.form}`"
     return f"runs `{entry.code.form}`"
