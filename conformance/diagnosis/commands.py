@@ -28,6 +28,15 @@ def _command(name: str, selector: Sequence[str], options: Sequence[str]) -> str:
     return shlex.join(["lanediff", name, *selector, *options])
 
 
+def without_commands(fix: str) -> str:
+    """For a kernel that no case file names."""
+    return _without(_SHOW, _without(_REDUCE, fix))
+
+
+def _without(command: re.Pattern[str], fix: str) -> str:
+    return re.sub(_CLAUSE.format(command.pattern), "", fix)
+
+
 def fill_in_commands(
     failure: Failure, selector: Sequence[str], spec: BackendSpec, is_own: bool, timeout: float = DEFAULT_TIMEOUT
 ) -> None:
@@ -43,10 +52,10 @@ def fill_in_commands(
         return f"`{_command('reduce', selector, options)}`"
 
     def filled(fix: str) -> str:
-        if is_own or not selector:
-            fix = re.sub(_CLAUSE.format(_REDUCE.pattern), "", fix)
         if not selector:
-            return re.sub(_CLAUSE.format(_SHOW.pattern), "", fix)
+            return without_commands(fix)
+        if is_own:
+            fix = _without(_REDUCE, fix)
         return _REDUCE.sub(reduce, _SHOW.sub(show, fix))
 
     failure.fix = filled(failure.fix)

@@ -12,6 +12,7 @@ from lanediff.backends.descriptor import Place
 from lanediff.backends.engine import Observation, Probe
 from lanediff.backends.execute import Attempt
 from lanediff.backends.registry import INTERPRETER
+from lanediff.diagnosis.commands import without_commands
 from lanediff.diagnosis.results import result_of
 from lanediff.generators.arrays import Bound
 from lanediff.generators.casefile.case import Case, Rule
@@ -45,6 +46,8 @@ class Divergence(AssertionError):
 
     @staticmethod
     def of(result: Result) -> Divergence:
+        if result.failure and not result.failure.command:
+            result.failure.fix = without_commands(result.failure.fix)
         error = Divergence(describe_result(result))
         error.result = result
         return error
@@ -109,6 +112,7 @@ class CheckedLaunch:
         if isinstance(ending, Timeout):
             ending.fix = SLOW_FIX
         if isinstance(ending, LanediffError):
+            ending.fix = without_commands(ending.fix)
             raise ending.with_traceback(None)
         return ending
 

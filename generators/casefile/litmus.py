@@ -18,7 +18,7 @@ DEFAULT_RUNS = 1 << 22
 MAX_RUNS = 1 << 31  # a bin has 32 bits
 ADVICE = (
     "run it with another `--ptxas` and on another `--device`, to tell the assembler from the hardware, "
-    "and send NVIDIA the kernel that `lanediff show` prints. A rare outcome may need `--repeat` to show again."
+    "and send NVIDIA the kernel; `lanediff show ID` prints it. A rare outcome may need `--repeat` to show again."
 )
 
 

@@ -83,8 +83,9 @@ def test_a_legal_difference_passes(agree, device):
     ],
 )
 def test_a_wrong_word_diverges_even_beside_uncertain_ones(agree, device, message):
-    with pytest.raises(lanediff.Divergence, match=message):
+    with pytest.raises(lanediff.Divergence, match=message) as divergence:
         agree(device)
+    assert "`lanediff " not in str(divergence.value)  # no case file names this kernel
 
 
 @pytest.mark.parametrize("device", ["floored_wrongly", "summed_but_one", "queued_in_order", "queued_twice"])
