@@ -16,6 +16,7 @@ NOTES = 20
 
 # By exit code, the outcome whose colour the verdict takes.
 _OUTCOMES = {0: Outcome.PASSED, 1: Outcome.FAILED, 2: Outcome.REFUSED}
+_PARTS = ("compiler", "version", "flags", "device", "arch", "driver")
 
 GridRow = dict[str, Counter[str]]  # by backend, and then by standing
 
@@ -45,6 +46,11 @@ class Summary:
     @property
     def verdict(self) -> str:
         return self.verdicts[self.exit_code]
+
+    @property
+    def toolchain_parts(self) -> list[str]:
+        """Those that some backend has."""
+        return [part for part in _PARTS if any(getattr(toolchain, part) for toolchain in self.toolchains.values())]
 
     @property
     def outcome(self) -> Outcome:
@@ -131,14 +137,14 @@ def _first_notes(notes: list[str]) -> list[str]:
 
 def _grid(contents: Contents, backends: list[str]) -> Grid | None:
     """Where there are too many suites for a row each, those that need attention keep theirs."""
-    if not contents.entries:
-        return None
     rows: dict[str, GridRow] = defaultdict(lambda: defaultdict(Counter))
     troubled = set()
     for entry in contents.entries:
         rows[entry.result.suite][entry.result.backend][entry.standing] += 1
         if contents.outcomes[entry.standing] in (Outcome.FAILED, Outcome.REFUSED):
             troubled.add(entry.result.suite)
+    if len(rows) * len(backends) <= 1:  # it would only repeat the totals
+        return None
     ranked = sorted(troubled) + sorted(rows.keys() - troubled)
     shown = sorted(ranked[:GRID_ROWS])
     left_out = ranked[GRID_ROWS:]

@@ -191,7 +191,7 @@ class Result:
 
     @property
     def suite(self) -> str:
-        return self.id.split("/")[0]
+        return self.id.partition("/")[0].partition("[")[0]
 
     @property
     def message(self) -> str:

@@ -45,10 +45,12 @@ function diagnosis(details, headline, backend) {
   const buffersLeftOut = details.buffers - details.diffs.length;
   const light = bystanders([details, ...details.hazards].flatMap((failure) => failure.moments));
   const [source, ...excerpts] = details.listings.map((shown) => listingPanel(shown, light));
-  const others = [details.blame && blamePanel(details.blame), ...excerpts].filter(Boolean);
+  const blame = details.blame && blamePanel(details.blame);
   // A matrix leaves room below it for the source.
   const hasRoom = Boolean(details.diffs[0]?.matrix);
-  const [left, ...right] = hasRoom ? others : [source, ...others];
+  const panels = [!hasRoom && source, blame, ...excerpts].filter(Boolean);
+  const onTheLeft = Math.ceil(panels.length / 2);
+  const columns = [panels.slice(0, onTheLeft), panels.slice(onTheLeft)].filter((column) => column.length > 0);
   return [
     messageBelow(headline, details.surprise),
     details.hazards.map((hazard) => hazardLines(headline, hazard)),
@@ -57,7 +59,7 @@ function diagnosis(details, headline, backend) {
     details.fix && element("p.fix", element("b", "Fix: "), prose(details.fix)),
     details.diffs.map((diff, index) => diffPanels(diff, index === 0 && source)),
     buffersLeftOut > 0 && element("p.aside", `Left out: ${counted(buffersLeftOut, "more wrong buffer")}.`),
-    element("div.pair", left, right.length > 0 && element("div.stack", right)),
+    element("div.pair", columns.map((column) => element("div.stack", column))),
     details.code !== null && codePanel(table[details.code], backend),
     details.facts.length > 0 && factList(details.facts),
   ];

@@ -14,7 +14,7 @@ function laneMap(map) {
   const extent = `${number(map.wrong)} of ${number(map.lanes)} wrong, in workgroups of ${map.workgroup}`;
   return panel(
     ["Lanes ", element("small", extent)],
-    map.lanes > map.workgroup && densityStrip(map),
+    map.lanes > map.workgroup * Math.min(groups.length, atFirst) && densityStrip(map),
     paged(groups, drawWorkgroup, "workgroup", atFirst, atFirst * 4),
     element("p.legend", element("i.lane.wrong"), "wrote a wrong value", element("i.lane"), "did not"),
     leftOut > 0 && element("p.aside", `Left out: the map of ${counted(leftOut, "wrong lane")} in later workgroups.`),

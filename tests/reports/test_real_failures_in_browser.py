@@ -48,6 +48,23 @@ st.global.u32 [%rd+8], %r2;
 ret;
 }}
 """
+# The same, but the first lane of a workgroup waits, and the second reads.
+RELAY = f"""{HEADER}.visible .entry handoff(.param .u64 cells) {{
+.reg .b32 %r<4>; .reg .b64 %rd; .reg .pred %p, %second;
+mov.u32 %r3, %tid.x; setp.ne.u32 %second, %r3, 0;
+ld.param.u64 %rd, [cells]; mov.u32 %r0, %ctaid.x; setp.ne.u32 %p, %r0, 0; @%p bra READER;
+@!%second st.global.u32 [%rd], 42;
+@!%second st.relaxed.gpu.global.u32 [%rd+4], 1;
+ret;
+READER: @%second bra MEET;
+WAIT: ld.acquire.gpu.global.u32 %r1, [%rd+4];
+setp.eq.u32 %p, %r1, 0; @%p bra WAIT;
+MEET: bar.sync 0;
+@%second ld.global.u32 %r2, [%rd];
+@%second st.global.u32 [%rd+8], %r2;
+ret;
+}}
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -193,10 +210,44 @@ def test_an_own_kernels_race_is_drawn_with_the_synchronisation_between(show, wri
     assert page.evaluate("document.documentElement.scrollWidth") == 380
 
 
+def test_a_flag_that_another_lane_reads_for_the_workgroup_is_drawn(show, write):
+    write(RELAY, "k.ptx")
+    write("""
+        cuda: {file: k.ptx, entry: handoff, workgroup: 2}
+        groups: 2
+        args: {cells: {type: u32, value: [0, 0, 0]}}
+        expect: {cells: [42, 1, 42]}
+    """)
+    page = show(lanediff.run("case.yaml", backend="cpu"))
+    assert sorted(texts(page, ".sync.side-1 b")) == [
+        "another lane of its workgroup atomically reads with ld.acquire.gpu.global.u32",
+        "arrives at bar.sync",
+    ]
+
+
+@pytest.mark.full
+@pytest.mark.toolchain
+@pytest.mark.parametrize(("bug", "steps"), [("missing_fence", 4), ("stream_race", 2)])
+def test_the_races_of_a_whole_program_are_drawn(show, cli, examples, bug, steps):
+    cli("exec", "--html", "report.html", examples / "programs" / "bugs.cu", "--", bug)
+    page = show()
+    [(name, lines)] = marks(page).items()
+    check_against_files({name: lines})
+    assert len(timeline(page)) == steps
+    assert {place for _, _, place in timeline(page)} <= {f"bugs.cu:{number}" for number in lines}
+
+
+@pytest.mark.toolchain
+def test_the_examples_triangles_are_drawn(show, examples):
+    page = show(lanediff.run(examples / "causal", backend="cpu"))
+    rows = [(int(x.get_attribute("x")), int(x.get_attribute("width"))) for x in page.locator(".matrix rect").all()]
+    assert rows == [(row + 1, 15 - row % 16) for row in range(96) if row % 16 != 15]
+
+
 @pytest.mark.parametrize(
     ("statement", "between", "verdict"),
     [
-        ("pass", [], "No synchronisation lies between them"),
+        ("pass", [], "Nothing orders the two accesses"),
         ("barrier()", [("left", False, "case.yaml:7"), ("right", False, "case.yaml:7")], "None of this orders"),
         ("atomic_add(flag, 0, 1)", [("left", False, "case.yaml:7"), ("right", False, "case.yaml:7")], "None of this"),
     ],
@@ -226,6 +277,7 @@ def test_one_stale_expectation_is_one_cause(show, write, cli):
     assert done.stdout.count("UNEXPECTED") == 1
     page = show()
     assert texts(page, "h1") == ["Failed 3 of 3 results failed, from 1 cause"]
+    assert texts(page, "#suite option") == ["Any suite", "case"]
     expect(page.locator(".fix")).to_contain_text("remove the entry")
 
 
