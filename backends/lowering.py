@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
 
 from lanediff.backends.cuda.acceptance import check_assembles, check_target
@@ -19,7 +19,7 @@ from lanediff.backends.frontend.files import Compiled, CudaFile
 from lanediff.reference.errors import InputError, suggest
 from lanediff.reference.language.nodes import Kernel
 from lanediff.reference.language.support import EVERYTHING, Support
-from lanediff.reference.launch.code import Code, CodeKind, OwnKernel
+from lanediff.reference.launch.code import Code, CodeKind, OwnKernel, RandomPtx
 from lanediff.reference.ptx.syntax.nodes import Module
 from lanediff.reference.ptx.syntax.parser import parse_ptx
 from lanediff.reference.ptx.syntax.signature import check_signature
@@ -54,6 +54,16 @@ class Unit:
     def module(self) -> Module:
         parse = parse_ptx if self.kind is CodeKind.LANGUAGE else _parse_own
         return parse(self.ptx, self.file)
+
+
+def _joined(kernels: Mapping[int, RandomPtx]) -> Unit:
+    """As with lowered code, an assembler that refuses it is at fault, and nothing needs to parse it."""
+    entries = {position: f"{RandomPtx.name}{position}" for position in kernels}
+    bodies = []
+    for position, kernel in kernels.items():
+        header, last_line, body = kernel.source.text.partition(".address_size 64\n")
+        bodies.append(body.replace(RandomPtx.name, entries[position]))
+    return Unit(CodeKind.LANGUAGE, "".join([header, last_line, *bodies]), entries)
 
 
 class Lowerer:
@@ -104,6 +114,8 @@ class Lowerer:
         """What a person should be shown of what this backend compiles."""
         if isinstance(kernel, OwnKernel):
             return self._own_unit({0: kernel}).ptx
+        if isinstance(kernel, RandomPtx):
+            return kernel.source.text
         assert isinstance(kernel, Kernel)
         if self.backend.front_end is FrontEnd.NVRTC:
             return emit_cuda({cuda_entry_name(kernel): kernel})
@@ -114,12 +126,15 @@ class Lowerer:
     def units(self, kernels: Sequence[Code]) -> Iterator[Unit]:
         self.notes = []
         programs: dict[int, Kernel] = {}
+        drawn: dict[int, RandomPtx] = {}
         files: dict[Hashable, dict[int, OwnKernel]] = {}
         for position, kernel in enumerate(kernels):
             if isinstance(kernel, OwnKernel):
                 files.setdefault(kernel.translation_unit, {})[position] = kernel
             elif isinstance(kernel, Kernel):
                 programs[position] = kernel
+            elif isinstance(kernel, RandomPtx):
+                drawn[position] = kernel
         for together in files.values():
             unit = self._own_unit(together)
             for position, kernel in together.items():
@@ -132,9 +147,14 @@ class Lowerer:
                 yield Unit(CodeKind.LANGUAGE, self.code(kernel), {position: entry_name(kernel)})
         elif programs:
             yield self._language_unit(programs)
+        if drawn:
+            unit = _joined(drawn)
+            yield replace(unit, ptx=self._mutated(unit.ptx))
 
     def _emit_ptx(self, kernels: Mapping[str, Kernel]) -> str:
-        ptx = emit_ptx(kernels, self.target)
+        return self._mutated(emit_ptx(kernels, self.target))
+
+    def _mutated(self, ptx: str) -> str:
         return self.spec.mutation(ptx) if self.spec.mutation else ptx
 
     def _language_unit(self, kernels: Mapping[int, Kernel]) -> Unit:

@@ -28,6 +28,7 @@ class BackendSpec:
     nvrtc: str = ""  # the path of the library; the installed one if empty
     ptxas_flags: tuple[str, ...] = ()
     nvrtc_flags: tuple[str, ...] = ()
+    assembler_seconds: float = 0  # if set, it runs in a process of its own, and gets this long for a small kernel
     compiler: str = ""  # a command, or a plug-in
     front_end: OwnCompiler | None = None  # if the other settings do not imply it
     device: int = 0

@@ -312,6 +312,13 @@ class Finding:
     reproducer: str = ""
     case_text: str = ""
     data_files: dict[str, str] = field(default_factory=dict)  # that the case file reads: base64, by name
+    generator: str = "language"
+    cures: list[str] = field(default_factory=list)  # links between operations; to hide any one of them cures it
+    releases: dict[str, Status] = field(default_factory=dict)  # by the assembler's version, the oldest first
+    first_bad: str = ""
+    first_fixed: str = ""
+    repeats: int = 0  # other programs that were recognised as having its cause, and so were not saved
+    known_from: str = ""  # the finding of an earlier campaign whose cause it has
 
 
 @dataclass
@@ -327,6 +334,7 @@ class Campaign:
     started: str = ""
     seconds: float = 0.0
     write_error: str = ""  # why it stopped, if a finding could not be saved. That one has no `case_file`
+    generators: dict[str, int] = field(default_factory=dict)  # how many of the programs each drew
 
     @property
     def exit_code(self) -> int:
@@ -339,9 +347,10 @@ class Campaign:
         return 0
 
     def causes(self) -> list[list[Finding]]:
-        """Findings grouped by likely cause: the largest group first, and its smallest program first."""
-        smallest_first = sorted(self.findings, key=lambda finding: (finding.statements, finding.program))
-        return largest_groups_first(smallest_first, key=lambda finding: finding.result.cause)
+        """Findings grouped by likely cause: new ones first, then the largest, each from its smallest program."""
+        smallest_first = sorted(self.findings, key=lambda x: (not x.reduced, x.statements, x.program))
+        groups = largest_groups_first(smallest_first, key=lambda finding: finding.result.cause)
+        return sorted(groups, key=lambda group: bool(group[0].known_from))
 
 
 class Fate(StrEnum):

@@ -328,14 +328,17 @@ def _words_compared(run: Run) -> str:
 
 def campaign_lines(campaign: Campaign) -> Iterator[Text]:
     causes = campaign.causes()
-    for number, group in enumerate(causes[:FINDINGS_SHOWN], 1):
-        smallest = group[0]
+    new = [group for group in causes if not group[0].known_from]
+    for number, group in enumerate(new[:FINDINGS_SHOWN], 1):
         yield Text()
-        yield _finding_title(number, smallest.result.cause, counted(len(group), "program"))
-        yield from finding_lines(smallest)
+        yield _finding_title(number, group[0].result.cause, counted(_failures(group), "program"))
+        yield from finding_lines(group[0])
     yield Text()
-    if len(causes) > FINDINGS_SHOWN:
-        yield _left_out(len(causes) - FINDINGS_SHOWN, "cause")
+    if len(new) > FINDINGS_SHOWN:
+        yield _left_out(len(new) - FINDINGS_SHOWN, "cause")
+    for group in causes[len(new) :][:FINDINGS_SHOWN]:
+        known = f"known from {group[0].known_from}: "
+        yield line((known, "yellow"), f"{group[0].result.cause}, {counted(_failures(group), 'program')}")
     for reason, count in list(campaign.discards.items())[:FINDINGS_SHOWN]:
         yield line((f"{count:,} discarded: ", "yellow"), reason)
     if not campaign.complete:
@@ -344,9 +347,17 @@ def campaign_lines(campaign: Campaign) -> Iterator[Text]:
         yield from error_lines("no program was checked", "allow more `--time`, or exclude less.")
     if causes:
         found = f"{counted(len(campaign.findings), 'finding')} with {counted(len(causes), 'likely cause')}"
+        if len(new) < len(causes):
+            found += f", {len(new):,} of them new"
+        if repeats := sum(finding.repeats for finding in campaign.findings):
+            found += f", and {counted(repeats, 'repeat')},"
         yield line((found, "bold red"), f" in {_effort(campaign)}")
     else:
         yield line(("no findings", "green"), f" in {_effort(campaign)}")
+
+
+def _failures(group: list[Finding]) -> int:
+    return sum(1 + finding.repeats for finding in group)
 
 
 def finding_lines(finding: Finding) -> Iterator[Text]:

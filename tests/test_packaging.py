@@ -104,7 +104,7 @@ ORDER = {
     ],
     "lanediff.reference": ["errors progress types", "source", "launch", "races", "language", "interpreter ptx"],
     "lanediff.reference.ptx": ["syntax", "isa", "machine", "checks", "interpreter", "replicas"],
-    "lanediff.generators.fuzz": ["choices plainness spelling", "values", "language"],
+    "lanediff.generators.fuzz": ["choices plainness search spelling", "specimen steering values", "language ptx"],
 }  # fmt: skip
 
 

@@ -6,27 +6,30 @@ import re
 import subprocess
 import tempfile
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from lanediff.backends.emit.targets import ptx_header
-from lanediff.reference.errors import CompilerCrash, Unavailable
+from lanediff.reference.errors import CompilerCrash, CompilerTimeout, Unavailable
 
 from .bindings import INSTALL, cuda_module, stamped_version
+from .child import shared_child
 from .ptx_text import PtxVersion, newest_ptx, target_of
 
 EMPTY_KERNEL = ptx_header("sm_75") + ".visible .entry empty() { ret; }\n"
 REJECTED = "if the PTX is valid this is the assembler's bug: `lanediff reduce` shrinks the case for a report."
 AT_A_LINE = "a line of the PTX"  # the detail of an error whose log points to one
+SMALL_MODULE = 40_000  # characters; a module gets its time again for so many
 _LEVEL = re.compile(r"(?:-O|--opt-level=)([0-9])")
 
 
 class Assembler:
-    def __init__(self, arch: str, level: int, ptxas: str = "", flags: Sequence[str] = ()) -> None:
+    def __init__(self, arch: str, level: int, ptxas: str = "", flags: Sequence[str] = (), seconds: float = 0) -> None:
         # Given two levels, ptxas and nvJitLink choose differently. A user's replaces ours, but blame needs -O0 to stay.
         asked = [found[1] for found in map(_LEVEL.fullmatch, flags) if found and level]
         self.flags = [flag for flag in flags if not _LEVEL.fullmatch(flag)]
         self.flags.append(f"-O{asked[-1] if asked else level}")
+        self.seconds = seconds
         self.arch = arch
         self.ptxas = ptxas
         self.level = f"-O{level}"
@@ -34,7 +37,7 @@ class Assembler:
 
     def describe(self) -> dict[str, str]:
         try:
-            cubin = self.assemble(EMPTY_KERNEL)
+            cubin = self._in_place(EMPTY_KERNEL, self.arch)
         except CompilerCrash as problem:
             fix = f"use a 12.6 or later assembler that knows {self.arch}, and check its flags."
             raise Unavailable(
@@ -51,7 +54,18 @@ class Assembler:
     def assemble(self, ptx: str) -> bytes:
         target = target_of(ptx)
         arch = target if target.endswith(("a", "f")) else self.arch  # such PTX assembles for no plain architecture
-        return self._run_ptxas(ptx, arch) if self.ptxas else self._link(ptx, arch)
+        seconds = self.seconds * (1 + len(ptx) / SMALL_MODULE)
+        try:
+            if seconds and not self.ptxas:
+                return shared_child().call(partial(self._link, ptx, arch), seconds)
+            return self._in_place(ptx, arch, seconds or None)
+        except (subprocess.TimeoutExpired, TimeoutError):
+            raise CompilerTimeout(f"{self.name} did not finish within {seconds:.1f} s", REJECTED) from None
+        except ChildProcessError as death:
+            raise rejection(f"nvJitLink {death}", b"") from None
+
+    def _in_place(self, ptx: str, arch: str, seconds: float | None = None) -> bytes:
+        return self._run_ptxas(ptx, arch, seconds) if self.ptxas else self._link(ptx, arch)
 
     def objection(self, ptx: str) -> str:
         """Why it does not assemble, in the assembler's words, or nothing if it does."""
@@ -85,12 +99,14 @@ class Assembler:
         finally:
             library.destroy(handle)
 
-    def _run_ptxas(self, ptx: str, arch: str) -> bytes:
+    def _run_ptxas(self, ptx: str, arch: str, seconds: float | None) -> bytes:
         with tempfile.TemporaryDirectory(prefix="lanediff-") as folder:
             Path(folder, "module.ptx").write_text(ptx, encoding="utf-8")
             command = [self.ptxas, f"-arch={arch}", *self.flags, "module.ptx", "-o", "module.cubin"]
             try:
-                done = subprocess.run(command, cwd=folder, capture_output=True, stdin=subprocess.DEVNULL)
+                done = subprocess.run(
+                    command, cwd=folder, capture_output=True, stdin=subprocess.DEVNULL, timeout=seconds
+                )
             except OSError as problem:
                 raise Unavailable(
                     f"cannot run {self.ptxas}: {problem.strerror}", "give `--ptxas` the path of the program."

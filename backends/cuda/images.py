@@ -23,7 +23,7 @@ class Images:
         if spec.target and not runs_on(spec.target, arch):
             fix = "leave out `--target`, or check that GPU's code with `--backend cpu`."
             raise Unavailable(f"the GPU is {arch}, and cannot run code for {spec.target}", fix)
-        self.assembler = Assembler(arch, backend.level, spec.ptxas, spec.ptxas_flags)
+        self.assembler = Assembler(arch, backend.level, spec.ptxas, spec.ptxas_flags, spec.assembler_seconds)
         self._assemble_own = lru_cache(maxsize=OWN_KEPT)(self.assembler.assemble)
         self._by_driver = backend.assembly is Assembly.DRIVER
         self._driver_reads = newest_ptx(driver_version // 1000, driver_version % 1000 // 10)

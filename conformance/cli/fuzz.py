@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import math
+import os
 import secrets
+import shutil
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +15,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from lanediff.backends.registry import COMPILER, SINGLE_GPU_BACKEND
+from lanediff.backends.cuda.assemblers import Assembler
+from lanediff.backends.descriptor import Assembly
+from lanediff.backends.emit.targets import DEFAULT_TARGET
+from lanediff.backends.registry import COMPILER, SINGLE_GPU_BACKEND, descriptor_of
 from lanediff.isolation.runner import FUZZ_TIMEOUT, shared_runner
 from lanediff.oracle.judge import Judge
 from lanediff.reference.errors import InputError, LanediffError
@@ -20,7 +26,7 @@ from lanediff.reference.interpreter.deadline import time_limit
 from lanediff.reference.language.support import Support
 from lanediff.reports.terminal import campaign_lines, finding_lines, line
 from lanediff.reports.text import counted
-from lanediff.session.backends import Request, resolve_backends
+from lanediff.session.backends import Request, ResolvedBackends, resolve_backends
 from lanediff.session.outputs import check_reports, check_writable, reports_of
 from lanediff.session.session import Session, Settings
 from lanediff.session.suites import select_case
@@ -35,12 +41,20 @@ if TYPE_CHECKING:
 
 DEFAULT_SECONDS = 60
 
+Releases = Annotated[
+    list[str] | None,
+    Option(metavar="PATH", help="Try each finding on this ptxas too. Repeatable.", rich_help_panel=o.TOOLCHAIN),
+]
+
 
 def fuzz(
     backend: Annotated[
         list[str] | None, Option(metavar="NAME", help=f"As for `run`, but {SINGLE_GPU_BACKEND} by default.")
     ] = None,
-    seed: Annotated[int | None, Option(min=0, help="Decides every program. Random by default.")] = None,
+    generator: Annotated[
+        list[str] | None, Option(metavar="language|ptx", help="What to draw programs from. All that fit by default.")
+    ] = None,
+    seed: Annotated[int | None, Option(min=0, help="Decides the programs. Random by default.")] = None,
     seconds: Annotated[
         float | None, Option("--time", min=0, metavar="SECONDS", help="60 if there is no other limit.")
     ] = None,
@@ -50,6 +64,8 @@ def fuzz(
         list[str] | None, Option(metavar="NAME,...", help="Operations, types or constructs to leave out.")
     ] = None,
     reduce: Annotated[bool, Option(help="Shrink each finding.")] = True,
+    steer: Annotated[bool, Option(help="Avoid known causes, and only count their repeats.")] = True,
+    release: Releases = None,
     out: o.Out = Path("findings"),
     jobs: o.Jobs = None,
     scheduler: Annotated[str, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = "",
@@ -68,8 +84,8 @@ def fuzz(
     """Run random programs against the reference, and shrink those that fail into bug reports."""
     from lanediff.fuzzing.campaign import Fuzzing, Limits
     from lanediff.fuzzing.folder import reserved_prefix
+    from lanediff.fuzzing.generators import check_names, generators_for
     from lanediff.fuzzing.jobs import Recipe
-    from lanediff.generators.fuzz.language.vocabulary import Vocabulary
 
     check_reports(json, html)
     check_writable(out / "finding.yaml")
@@ -85,21 +101,21 @@ def fuzz(
         compilers,
     )
     request.refuse_reference("the reference cannot differ from itself", "fuzz `--backend cpu` or a GPU backend.")
-    excluded = [name.strip() for names in exclude or () for name in names.split(",")]
-    vocabulary = Vocabulary().without(filter(None, excluded))
+    excluded = [name.strip() for names in exclude or () for name in names.split(",") if name.strip()]
+    check_names(generator or (), excluded)
     if seconds is None:
         seconds = math.inf if programs else DEFAULT_SECONDS
     if seed is None:
         seed = secrets.randbelow(10**9)
-    limits = Limits(seconds, programs or math.inf, max_findings or math.inf, reduce)
+    limits = Limits(seconds, programs or math.inf, max_findings or math.inf, reduce, steer)
 
     session, supports = _open_session(request, jobs, scheduler)
     with session, reserved_prefix(out, seed) as prefix:
-        for support in supports:
-            vocabulary = vocabulary.within(support)
+        generators = generators_for(session.backends, supports, generator or (), excluded)
+        assemblers = _assemblers(session.backends, release or ())
         announce(session.backends)
         show([line(f"seed {seed}; findings go to {out / prefix}-N.yaml")])
-        fuzzing = Fuzzing(session, Recipe(seed, vocabulary, str(out), timeout, prefix), limits)
+        fuzzing = Fuzzing(session, Recipe(seed, generators, str(out), timeout, prefix, assemblers), limits)
         _follow(fuzzing)
     record = fuzzing.finish()
     code = save(reports_of(record, json, html), record.exit_code)
@@ -109,6 +125,17 @@ def fuzz(
 
 def _default_backend(compilers: list[str] | None) -> str:
     return COMPILER if compilers else SINGLE_GPU_BACKEND
+
+
+def _assemblers(backends: ResolvedBackends, releases: Sequence[str]) -> tuple[str, ...]:
+    """All on which a finding is tried: those that are fuzzed, and the other releases."""
+    if releases and not any(descriptor_of(spec.name).assembly is Assembly.PTXAS for spec in backends.specs):
+        raise InputError("no backend of this run uses `--release`", "add `--backend ptx-O3`.")
+    paths = [spec.ptxas for spec in backends.specs if spec.ptxas]
+    for release in releases:
+        paths.append(os.path.abspath(shutil.which(release) or release))
+        Assembler(DEFAULT_TARGET, 0, paths[-1]).describe()  # which refuses one that does not work
+    return tuple(dict.fromkeys(paths))
 
 
 def _open_session(request: Request, jobs: int | None, scheduler: str) -> tuple[Session, list[Support]]:
@@ -147,13 +174,14 @@ def reduce(
     nvrtc_flags: o.NvrtcFlags = None,
     device: o.Device = 0,
     target: o.Target = "",
+    release: Releases = None,
 ) -> None:
     """Shrink a failing case, and write it as a case file and a standalone reproducer."""
     from lanediff.fuzzing import folder
     from lanediff.fuzzing.findings import document
     from lanediff.fuzzing.grouping import assign_causes
+    from lanediff.fuzzing.jobs import explain_reduced
     from lanediff.fuzzing.shrink import failing_launch, shrink
-    from lanediff.generators.fuzz.language.export import case_files
 
     check_writable(out / "finding.yaml")
     case = build_safely(select_case(selectors), timeout)
@@ -176,18 +204,20 @@ def reduce(
     backends = resolve_backends(request)
     if len(backends.specs) > 1:
         raise InputError(*one_only)
+    assemblers = _assemblers(backends, release or ())
     announce(backends)
     judge = Judge(shared_runner(), backends.specs[0], timeout)
     with time_limit(timeout):
         program = failing_launch(judge, case)
     # Cases of one id, from two folders or before and after an edit, must not overwrite each other's findings.
-    identity = (case.id, judge.spec, case_files(program, ""))
+    identity = (case.id, judge.spec, program.files("", (), {}))
     stem = "reduced-" + hashlib.sha256(repr(identity).encode()).hexdigest()[:8]
-    found = document(judge, shrink(judge, program, seconds), stem, str(out))
+    reduced = shrink(judge, program, seconds)
+    found = document(judge, reduced, stem, str(out))
     if not found:
         fix = "try again, or keep the case as it is."
         raise InputError("the failure came and went while it was being reduced", fix)
-    found.finding.reduced = True
+    explain_reduced(found, judge, reduced, stem, assemblers)
     assign_causes([found])
     folder.save(found.files, out)
     show([line(f"{counted(program.statements, 'statement')} became {found.finding.statements}")])

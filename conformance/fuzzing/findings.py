@@ -6,24 +6,19 @@ import os
 from base64 import b64encode
 from dataclasses import dataclass, replace
 
-from lanediff.diagnosis.blame import COMPILER_REPORT, REPORT
+from lanediff.diagnosis.blame import COMPILER_REPORT, OWN_REPORT, REPORT
 from lanediff.diagnosis.commands import fill_in_commands
 from lanediff.diagnosis.results import result_of
-from lanediff.generators.fuzz.language.export import case_files
-from lanediff.generators.fuzz.language.program import Program
+from lanediff.generators.fuzz.specimen import Specimen
 from lanediff.oracle.build import build_oracle
 from lanediff.oracle.judge import Judge
 from lanediff.oracle.oracle import Oracle
 from lanediff.oracle.verdict import Verdict
-from lanediff.reference.language.nodes import Kernel
-from lanediff.reference.language.parser import parse_kernel
-from lanediff.reference.language.printer import print_kernel
-from lanediff.reference.source import Source
 from lanediff.reference.types import Array
 from lanediff.reports.records import Failure, Finding, Status
 
+from .causes import Cause
 from .reproducer import reproducer_files
-from .traits import traits_of
 
 COMMENT_LINES = 2  # of a case file, above `program:`
 
@@ -32,14 +27,13 @@ COMMENT_LINES = 2  # of a case file, above `program:`
 class Found:
     finding: Finding
     files: dict[str, bytes]  # by path within the findings folder
-    traits: frozenset[str]
+    cause: Cause | None = None
 
 
-def document(judge: Judge, program: Program, stem: str, folder: str, earlier: Verdict | None = None) -> Found | None:
+def document(judge: Judge, specimen: Specimen, stem: str, folder: str, earlier: Verdict | None = None) -> Found | None:
     """None if it does not fail now. `earlier` is a failure seen before, which stands as a flake in that event."""
     path = os.path.join(folder, f"{stem}.yaml")
-    program = replace(program, kernel=_as_saved(program.kernel, path))
-    oracle = build_oracle(replace(program.case(stem), selector=(path,)), judge)
+    oracle = build_oracle(replace(specimen.saved_case(stem, path, COMMENT_LINES), selector=(path,)), judge)
     verdicts = [judge.verdict(oracle)]
     if verdicts[0].status is Status.PASS:
         if not earlier:
@@ -47,11 +41,12 @@ def document(judge: Judge, program: Program, stem: str, folder: str, earlier: Ve
         verdicts.append(earlier)
     result = result_of(judge, oracle, verdicts)
     assert result.failure
-    finding = Finding(0, result, program.statements, program.statements, case_file=path)
+    finding = Finding(0, result, specimen.statements, specimen.statements, case_file=path)
+    finding.generator = specimen.generator
 
     toolchain = judge.runner.toolchain(judge.spec)
     comments = [f"{result.status.capitalize()} on {judge.spec.label}: {toolchain}.", _evidence(result.failure)]
-    files = case_files(program, stem, comments, _answers(oracle))
+    files = specimen.files(stem, comments, _answers(oracle))
     case_file, *data_files = files
     finding.case_text = files[case_file].decode()
     finding.data_files = {name: b64encode(files[name]).decode() for name in data_files}
@@ -59,16 +54,10 @@ def document(judge: Judge, program: Program, stem: str, folder: str, earlier: Ve
         files |= {f"{stem}/{name}": content.encode() for name, content in reproducer.items()}
         finding.reproducer = os.path.join(folder, stem, "run.sh")
         result.failure.fix = result.failure.fix.replace(REPORT, "send NVIDIA the reproducer")
+        result.failure.fix = result.failure.fix.replace(OWN_REPORT, "send NVIDIA the reproducer")
         result.failure.fix = result.failure.fix.replace(COMPILER_REPORT, "Send its authors the reproducer")
     fill_in_commands(result.failure, (path,), judge.spec, is_own=False)
-    return Found(finding, files, traits_of(program.kernel))
-
-
-def _as_saved(kernel: Kernel, path: str) -> Kernel:
-    """With the line numbers that it will have in its case file."""
-    text = print_kernel(kernel)
-    first_line = COMMENT_LINES + 2
-    return parse_kernel(Source(text, path, tuple(range(first_line, first_line + text.count("\n") + 1))))
+    return Found(finding, files)
 
 
 def _evidence(failure: Failure) -> str:

@@ -7,8 +7,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import msgspec
+
+from lanediff.generators.fuzz.steering import HALF_WORN
 from lanediff.reference.errors import InputError
 from lanediff.session.files import replace_files
+
+from .causes import Cause
+
+CAUSE_SUFFIX = ".cause.json"
 
 
 @contextmanager
@@ -37,6 +44,19 @@ def reserved_prefix(folder: Path, seed: int) -> Iterator[str]:
     finally:
         with suppress(OSError):  # a folder that has failed must not cost the campaign its reports
             marker.unlink()
+
+
+def known_causes(folder: Path) -> dict[str, Cause]:
+    """Those of earlier campaigns, by name. Each lies beside its finding, so to delete that is to forget it."""
+    causes = {}
+    for path in sorted(folder.glob(f"*{CAUSE_SUFFIX}")):
+        try:
+            cause = msgspec.json.decode(path.read_bytes(), type=Cause)
+        except (OSError, msgspec.DecodeError) as problem:
+            raise InputError(f"cannot read a known cause: {problem}", "delete the file.", str(path)) from None
+        name = path.name.removesuffix(CAUSE_SUFFIX)
+        causes[name] = msgspec.structs.replace(cause, name=name, failures=HALF_WORN, is_shown=False)
+    return causes
 
 
 def save(files: Mapping[str, bytes], folder: Path, replacing: Iterable[str] = ()) -> None:

@@ -1,4 +1,4 @@
-"""The units of a campaign. Each is a seed and some program numbers, so any machine can do any of them."""
+"""The units of a campaign. Each carries all that it needs, so any machine can do any of them."""
 
 from __future__ import annotations
 
@@ -7,11 +7,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import msgspec
+
 from lanediff.backends.spec import BackendSpec
-from lanediff.generators.fuzz.choices import Seeded
-from lanediff.generators.fuzz.language.generate import generate
-from lanediff.generators.fuzz.language.program import Program
-from lanediff.generators.fuzz.language.vocabulary import Vocabulary
+from lanediff.generators.fuzz.specimen import Specimen
 from lanediff.isolation.pool import Event, Job, Recovery
 from lanediff.isolation.runner import FUZZ_TIMEOUT, shared_runner
 from lanediff.isolation.worker import Died
@@ -22,8 +21,12 @@ from lanediff.oracle.verdict import Verdict
 from lanediff.reference.errors import FailureKind, HostFailure, LanediffError
 from lanediff.reports.records import Status
 
+from .causes import Cause, learn, recognise, toolchain_of
 from .findings import Found, document
-from .shrink import shrink
+from .folder import CAUSE_SUFFIX
+from .generators import Generators
+from .releases import add_history
+from .shrink import Manner, hurried, manner_of, shrink
 
 
 @dataclass(frozen=True)
@@ -31,19 +34,20 @@ class Recipe:
     """What all the jobs of a campaign share."""
 
     seed: int
-    vocabulary: Vocabulary
+    generators: Generators
     folder: str
     timeout: float = FUZZ_TIMEOUT
     prefix: str = "program"  # of the findings' names
-
-    def program(self, number: int) -> Program:
-        return generate(Seeded(self.seed, number), self.vocabulary)
+    assemblers: tuple[str, ...] = ()  # on which each reduced finding is tried too
 
     def judge(self, spec: BackendSpec) -> Judge:
         return Judge(shared_runner(), spec, self.timeout)
 
-    def document(self, judge: Judge, number: int, program: Program, earlier: Verdict | None = None) -> Found | None:
-        found = document(judge, program, f"{self.prefix}-{number}", self.folder, earlier)
+    def name(self, number: int) -> str:
+        return f"{self.prefix}-{number}"
+
+    def document(self, judge: Judge, number: int, specimen: Specimen, earlier: Verdict | None = None) -> Found | None:
+        found = document(judge, specimen, self.name(number), self.folder, earlier)
         if found:
             found.finding.program = number
         return found
@@ -51,7 +55,7 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Checked(Event):
-    programs: int
+    programs: Counter[str]  # by generator
     discards: Counter[str]  # by reason
 
 
@@ -60,12 +64,20 @@ class Failed(Event):
     """A program has failed, or has been reduced."""
 
     found: Found
-    spec: BackendSpec
+    reduction: Reduce | None = None  # if it needs one
 
 
-def _oracle_for_all(judges: Sequence[Judge], program: Program) -> Oracle:
+@dataclass(frozen=True)
+class Recognised(Event):
+    """A program has failed through a cause that is known."""
+
+    number: int
+    cause: Cause
+
+
+def _oracle_for_all(judges: Sequence[Judge], specimen: Specimen) -> Oracle:
     """Raises the reason if the program is invalid, or if some backend cannot be judged on it."""
-    oracle = build_oracle(program.case(), judges[0])
+    oracle = build_oracle(specimen.case(), judges[0])
     for judge in judges:
         if obstacle := judge.obstacle(oracle):
             raise obstacle
@@ -84,27 +96,43 @@ class Check(Job):
     recipe: Recipe
     numbers: range
     specs: tuple[BackendSpec, ...]
+    known: tuple[Cause, ...] = ()
 
     def perform(self) -> Iterator[Event]:
         judges = [self.recipe.judge(spec) for spec in self.specs]
-        programs = {number: self.recipe.program(number) for number in self.numbers}
+        toolchains = set(map(toolchain_of, judges))
+        generators = self.recipe.generators.avoiding([cause for cause in self.known if cause.toolchain in toolchains])
+        specimens = {number: generators.draw(self.recipe.seed, number) for number in self.numbers}
         oracles = {}
-        discards: Counter[str] = Counter()
-        for number, program in programs.items():
+        discards: dict[int, str] = {}
+        for number, specimen in specimens.items():
             try:
-                oracles[number] = _oracle_for_all(judges, program)
+                oracles[number] = _oracle_for_all(judges, specimen)
             except LanediffError as refusal:
-                discards[_reason(refusal)] += 1
+                discards[number] = _reason(refusal)
         for judge in judges:
-            for number, [verdict] in zip(list(oracles), judge.verdicts(list(oracles.values())), strict=True):
+            for number, [verdict] in zip(list(oracles), hurried(judge).verdicts(list(oracles.values())), strict=True):
                 if verdict.status is Status.PASS:
                     continue
                 del oracles[number]  # one finding for a program is enough
-                if not verdict.fails:
-                    discards[_reason(verdict.errors[0])] += 1
-                elif found := self.recipe.document(judge, number, programs[number], verdict):
-                    yield Failed(found, judge.spec)
-        yield Checked(len(programs) - discards.total(), discards)
+                if verdict.fails:
+                    yield from self._failure(judge, number, specimens[number], verdict)
+                else:
+                    discards[number] = _reason(verdict.errors[0])
+        checked = Counter(specimen.generator for number, specimen in specimens.items() if number not in discards)
+        yield Checked(checked, Counter(discards.values()))
+
+    def _failure(self, judge: Judge, number: int, specimen: Specimen, verdict: Verdict) -> Iterator[Event]:
+        manner = manner_of(verdict)
+        cause = recognise(judge, specimen, manner, self.known)
+        if not cause or not cause.is_shown:
+            was_only_hurried = verdict.kind is FailureKind.COMPILER_TIMEOUT
+            found = self.recipe.document(judge, number, specimen, None if was_only_hurried else verdict)
+            if not found:
+                return
+            yield Failed(found, None if cause else Reduce(self.recipe, number, judge.spec, specimen, manner))
+        if cause:
+            yield Recognised(number, cause)
 
     def recover(self, seen: Sequence[Event], death: Died) -> Recovery:
         """It runs again in halves. A program on which a worker dies alone stops the campaign."""
@@ -122,17 +150,37 @@ class Reduce(Job):
     recipe: Recipe
     number: int
     spec: BackendSpec
+    specimen: Specimen
+    manner: Manner
+    known: tuple[Cause, ...] = ()  # there may be more now than when it failed
 
     def perform(self) -> Iterator[Event]:
         started = time.monotonic()
         judge = self.recipe.judge(self.spec)
-        program = self.recipe.program(self.number)
-        if found := self.recipe.document(judge, self.number, shrink(judge, program)):
-            found.finding.reduced = True
-            found.finding.original_statements = program.statements
-            found.finding.reduce_seconds = round(time.monotonic() - started, 2)
-            yield Failed(found, self.spec)
+        if cause := recognise(judge, self.specimen, self.manner, self.known):
+            yield Recognised(self.number, cause)
+            return
+        reduced = shrink(judge, self.specimen)
+        seconds = time.monotonic() - started
+        found = self.recipe.document(judge, self.number, reduced)
+        if not found:
+            return
+        found.finding.original_statements = self.specimen.statements
+        found.finding.reduce_seconds = round(seconds, 2)
+        name = self.recipe.name(self.number)
+        explain_reduced(found, judge, reduced, name, self.recipe.assemblers)
+        if found.cause:
+            found.files[name + CAUSE_SUFFIX] = msgspec.json.encode(found.cause, order="deterministic")
+        yield Failed(found)
 
     def recover(self, seen: Sequence[Event], death: Died) -> Recovery:
         """The finding stays as it was saved, unreduced."""
         return Recovery()
+
+
+def explain_reduced(found: Found, judge: Judge, reduced: Specimen, name: str, assemblers: Sequence[str]) -> None:
+    found.finding.reduced = True
+    found.cause = learn(judge, reduced, name)
+    if found.cause:
+        found.finding.cures = found.cause.cures
+    add_history(found.finding, judge, reduced, assemblers)

@@ -29,7 +29,7 @@ from lanediff.oracle.oracle import Oracle
 from lanediff.oracle.verdict import Verdict
 from lanediff.reference.errors import CompilerCrash, FailureKind
 from lanediff.reference.language.nodes import Kernel
-from lanediff.reference.launch.code import Role
+from lanediff.reference.launch.code import Code, Role
 from lanediff.reference.launch.plan import Plan
 from lanediff.reference.types import U32, Array, Type
 from lanediff.reports.records import Result, Status, Toolchain
@@ -69,6 +69,8 @@ def reproducer_files(
     if not code:
         return {}
     facts = _launch_facts(plan, words, judge.backend.front_end) | _build_facts(judge, toolchain)
+    # nvJitLink compiles for linking, which treats calls differently.
+    facts["relocatable"] = toolchain.compiler == "nvJitLink" and ".func " in code.get("kernel.ptx", "")
     facts["through_command"] = "compile.sh" in code
     facts |= {"forbidden": is_forbidden, "through_cuda": through_cuda, "result": result, "failure": result.failure}
     return _rendered(TEMPLATES, facts) | code
@@ -122,19 +124,26 @@ def _as_answers(plan: Plan, words: list[CheckedWord]) -> list[Answer]:
 
 def _launch_facts(plan: Plan, words: list[CheckedWord], front_end: FrontEnd) -> dict[str, object]:
     [launch] = plan.launches
-    [kernel] = plan.kernels_of(Kernel)
+    [kernel] = plan.kernels
+    names = [param.name for param in kernel.params]
     return {
-        "entry": entry_name(kernel) if front_end is FrontEnd.EMITTER else cuda_entry_name(kernel),
+        "entry": _entry(kernel, front_end),
+        "is_lowered": isinstance(kernel, Kernel),
         "groups": launch.groups,
         "workgroup": kernel.workgroup,
         "arguments": list(_arguments(plan, kernel)),
         "checks": [
-            {"argument": kernel.declared.index(word.buffer), "index": word.element, "bits": hex(word.bits)}
-            for word in words
+            {"argument": names.index(word.buffer), "index": word.element, "bits": hex(word.bits)} for word in words
         ],
         "guard_bytes": 2 * GUARD_BYTES,  # a run pads its guards up to that
         "guard_byte": hex(GUARD_BYTE),
     }
+
+
+def _entry(kernel: Code, front_end: FrontEnd) -> str:
+    if not isinstance(kernel, Kernel):
+        return kernel.name
+    return entry_name(kernel) if front_end is FrontEnd.EMITTER else cuda_entry_name(kernel)
 
 
 def _build_facts(judge: Judge, toolchain: Toolchain) -> dict[str, object]:
@@ -149,7 +158,7 @@ def _build_facts(judge: Judge, toolchain: Toolchain) -> dict[str, object]:
     }
 
 
-def _arguments(plan: Plan, kernel: Kernel) -> Iterator[dict[str, object]]:
+def _arguments(plan: Plan, kernel: Code) -> Iterator[dict[str, object]]:
     for param in kernel.params:
         if param.role is Role.SCALAR:
             yield _argument(param.name, param.type, np.array([plan.launches[0].args[param.name]]))

@@ -120,7 +120,7 @@ class Runner:
         return answer
 
     def _description(self, spec: BackendSpec) -> engine_calls.Description:
-        spec = replace(spec, fault="", mutation=None, tag="")
+        spec = replace(spec, fault="", mutation=None, tag="", assembler_seconds=0)
         if spec not in self._descriptions:
             self._descriptions[spec] = self._ask(self._worker(spec), engine_calls.describe, spec)
         return self._descriptions[spec]

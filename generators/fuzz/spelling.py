@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import textwrap
-from dataclasses import asdict
 
 import numpy as np
 
@@ -30,7 +29,8 @@ def spelled(kind: Type, data: Array) -> str:
 
 
 def spelled_tolerance(rule: Rule) -> str:
-    settings = [f"{key}: {value}" for key, value in asdict(rule).items() if value]
+    bounds = {"ulp": rule.ulp, "rtol": rule.rtol, "atol": rule.atol}
+    settings = [f"{key}: {value}" for key, value in bounds.items() if value]
     return "{" + ", ".join(settings) + "}"
 
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Protocol, TypeAlias
+from typing import ClassVar, Protocol, TypeAlias
 
 from lanediff.reference.source import Source
 from lanediff.reference.types import Type
@@ -99,3 +99,21 @@ class OwnKernel:
     def translation_unit(self) -> Hashable:
         """The same for kernels that one compilation can give."""
         return self.path, self.source, self.includes, self.defines, self.flags, self.ptx
+
+
+@dataclass(frozen=True)
+class RandomPtx:
+    """PTX that the fuzzer wrote. It is known to be well formed, and many can be joined into one module."""
+
+    name: ClassVar[str] = "program"  # of its entry. Its functions' names start with this, and no other word has it
+    kind: ClassVar[CodeKind] = CodeKind.PTX
+    measured: ClassVar[tuple[str, ...]] = ()
+    shared_bytes: ClassVar[int] = 0
+
+    workgroup: Dim3
+    params: tuple[Param, ...]
+    source: Source
+
+    @property
+    def group_size(self) -> int:
+        return math.prod(self.workgroup)

@@ -6,6 +6,7 @@ import pytest
 
 from lanediff import Unavailable
 from lanediff.fuzzing import cluster
+from lanediff.fuzzing.generators import Generators
 from lanediff.fuzzing.jobs import Check, Recipe
 from lanediff.generators.fuzz.language.vocabulary import Vocabulary
 from lanediff.session.backends import Request, ResolvedBackends
@@ -23,7 +24,7 @@ def local(tmp_path):
 
 
 def perform_one(remote):
-    return list(remote.stream([Check(Recipe(1, Vocabulary(), "unused"), range(1), remote.backends.specs)]))
+    return list(remote.stream([Check(Recipe(1, Generators(Vocabulary()), "unused"), range(1), remote.backends.specs)]))
 
 
 @pytest.mark.full

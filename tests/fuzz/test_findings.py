@@ -6,9 +6,10 @@ from lanediff.backends.spec import BackendSpec
 from lanediff.fuzzing.campaign import Fuzzing, Limits
 from lanediff.fuzzing.findings import document
 from lanediff.fuzzing.folder import reserved_prefix, save
+from lanediff.fuzzing.generators import Generators
 from lanediff.fuzzing.jobs import Check, Recipe
 from lanediff.fuzzing.shrink import oracle_of
-from lanediff.fuzzing.traits import traits_of
+from lanediff.generators.fuzz.language.links import Flow
 from lanediff.generators.fuzz.language.vocabulary import Vocabulary
 from lanediff.isolation.runner import shared_runner
 from lanediff.oracle.judge import Judge
@@ -17,11 +18,11 @@ from lanediff.session.backends import ResolvedBackends
 from lanediff.session.session import Session
 
 FAULTY = BackendSpec("cpu", fault="shift-not-reduced")
-FAILING = Recipe(1, Vocabulary(), "findings")
+FAILING = Recipe(1, Generators(Vocabulary()), "findings")
 
 
 def test_a_failure_that_does_not_recur_is_a_flake():
-    faulty, program = Judge(shared_runner(), FAULTY, 20), FAILING.program(0)
+    faulty, program = Judge(shared_runner(), FAULTY, 20), FAILING.generators.draw(1, 0)
     earlier = faulty.verdict(oracle_of(faulty, program))
     found = document(replace(faulty, spec=BackendSpec("cpu")), program, "flake", "findings", earlier)
     assert found.finding.result.status == "flaky"
@@ -62,12 +63,13 @@ def test_a_task_that_runs_again_does_not_undo_a_reduction(tmp_path):
     assert finding.reduced and "lanes: 1\n" in (tmp_path / "program-0.yaml").read_text()
 
 
-def test_causes_join_spellings_of_one_bug_and_part_mixed_signs(write):
-    def traits(expression):
+def test_causes_join_spellings_of_one_bug(write):
+    def links(expression):
         program = f"@kernel(workgroup=1)\ndef main(x: i32, y: i32, out: Out[i32]):\n    out[0] = {expression}"
         case = {"program": program, "lanes": 1, "args": {"x": 1, "y": 2, "out": {"count": 1}}}
-        return traits_of(lanediff.load_case(write(json.dumps(case))).subject.kernels[0])
+        flow = Flow(lanediff.load_case(write(json.dumps(case))).subject.kernels[0])
+        return {link for _, _, each in flow.uses() for link in each}
 
-    negated, mixed = traits("min(0, min(x, -y))"), traits("min(i32(max(0, u32(x))), 0)")
-    assert negated == traits("max(max(x, 0 - y), 0)")
-    assert not (mixed <= negated or negated <= mixed)
+    negated, mixed = links("min(0, min(x, -y))"), links("min(i32(max(0, u32(x))), 0)")
+    assert negated == links("max(max(x, 0 - y), 0)")
+    assert ("neg.i32", "min/max.i32") in negated - mixed

@@ -9,9 +9,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from lanediff.generators.fuzz.choices import Choices
+from lanediff.generators.fuzz.steering import to_avoid
 from lanediff.reference.language.ops import Op
 from lanediff.reference.types import F32, F64, TYPES, U32, Type
 
+from .links import label_of
 from .vocabulary import CONSTRUCTS, RARE_FAMILIES, Vocabulary
 
 WIDTHS = [(32,)] * 9 + [(64,), (16,), (32, 64), (32, 64), (32, 16), (32, 8), (8, 16, 32, 64)]
@@ -33,9 +35,15 @@ class Palette:
 
 
 def draw_palette(choices: Choices, vocabulary: Vocabulary) -> Palette:
+    types = _draw_types(choices, vocabulary)
+    operations = _draw_operations(choices)
+    if vocabulary.worn:
+        labels = {op: {label_of(op, kind) for kind in types} for op in operations}
+        avoided = to_avoid(choices, vocabulary.worn, set().union(*labels.values()))
+        operations = [op for op in operations if avoided.isdisjoint(labels[op])]
     return Palette(
-        types=_draw_types(choices, vocabulary),
-        operations=_draw_operations(choices),
+        types=types,
+        operations=operations,
         constructs=_draw_constructs(choices) & vocabulary.constructs,
         depth=choices.pick([1, 1, 2, 2, 3]),
         literals=choices.pick([25, 10, 25, 40]),

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from lanediff.generators.fuzz.steering import Worn
 from lanediff.reference.errors import InputError, suggest
 from lanediff.reference.language.ops import APPROXIMATE, ATOMICS, SIGNATURES, WARP_OPS, Op
 from lanediff.reference.language.support import EVERYTHING, Edge, Support
@@ -51,7 +52,7 @@ _NAMED_TYPES = {name: {kind} for name, kind in TYPES.items() if kind not in ESSE
 _NAMED_TYPES["floats"] = set(FLOATS)
 _NAMED_OPERATIONS = {name: set(family.operations) for name, family in RARE_FAMILIES.items()}
 _NAMED_OPERATIONS |= {op.value: {op} for op in Op}
-_NAMES = (*CONSTRUCTS, *_NAMED_TYPES, *_NAMED_OPERATIONS)
+NAMES = (*CONSTRUCTS, *_NAMED_TYPES, *_NAMED_OPERATIONS)
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class Vocabulary:
     constructs: frozenset[str] = frozenset(CONSTRUCTS)
     excluded: frozenset[Op] = frozenset()  # never drawn, though indexes and loop counters may still use them
     statements: int = 16  # on average, before the loads and stores around them
+    worn: tuple[Worn, ...] = ()
 
     def without(self, names: Iterable[str]) -> Vocabulary:
         """Each name is an operation, a family of them, a type, `floats`, or a construct."""
@@ -67,8 +69,8 @@ class Vocabulary:
         constructs = self.constructs
         excluded = self.excluded
         for name in names:
-            if name not in _NAMES:
-                raise InputError(f"`{name}` is not something that the fuzzer can leave out", suggest(name, _NAMES))
+            if name not in NAMES:
+                raise InputError(f"`{name}` is not something that the fuzzer can leave out", suggest(name, NAMES))
             types -= _NAMED_TYPES.get(name, set())
             constructs -= {name}
             excluded |= _NAMED_OPERATIONS.get(name, set())

@@ -43,11 +43,23 @@ def allows(line: str, modifiers: Sequence[str]) -> bool:
     if len(left) < len(modifiers):
         return False
     for slot in slots_of(line):
-        fitting = [choice for choice in slot.choices if not choice or left.issuperset(choice.split("."))]
+        index = _by_first_word(slot.choices)
+        starting = [words for word in left for words in index.get(word, ())]
+        fitting = [words for words in starting if left.issuperset(words)] or index.get("")
         if not fitting:
             return False
-        left.difference_update(max(fitting, key=len).split("."))
+        left.difference_update(max(fitting, key=lambda words: (len(".".join(words)), words)))
     return not left
+
+
+@cache
+def _by_first_word(choices: tuple[str, ...]) -> dict[str, list[list[str]]]:
+    """A slot of selectors has thousands of choices."""
+    index: dict[str, list[list[str]]] = {}
+    for choice in choices:
+        words = choice.split(".")
+        index.setdefault(words[0], []).append(words)
+    return index
 
 
 @cache

@@ -113,7 +113,7 @@ def _scalar(form: Form, types: list[str], operation: Operation) -> Computation:
         if second in (np.minimum, np.maximum):  # it first cuts the result to an s32
             lanes |= (result >= 2**31) | (result < (-(2**31) if target == "s32" else 0))
         if second in (np.minimum, np.maximum) and form.opcode == "vset":  # it may take `c` as signed
-            lanes |= c >= 2**31
+            lanes = lanes | (c >= 2**31)
         return lanes
 
     def compute(a: Value, b: Value, c: Value = None) -> Value:
