@@ -213,7 +213,9 @@ class _Binder:
         elif isinstance(value, Mapped) and not isinstance(layout, PointerTo):
             return self._packed(name, value, Descriptor())
         elif isinstance(value, Mapped):
-            self._tables[name] = self._packed(name, value, Descriptor())
+            table = f"{name}'s tensor map"  # its array has the plain name
+            self._tables[table] = self._packed(name, value, Descriptor())
+            return p.Pointer(table)
         elif isinstance(value, list | tuple) and isinstance(target, PointerTo | Struct | Descriptor):
             self._tables[name] = self._packed(name, value, ArrayOf(target, len(value)))
         elif isinstance(value, list | tuple | Mapping) and isinstance(layout, Struct | ArrayOf):

@@ -45,7 +45,7 @@ __global__ void count(int which) { total += steps[which]; }
 __global__ void report(int* out) { *out = total; }
 __global__ void bits(float* f, unsigned char* b) { b[0] = 1; f[1] = f[0]; }
 __global__ void rank(int* out) { asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(out[blockIdx.x])); }
-__global__ void store_tile(const __grid_constant__ CUtensorMap map, int x, int y) {
+__device__ void store_box(const CUtensorMap& map, int x, int y) {
     __shared__ alignas(128) int tile[8];
     for (int i = 0; i < 8; ++i) tile[i] = i + 1;
     asm volatile("fence.proxy.async;" ::: "memory");
@@ -53,6 +53,8 @@ __global__ void store_tile(const __grid_constant__ CUtensorMap map, int x, int y
                  :: "l"(&map), "r"(x), "r"(y), "r"((unsigned)__cvta_generic_to_shared(tile)) : "memory");
     asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;" ::: "memory");
 }
+__global__ void store_tile(const __grid_constant__ CUtensorMap map, int x, int y) { store_box(map, x, y); }
+__global__ void store_tile_by_pointer(const CUtensorMap* map, int x, int y) { store_box(*map, x, y); }
 """
 pytestmark = pytest.mark.toolchain
 
@@ -235,9 +237,10 @@ def test_clusters_and_tensor_maps(module):
     ranks = np.zeros(4, np.int32)
     module["rank"].options(cluster=2)[4, 1](ranks)
     assert ranks.tolist() == [0, 1, 0, 1]
-    whole = np.zeros((3, 12), np.int32)
-    module["store_tile"][1, 1](lanediff.tensor_map(whole[:, 4:], (2, 4)), 4, 1)
-    assert (whole[1:, 8:].ravel().tolist(), whole.sum()) == ([1, 2, 3, 4, 5, 6, 7, 8], 36)
+    for entry in ("store_tile", "store_tile_by_pointer"):
+        whole = np.zeros((3, 12), np.int32)
+        module[entry][1, 1](lanediff.tensor_map(whole[:, 4:], (2, 4)), 4, 1)
+        assert (whole[1:, 8:].ravel().tolist(), whole.sum()) == ([1, 2, 3, 4, 5, 6, 7, 8], 36)
 
 
 def test_a_file_of_ptx_and_its_text(examples, backend):
