@@ -13,7 +13,7 @@ from lanediff.backends.descriptor import Place
 from lanediff.backends.emit.targets import target_for
 from lanediff.backends.registry import descriptor_of
 from lanediff.isolation.worker import as_error
-from lanediff.reference.errors import InvalidProgram, LanediffError, Unsupported
+from lanediff.reference.errors import InputError, InvalidProgram, LanediffError, Unsupported
 from lanediff.reports.records import Result, Run, Toolchain
 from lanediff.reports.text import counted
 from lanediff.session.backends import ResolvedBackends
@@ -65,7 +65,7 @@ def check_program(check: Check) -> Run:
         saver = None
         if check.save or check.backends:
             cases = check.save or folder / "launches"
-            cases.mkdir(parents=True, exist_ok=True)
+            _make_folder(cases)
             saver = LaunchSaver(cases, check.program, check.every_launch)
         record = Record(check.forbids_unwritten_copies)
         _execute(check, Execution(folder, record, check.timeout, saver), executable, record, run)
@@ -76,6 +76,13 @@ def check_program(check: Check) -> Run:
     run.notes += unmatched(check.settings.expectations, [result.id for result in run.results])
     run.seconds = round(time.perf_counter() - started, 2)
     return run
+
+
+def _make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as problem:
+        raise InputError(f"cannot make the folder {path}: {problem.strerror}", "give `--save` another.") from None
 
 
 def _prepared(check: Check, folder: Path, toolchain: Toolchain) -> Path:
@@ -97,19 +104,22 @@ def _prepared(check: Check, folder: Path, toolchain: Toolchain) -> Path:
 
 def _execute(check: Check, execution: Execution, executable: Path, record: Record, run: Run) -> None:
     ending: LanediffError | None = None
+    is_said_already = False
     try:
         execution.run([str(executable), *check.args])
         if not record.launches and not record.hazards:
             ending = InvalidProgram("the program launched no kernel, so nothing was checked", NO_LAUNCH_FIX)
     except Stopped as stopped:
         ending = Unsupported(f"the program was stopped, since a launch of `{stopped}` did not end", STOPPED_FIX)
+        is_said_already = not check.settings.expectations  # which could turn that kernel's result green
     except KeyboardInterrupt:
         run.complete = False
     except Exception as problem:
         ending = as_error(problem)
     toolchain = run.toolchains[BACKEND]
     toolchain.arch = record.architecture
-    for result in results_of(record, check.program, ending, run.complete):
+    is_finished = run.complete and not is_said_already
+    for result in results_of(record, check.program, None if is_said_already else ending, is_finished):
         if result.failure:
             result.failure.command = check.command
         apply_expectations(result, toolchain, check.settings.expectations)

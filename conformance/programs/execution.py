@@ -84,7 +84,7 @@ class Execution:
                     runtime.close()
 
     def _welcome(self, channel: socket.socket) -> None:
-        runtime = Runtime(Peer(channel, self._deadline), self._record, self._saver, self._timeout)
+        runtime = Runtime(Peer(channel, self._deadline), self._record, self._saver)
         runtime.peer.on_call = partial(serve, runtime)
         self._runtimes.append(runtime)
         self._selector.register(channel, selectors.EVENT_READ, runtime)

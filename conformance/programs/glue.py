@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 import os
 import re
 import shlex
@@ -19,6 +20,7 @@ from . import peer
 from .calls import EXPORTS
 from .calls.table import Export
 from .executables import dynamic_symbols
+from .memory import ADDRESSES
 
 RUNTIME = "libcudart.so.13"
 OTHER_NAMES = ("libcudart.so", "libcuda.so", "libcuda.so.1")
@@ -66,6 +68,8 @@ def source() -> str:
         variable=SOCKET_VARIABLE,
         max_arguments=peer.MAX_ARGUMENTS,
         max_frames=peer.MAX_FRAMES,
+        addresses=ADDRESSES,
+        page=mmap.PAGESIZE,
         result=peer.RESULT,
         fault=peer.FAULT,
         lacking=peer.LACKING,

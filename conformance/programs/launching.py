@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lanediff.reference.errors import Crash, Hazard, LanediffError, Timeout
+from lanediff.reference.errors import Crash, Hazard, LanediffError, Timeout, Unsupported
 from lanediff.reference.ptx.checks.bounds import POINTER_FIX
 from lanediff.reference.ptx.checks.undefined import FIX as UNDEFINED_FIX
 from lanediff.reference.ptx.isa.meanings import WARP
@@ -158,10 +158,10 @@ def _run(runtime: Runtime, request: Request, site: Site) -> None:
         runtime.lasting_error = Code.ASSERT if "__assertfail" in kernel.ptx else Code.LAUNCH_FAILURE
         return
     except LanediffError as error:
-        if isinstance(error, Timeout) and 2 * (time.perf_counter() - started) < runtime.timeout:
-            raise TimeoutError from None  # most of the time went elsewhere
+        if isinstance(error, Timeout) and time.perf_counter() - started < runtime.record.seconds:
+            raise TimeoutError from None  # most of the time went to other launches
         error.fix = reworded(error.fix)
-        record.failure = error
+        record.failure = _late(error, footprint) if isinstance(error, Timeout) else error
         raise Stopped(kernel.name) from None
     finally:
         record.seconds += time.perf_counter() - started
@@ -174,6 +174,17 @@ def _run(runtime: Runtime, request: Request, site: Site) -> None:
     _finish(runtime, request, work, touches)
     if runtime.saver:
         runtime.saver.after(kernel, request.shape, args, footprint, site)
+
+
+def _late(timeout: Timeout, footprint: Footprint) -> LanediffError:
+    """A launch ends before its call returns, so a kernel that waits for the host would wait in vain."""
+    for region, deed, _ in footprint.touches():
+        if deed is Deed.WATCH and home_of(region) is not Home.DEVICE:
+            message = f"{timeout.message}\n  it watches `{region.name}`, which the host cannot change during a launch"
+            fix = "if it waits for the host, set the flag before the launch. Otherwise look for a loop that never ends."
+            return Unsupported(message, fix, timeout.where)
+    timeout.fix += " A kernel cannot wait here for work that is enqueued after it."
+    return timeout
 
 
 def _finish(runtime: Runtime, request: Request, work: Work, touches: Sequence[Touch]) -> None:

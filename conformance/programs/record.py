@@ -35,6 +35,10 @@ class Record:
     def launches(self) -> int:
         return sum(kernel.launches for kernel in self.kernels.values())
 
+    @property
+    def seconds(self) -> float:
+        return sum(kernel.seconds for kernel in self.kernels.values())
+
     def found(self, kind: str, lines: list[str], fix: str, *sites: Site, moments: Sequence[Moment] = ()) -> None:
         """It is placed at the last site. Hazards of one kind at the same lines are one."""
         hazard = Hazard("\n  ".join(lines), fix, sites[-1].where)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import struct
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -58,11 +59,10 @@ class HostThread:
 
 
 class Runtime:
-    def __init__(self, peer: Peer, record: Record, saver: Saver | None, timeout: float) -> None:
+    def __init__(self, peer: Peer, record: Record, saver: Saver | None) -> None:
         self.peer = peer
         self.record = record
         self.saver = saver
-        self.timeout = timeout  # of the whole program
         self.interpreter = Interpreter()
         self.memory = Memory(self.interpreter.memory, peer)
         self.sites = Sites(peer.pid)
@@ -73,7 +73,7 @@ class Runtime:
         self.kernels: dict[int, Kernel] = {}  # by the address of the host's function
         self.symbols: dict[int, tuple[Unit, str]] = {}  # by the address of the host's variable
         self.settings: dict[str, int] = {}  # of the device, that the program has made
-        self.streams_made = 0
+        self.streams_named: Counter[str] = Counter()
         self.given_to_kernels: set[Region] = set()
         self.lasting_error = Code.SUCCESS  # after a trap, as on a GPU
         self._threads: dict[int, HostThread] = {}

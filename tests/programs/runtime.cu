@@ -32,6 +32,7 @@ __global__ void greet() { printf("lane %d\n", threadIdx.x); }
 __global__ void insist(int value) { assert(value > 0); }
 __global__ void spin(volatile int* flag) { while (!*flag) {} }
 __global__ void collide(int* out) { *out = threadIdx.x; }
+__global__ void collide_and_trap(int* out) { *out = threadIdx.x; __syncthreads(); __trap(); }
 __global__ void publish(int* data, volatile int* flag) { *data = 4; __threadfence_system(); *flag = 1; }
 __global__ void add_later(const int* in, int* out) { cudaGridDependencySynchronize(); out[threadIdx.x] = in[threadIdx.x]; }
 
@@ -263,6 +264,12 @@ void partly_written() {
     CHECK(!getenv("READ_IT_ALL") || !(fabs(((float*)host)[7]) > 1e-3));
 }
 
+void file_beside_a_launch() {
+    int* values = managed<int>(64);
+    iota<<<1, 32>>>(values, 0);
+    CHECK(write(fileno(tmpfile()), values + 32, 128) == 128);
+}
+
 void own_fault_handler() {
     int* values = managed<int>(64);
     signal(SIGSEGV, [](int) { _exit(9); });
@@ -308,6 +315,7 @@ void talks() {
     exit(3);
 }
 
+void races_and_traps() { collide_and_trap<<<1, 2>>>(zeros(1)); }
 void race() { collide<<<1, 2>>>(zeros(1)); }
 void leave_a_process() { if (!fork()) setsid(), printf("left %d\n", getpid()), fflush(stdout), sleep(600), _exit(0); }
 void crashes() { race(); abort(); }
@@ -329,6 +337,14 @@ void frees_too_early() { int* values = zeros(4); iota<<<1, 4, 0, side_stream()>>
 void ignores_a_query() { int* values = managed<int>(4); iota<<<1, 4>>>(values, 1); cudaStreamQuery(0); CHECK(*values); }
 void overlaps_a_copy() { int* values = zeros(4); cudaMemcpy(values + 1, values, 12, cudaMemcpyDeviceToDevice); }
 void outgrows_the_machine() { void* huge; cudaMalloc(&huge, atol(getenv("BYTES"))); puts("went on"); }
+
+void waits_for_the_host() { volatile int* flag = managed<int>(1); spin<<<1, 1>>>(flag); *flag = 1; }
+
+void writes_a_file_too_early() {
+    int* values = managed<int>(1 << 14);
+    iota<<<1, 4>>>(values + 8192, 1);
+    CHECK(fwrite(values, sizeof(int), 1 << 14, tmpfile()) == 1 << 14);
+}
 
 void times_without_waiting() {
     int* values = managed<int>(4);
@@ -367,6 +383,7 @@ const struct { const char* name; void (*run)(); } ROWS[] = {
     ROW(launches_nothing), ROW(swaps_a_copy), ROW(frees_wrongly), ROW(uses_a_dead_stream), ROW(forgets_to_cooperate),
     ROW(starts_too_early), ROW(frees_too_early), ROW(ignores_a_query), ROW(overlaps_a_copy), ROW(outgrows_the_machine),
     ROW(times_without_waiting), ROW(uploads_unwritten_memory), ROW(launders_unwritten_memory),
+    ROW(waits_for_the_host), ROW(writes_a_file_too_early), ROW(file_beside_a_launch), ROW(races_and_traps),
 };
 
 int main(int argc, char** argv) {

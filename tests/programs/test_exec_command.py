@@ -135,6 +135,19 @@ def test_a_kernel_that_hangs_is_named(check, runtime):
     assert "while (!*flag)" in run.results[0].message
 
 
+@pytest.mark.full
+@pytest.mark.provokes("timeout")
+def test_a_kernel_that_waits_for_the_host_is_not_blamed(check, runtime):
+    run = check(runtime, "waits_for_the_host", timeout=5)
+    assert run.exit_code == 2
+    assert "it watches `values`" in run.results[0].message
+
+
+def test_an_expected_hazard_that_stops_the_program_is_not_green(cli, runtime):
+    assert cli("exec", runtime, "--write-expectations", "known.yaml", "--", "races_and_traps").returncode == 1
+    assert cli("exec", runtime, "--expectations", "known.yaml", "--", "races_and_traps").returncode == 2
+
+
 def test_ctrl_c_keeps_the_findings_and_leaves_no_process(runtime, tmp_path):
     process = start(runtime, "--json", "run.json", "--", "hangs", cwd=tmp_path, start_new_session=True)
     left = process.stdout.readline().split()[1]

@@ -15,7 +15,7 @@ from lanediff.reports.terminal import run_lines
 pytestmark = pytest.mark.toolchain
 
 CORRECT = """pitched symbols host_memory queries cooperative clusters dependent_launch tensor_map legal_overlaps polling
-    threads partly_written own_fault_handler""".split()  # noqa: SIM905
+    threads partly_written own_fault_handler file_beside_a_launch""".split()  # noqa: SIM905
 MISTAKES = {
     "reads_device_memory": "the host uses `values`, which is device memory",
     "reads_freed_memory": "the host uses `values`, which was freed at",
@@ -27,6 +27,7 @@ MISTAKES = {
     "frees_too_early": "`cudaFreeAsync`, in stream",
     "ignores_a_query": "the host uses `values`, at byte 0, without waiting",
     "times_without_waiting": "the host uses `values`, at byte 0, without waiting",
+    "writes_a_file_too_early": "the host uses `values`, at byte 32,768, without waiting",
     "overlaps_a_copy": "overlap, from byte 4 of `values`",
     "uploads_unwritten_memory": "values is read where nothing has written it",
     "launders_unwritten_memory": "values is read where nothing has written it",

@@ -19,9 +19,11 @@ _NAME = re.compile(r"StreamCreate\w*\s*\(\s*&\s*\(?\s*([\w.>-]+)\s*[,)]")
 
 @call("cudaStreamCreateWithPriority", without="cudaStreamCreate")
 def create_stream(runtime: Runtime, result: int, flags: Int = 0, priority: Int = 0) -> None:
-    runtime.streams_made += 1
     named = _NAME.search(runtime.site.text)
-    name = f"stream `{named[1]}`" if named else f"stream {runtime.streams_made}"
+    name = f"stream `{named[1]}`" if named else "stream"
+    runtime.streams_named[name] += 1
+    if not named or runtime.streams_named[name] > 1:
+        name += f" {runtime.streams_named[name]}"
     stream = Stream(name, not flags & NON_BLOCKING, min(max(priority, PRIORITIES[1]), PRIORITIES[0]))
     runtime.put(result, "Q", runtime.new_handle(stream))
 
