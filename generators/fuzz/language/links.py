@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from lanediff.generators.fuzz.specimen import BRANCH, CALL, ID, LITERAL, LOAD, LOOP, PARAMETER, STORE, Link
+from lanediff.generators.step_budget import ends_within, step_budget
 from lanediff.reference.language import nodes as n
 from lanediff.reference.language.ops import APPROXIMATE, Op
 from lanediff.reference.launch.code import Param, Role
@@ -74,7 +75,11 @@ class Flow:
 
     def uses(self) -> Iterator[tuple[n.Node, n.Expr, set[Link]]]:
         """Each user with each of its operands, and the links between them."""
+        # A helper cannot read the parameter that hides a link.
+        in_helpers = {id(node) for call in self._kernel.of_type(n.Call) for node in n.walk(call.body)}
         for node in _computing(self._kernel):
+            if id(node) in in_helpers:
+                continue
             user, operands = _as_user(node)
             for operand in operands:
                 if not (isinstance(operand, n.Apply) and operand.op in APPROXIMATE):  # which must be stored as it is
@@ -136,10 +141,13 @@ def hiding(program: Program, links: Collection[Link]) -> Program:
 
 
 def without(program: Program, operations: Collection[str]) -> Program:
+    """As it was, if a loop needs them to end."""
+
     def stand_in(node: n.Node) -> n.Node | None:
         if not isinstance(node, n.Apply | n.Atomic) or _operation(node) not in operations:
             return None
         alike = [operand for operand in node.args if operand.type is node.type]
         return alike[0] if alike else n.const(node.type, 1)
 
-    return program.with_body(n.rewrite(program.kernel.body, stand_in))
+    edited = program.with_body(n.rewrite(program.kernel.body, stand_in))
+    return edited if ends_within(edited.plan, step_budget(program.plan)) else program

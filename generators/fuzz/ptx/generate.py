@@ -20,7 +20,7 @@ from lanediff.reference.ptx.isa.table import meaning_of
 from lanediff.reference.ptx.syntax.nodes import width
 
 from .evaluate import Evaluation
-from .forms import VECTOR_MOVES, needs_whole_warps, shape_of, sort_of, subtracts, takes_literal
+from .forms import VECTOR_MOVES, family_of, needs_whole_warps, shape_of, sort_of, subtracts, takes_literal
 from .operands import FULL_MASK, Literals, column, count_limit, is_count
 from .palette import FILLER, Palette, Vocabulary, draw_palette
 from .program import (
@@ -47,7 +47,6 @@ from .program import (
 LANES = 128
 MAX_NESTING = 2
 SHUFFLE_CONTROLS = (0x1F, 0, 0x181F, 0x1000, 0x1C03)
-ORIGINS = (Origin.LANE, Origin.PARAMETER, Origin.PARAMETER, Origin.UNIFORM)
 CARRY_STEMS = {False: ("add{}", "add{}", "mad{}.lo", "mad{}.hi"), True: ("sub{}",)}  # by whether they subtract
 
 
@@ -112,6 +111,7 @@ class _Builder:
         self.visible: dict[str, list[str]] = {"b32": []}  # registers, by sort
         self.outer: dict[str, list[str]] = {}  # those from before the innermost block, which it may change
         self.unread: dict[str, None] = {}
+        self.earlier_sources: dict[tuple[object, ...], tuple[Operand, ...]] = {}  # by family and widths
         self.counters: set[str] = set()
         self.cells: set[str] = set()  # the spaces that have been filled
         self.registers = 0
@@ -174,7 +174,7 @@ class _Builder:
         return target
 
     def _input(self, sort: str) -> str:
-        origin = self.choices.pick(ORIGINS) if "scalars" in self.palette.constructs else Origin.LANE
+        origin = self.choices.pick(self.palette.origins)
         target = self._fresh(sort)
         self.inputs.append(input_of(target, origin, column(self.choices, sort, LANES if origin is Origin.LANE else 1)))
         return target
@@ -205,7 +205,21 @@ class _Builder:
         return register
 
     def _sources(self, form: str, depth: int) -> tuple[Operand, ...]:
-        return tuple(self._source(form, place, kind, depth) for place, kind in enumerate(shape_of(form).sources))
+        kinds = shape_of(form).sources
+        key = (family_of(form), *map(width, kinds))
+        earlier = self.earlier_sources.get(key)
+        if earlier and self.choices.chance(15) and self._can_take(form, earlier):
+            return earlier
+        sources = tuple(self._source(form, place, kind, depth) for place, kind in enumerate(kinds))
+        self.earlier_sources[key] = sources
+        return sources
+
+    def _can_take(self, form: str, sources: Sequence[Operand]) -> bool:
+        """Two instructions that differ in a modifier alone may be taken for one, so operands come again."""
+        if self.is_in_function or needs_whole_warps(form):
+            return False
+        visible = {register for registers in self.visible.values() for register in registers}
+        return all(takes_literal(form, at) if isinstance(x, int) else x in visible for at, x in enumerate(sources))
 
     def _source(self, form: str, place: int, kind: str, depth: int) -> Operand:
         choices = self.choices

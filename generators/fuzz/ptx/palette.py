@@ -6,7 +6,7 @@ whose turn it is, perhaps one or two more, and some of the plain instructions th
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -15,6 +15,7 @@ from lanediff.generators.fuzz.steering import Worn, to_avoid
 from lanediff.reference.errors import InputError
 
 from .forms import families, family_of, is_usable, shape_of, sort_of
+from .program import Origin
 
 # Each construct, and how often in 100 a program has it.
 CONSTRUCTS = {"if": 40, "for": 25, "guards": 25, "helpers": 8, "scalars": 40, "ids": 35}
@@ -59,6 +60,12 @@ SYNONYMS = {
     "popcount": "popc",
     "reverse_bits": "brev",
 }
+MIXED_ORIGINS = [
+    [Origin.LANE, Origin.PARAMETER],
+    [Origin.LANE, Origin.PARAMETER, Origin.PARAMETER, Origin.UNIFORM],
+    [Origin.LANE, Origin.PARAMETER, Origin.PARAMETER, Origin.UNIFORM],
+    [Origin.PARAMETER],
+]
 TURN_STRIDE = 7919  # a prime, so that a short campaign too is spread over all the families
 TRIES = 400
 FILLER = "add.s32"  # where no other form can stand
@@ -70,7 +77,7 @@ class Vocabulary:
 
     excluded: frozenset[str] = frozenset()  # opcodes, types and constructs
     worn: tuple[Worn, ...] = ()
-    statements: int = 7  # on average; each may be several instructions
+    statements: int = 8  # on average; each may be several instructions
 
     def without(self, names: Iterable[str]) -> Vocabulary:
         """Each name is a word of a form, a construct, or what the language calls such words."""
@@ -91,6 +98,7 @@ class Palette:
     featured: list[str]  # forms
     makers: dict[str, list[str]]  # by the sort of their first result; the featured ones too
     constructs: frozenset[str]
+    origins: Sequence[Origin]  # of inputs
     depth: int  # of expressions
     literals: int  # how often in 100 an operand is one
 
@@ -121,15 +129,23 @@ def draw_palette(choices: Choices, vocabulary: Vocabulary, turn: int) -> Palette
         featured + plain[: len(featured) // 2 + 1],
         makers,
         constructs - vocabulary.excluded,
+        origins=choices.pick(MIXED_ORIGINS) if "scalars" in constructs - vocabulary.excluded else [Origin.LANE],
         depth=choices.pick([1, 2, 2, 3]),
         literals=choices.pick([25, 10, 25, 45]),
     )
 
 
+def _neighbour(choices: Choices, form: str, family: list[str]) -> str:
+    """Another form with most of its words. The table lists those near it."""
+    place = family.index(form) + choices.pick([1, -1, 2, -2, 4, -4, 8, -8])
+    return family[place % len(family)]
+
+
 def _forms_from(choices: Choices, vocabulary: Vocabulary, family: str) -> list[str]:
     """Another family stands in for one that is left out."""
     for _ in range(TRIES):
-        drawn = [choices.pick(families()[family]) for _ in range(1 + choices.below(3))]
+        drawn = [choices.pick(families()[family]) for _ in range(1 + choices.below(2))]
+        drawn.append(_neighbour(choices, drawn[0], families()[family]))
         if forms := list(filter(vocabulary.allows, drawn)):
             return forms
         family = choices.pick(list(families()))
