@@ -1,4 +1,4 @@
-"""Checks that some order of a cell's atomics explains what each of them returned, without searching the orders.
+"""Checks that some order of a cell's atomics explains what each of them returned.
 
 Each atomic is a *step* from the value that it saw to the value that it left. The steps on one cell, from one plain
 store to the next, are a *chain*. Take a chain's values as the nodes of a graph and its steps as the edges. A legal
@@ -11,10 +11,11 @@ when
 The atomics of one lane must also take effect in program order. If no value of a chain arises twice, its steps form one
 path, and so the order is known. Then
 
-3. a lane's later step must not start nearer the first value than its earlier step ended.
+3. a lane's later step must not start nearer the first value than its earlier step ended, and
+4. nor must a step that follows a barrier, against any step of its workgroup before that barrier.
 
-Where a value does recur there may be many trails, and rule 3 is not applied. All the chains are checked at once, as the
-parts of one graph, with array operations only.
+All the chains are checked at once, as the parts of one graph, with array operations only. Where a value does recur
+there may be many trails, and `order_search` stands in for rules 3 and 4.
 """
 
 from __future__ import annotations
@@ -26,6 +27,8 @@ import numpy as np
 
 from lanediff.reference.types import Array
 
+from .order_search import MOST_STEPS, OrderSearch, Step
+
 
 @dataclass
 class Steps:
@@ -36,6 +39,7 @@ class Steps:
     old: Array
     new: Array
     lane: Array
+    barriers: Array  # that the lane had passed
 
     @staticmethod
     def joined(batches: list[Steps]) -> Steps:
@@ -45,6 +49,7 @@ class Steps:
             old=np.concatenate([batch.old for batch in batches]),
             new=np.concatenate([batch.new for batch in batches]),
             lane=np.concatenate([batch.lane for batch in batches]),
+            barriers=np.concatenate([batch.barriers for batch in batches]),
         )
 
 
@@ -52,6 +57,8 @@ class BreakKind(Enum):
     REPEATED = auto()  # two steps replaced a value that arose less often
     UNWRITTEN = auto()  # a step saw a value that no order leaves there
     REORDERED = auto()  # a lane's steps took effect against its program order
+    ACROSS_A_BARRIER = auto()  # a step after a barrier took effect before one that came before it
+    NO_ORDER = auto()  # one or the other, whichever trail is taken
 
 
 @dataclass(frozen=True)
@@ -81,13 +88,17 @@ class _Graph:
         self.arisings[self.roots] += 1
 
 
-def find_break(steps: Steps) -> Break | None:
+def find_break(steps: Steps, group_size: int) -> Break | None:
     graph = _Graph(steps)
     found = _replaced_too_often(graph)
     if found:
         return found
     component = _components(graph)
-    return _disconnected(graph, component) or _out_of_program_order(steps, graph, component)
+    found = _disconnected(graph, component)
+    if found:
+        return found
+    on_paths = _steps_apart_from(np.flatnonzero(graph.arisings > 1), graph, component)
+    return _out_of_order(steps, graph, on_paths, group_size) or _in_no_order(steps, on_paths, group_size)
 
 
 def _replaced_too_often(graph: _Graph) -> Break | None:
@@ -109,22 +120,64 @@ def _disconnected(graph: _Graph, component: Array) -> Break | None:
     return Break(BreakKind.UNWRITTEN, int(stranded[0]), int(stranded[0]))
 
 
-def _out_of_program_order(steps: Steps, graph: _Graph, component: Array) -> Break | None:
-    on_paths = _steps_apart_from(np.flatnonzero(graph.arisings > 1), graph, component)
-    # The sort is stable, so it puts each step just before the next that its lane took on that chain.
-    by_lane = on_paths[np.lexsort((steps.lane[on_paths], steps.chain[on_paths]))]
+def _out_of_order(steps: Steps, graph: _Graph, on_paths: Array, group_size: int) -> Break | None:
+    earlier, later = _in_program_order(steps, on_paths)
+    has_barriers = steps.barriers.min() < steps.barriers.max()
+    if not len(earlier) and not has_barriers:
+        return None
+    moving = on_paths[graph.moves[on_paths]]
+    depth = _depths(graph.size, graph.source[moving], graph.target[moving])
+    pairs = {BreakKind.REORDERED: (earlier, later)}
+    if has_barriers:
+        places = depth[graph.source[on_paths]] + depth[graph.target[on_paths]]
+        pairs[BreakKind.ACROSS_A_BARRIER] = _around_barriers(steps, on_paths, places, group_size)
+    for kind, (earlier, later) in pairs.items():
+        backward = np.flatnonzero(depth[graph.source[later]] < depth[graph.target[earlier]])
+        if backward.size:
+            return Break(kind, int(earlier[backward[0]]), int(later[backward[0]]))
+    return None
+
+
+def _in_program_order(steps: Steps, chosen: Array) -> tuple[Array, Array]:
+    """Pairs each step with the next that its lane took on that chain. The sort is stable."""
+    by_lane = chosen[np.lexsort((steps.lane[chosen], steps.chain[chosen]))]
     earlier = by_lane[:-1]
     later = by_lane[1:]
     is_pair = (steps.lane[earlier] == steps.lane[later]) & (steps.chain[earlier] == steps.chain[later])
-    if not is_pair.any():
-        return None
+    return earlier[is_pair], later[is_pair]
 
-    moving = on_paths[graph.moves[on_paths]]
-    depth = _depths(graph.size, graph.source[moving], graph.target[moving])
-    backward = np.flatnonzero(is_pair & (depth[graph.source[later]] < depth[graph.target[earlier]]))
-    if not backward.size:
-        return None
-    return Break(BreakKind.REORDERED, int(earlier[backward[0]]), int(later[backward[0]]))
+
+def _around_barriers(steps: Steps, chosen: Array, places: Array, group_size: int) -> tuple[Array, Array]:
+    """Pairs a workgroup's last step on a chain before a barrier with its first after it, by their `places` there."""
+    groups = steps.lane // group_size
+    by_phase = chosen[np.lexsort((places, steps.barriers[chosen], groups[chosen], steps.chain[chosen]))]
+    earlier = by_phase[:-1]
+    later = by_phase[1:]
+    is_pair = (groups[earlier] == groups[later]) & (steps.chain[earlier] == steps.chain[later])
+    is_pair &= steps.barriers[earlier] != steps.barriers[later]
+    return earlier[is_pair], later[is_pair]
+
+
+def _in_no_order(steps: Steps, on_paths: Array, group_size: int) -> Break | None:
+    """Searches the short chains in which a value recurs, and in which some step must follow another."""
+    is_searched = (np.bincount(steps.chain) <= MOST_STEPS)[steps.chain]
+    is_searched[on_paths] = False
+    chosen = np.flatnonzero(is_searched)
+    _, after_own = _in_program_order(steps, chosen)
+    _, after_barrier = _around_barriers(steps, chosen, chosen, group_size)
+    by_chain = chosen[np.argsort(steps.chain[chosen], kind="stable")]
+    chains = steps.chain[by_chain]
+    search = OrderSearch()
+    for chain in np.union1d(steps.chain[after_own], steps.chain[after_barrier]):
+        own = by_chain[np.searchsorted(chains, chain) : np.searchsorted(chains, chain, side="right")]
+        lanes = steps.lane[own]
+        columns = (lanes // group_size, steps.barriers[own], steps.old[own], steps.new[own])
+        taken = map(Step, *(column.tolist() for column in columns))
+        if search.is_impossible(int(steps.start[own[0]]), zip(lanes.tolist(), taken, strict=True)):
+            return Break(BreakKind.NO_ORDER, int(own[0]), int(own[0]))
+        if search.budget <= 0:
+            break
+    return None
 
 
 def _steps_apart_from(nodes: Array, graph: _Graph, component: Array) -> Array:

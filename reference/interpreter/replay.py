@@ -65,6 +65,15 @@ BREAKS = {
         "{lane} saw {old} in {element} and afterwards {other_old}, which the cell held earlier",
         "the atomics of one lane on one cell must take effect in program order: look for one hoisted or cached.",
     ),
+    BreakKind.ACROSS_A_BARRIER: _Wording(
+        "{lane} saw {old} in {element} before a barrier, and after it {other_lane} saw {other_old}, "
+        "which the cell held earlier",
+        "a barrier must order the atomics of its workgroup: look for one that is dropped, or an atomic moved past it.",
+    ),
+    BreakKind.NO_ORDER: _Wording(
+        "the atomics on {element} returned values that fit no order which keeps program order and barriers",
+        "look for an atomic that is hoisted, cached or moved past a barrier, or for a barrier that is dropped.",
+    ),
 }
 
 
@@ -100,7 +109,8 @@ class _History:
         index = access.index
         kind = self._memory.type
         self._begin_chains(index[self._chain[index] == NO_CHAIN])
-        steps = Steps(self._chain[index], self._start[index], _bits(kind, old), _bits(kind, new), lanes)
+        barriers = access.tile.barriers.astype(np.int32)[access.tile.group[access.lanes]]
+        steps = Steps(self._chain[index], self._start[index], _bits(kind, old), _bits(kind, new), lanes, barriers)
         self._batches.append(steps)
         self._accesses.append(replace(access, index=index.astype(np.int32), lanes=lanes))  # narrow, to save memory
         np.add.at(self._memory.data.view(kind.raw), index, steps.new - steps.old)
@@ -117,7 +127,7 @@ class _History:
     def verify(self) -> None:
         steps = Steps.joined(self._batches)
         self._batches.clear()
-        found = find_break(steps)
+        found = find_break(steps, self._accesses[0].tile.group_size)
         if found:
             raise _describe(found, steps, self._accesses)
 

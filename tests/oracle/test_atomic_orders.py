@@ -30,14 +30,22 @@ RETRY = """
 """
 
 
+GROUP_SIZE = 2
+
+
+def must_precede(a, b, steps):
+    (*_, lane, barriers), (*_, other_lane, other_barriers) = steps[a], steps[b]
+    return (lane == other_lane and a < b) or (
+        lane // GROUP_SIZE == other_lane // GROUP_SIZE and barriers < other_barriers
+    )
+
+
 def some_order_fits(steps):
-    """Tries every permutation. A lane's own order counts only where the cell holds no value twice."""
-    held = [0, *(new for old, new, _ in steps if old != new)]
+    """Tries every permutation."""
     for order in itertools.permutations(range(len(steps))):
-        if [steps[at][0] for at in order] == [0, *(steps[at][1] for at in order[:-1])]:
-            swapped = any(a > b and steps[a][2] == steps[b][2] for a, b in itertools.combinations(order, 2))
-            if not swapped or len(set(held)) < len(held):
-                return True
+        is_a_trail = [steps[at][0] for at in order] == [0, *(steps[at][1] for at in order[:-1])]
+        if is_a_trail and not any(must_precede(b, a, steps) for a, b in itertools.combinations(order, 2)):
+            return True
     return False
 
 
@@ -45,17 +53,18 @@ def some_order_fits(steps):
 def histories(draw):
     """A true trail from 0, shuffled, and sometimes with a value changed."""
     values = [0, *draw(st.lists(st.integers(0, 5), min_size=1, max_size=5))]
-    steps = [[old, new, draw(st.integers(0, 2))] for old, new in itertools.pairwise(values)]
+    steps = [[old, new, draw(st.integers(0, 3))] for old, new in itertools.pairwise(values)]
     for _ in range(draw(st.integers(0, 2))):
         steps[draw(st.integers(0, len(steps) - 1))][draw(st.integers(0, 1))] = draw(st.integers(0, 5))
-    return draw(st.permutations(steps))
+    barriers = sorted(draw(st.integers(0, 2)) for _ in steps)
+    return [[*step, passed] for step, passed in zip(draw(st.permutations(steps)), barriers, strict=True)]
 
 
 @settings(max_examples=300)
 @given(st.lists(histories(), min_size=1, max_size=2))
 def test_the_chain_checker_agrees_with_trying_every_order(cells):
     rows = [(chain, 0, *step) for chain, steps in enumerate(cells) for step in steps]
-    assert (find_break(Steps(*np.array(rows).T)) is None) == all(map(some_order_fits, cells))
+    assert (find_break(Steps(*np.array(rows).T), GROUP_SIZE) is None) == all(map(some_order_fits, cells))
 
 
 def log_of(*records):
@@ -75,6 +84,29 @@ def test_of_all_logs_exactly_the_legal_ones_are_accepted():
     logs = itertools.product(range(4), repeat=4)
     accepted = {x for x in logs if is_accepted(plan, log_of(*zip([0, 0, 1, 1], x, strict=True)))}
     assert accepted == {x for x in itertools.permutations(range(4)) if x[0] < x[1] and x[2] < x[3]}
+
+
+@pytest.mark.parametrize(
+    ("op", "legal", "illegal", "cause"),
+    [
+        (
+            "add(a, 0, 1)",
+            [1, 2, 0, 3],
+            [0, 1, 2, 3],
+            "lane 1 saw 2 in a.0. before a barrier, and after it lane 0 saw 1",
+        ),
+        ("xor(a, 0, 1)", [0, 0, 1, 1], [0, 1, 0, 1], "fit no order which keeps program order and barriers"),
+    ],
+)
+def test_a_barrier_orders_the_atomics_of_its_workgroup(op, legal, illegal, cause):
+    def log(values):
+        return log_of(*zip([0, 0, 1, 1], values, strict=True))
+
+    body = f"x = atomic_{op}\nbarrier()\ny = atomic_{op}"
+    assert is_accepted(plan_of(body, 2, a=zeros(1)), log(legal))
+    assert is_accepted(plan_of(body, 1, 2, a=zeros(1)), log(illegal))
+    with pytest.raises(ImpossibleLog, match=cause):
+        list(replay(plan_of(body, 2, a=zeros(1)), log(illegal)))
 
 
 @pytest.mark.parametrize(
@@ -170,6 +202,8 @@ LEGAL = {
     "mixed": ("atomic_add(a, 0, 1)\natomic_xor(a, 0, i)\natomic_add(a, 1, 1)", 1),
     "retries": (RETRY, 2),
     "values that recur": ("out[i] = atomic_xor(a, 0, 1) + atomic_xor(a, 0, 1)", 8),
+    "around a barrier": ("x = atomic_add(a, 0, 1)\nbarrier()\nout[i] = x + atomic_add(a, 0, 1)", 8),
+    "recurring around a barrier": ("x = atomic_xor(a, 0, 1)\nbarrier()\nout[i] = x + atomic_xor(a, 0, 1)", 8),
     "shared": (SHARED + "out[i] = atomic_add(t, 0, 1)", 8),
     "restarted": (
         SHARED + "x = atomic_add(t, 0, 1)\nbarrier()\nif local_id.x == 1:\n    t[0] = 5\nbarrier()\n"
