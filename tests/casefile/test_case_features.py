@@ -52,7 +52,21 @@ program: |
           changed[0] = 1
 args: {reached: [0], found: [0], changed: [0]}
 """
-SEQUENCE = CLOSURE + next(block for block in BLOCKS if block.startswith("steps:"))
+STEPS = """\
+steps:
+  - upload: {reached: [1]}
+  - repeat: 16
+    until_clear: changed
+    steps:
+      - {launch: expand, lanes: 5}
+      - {launch: merge, lanes: 1, args: {into: reached}}
+  - read: {reached: {start: 0, count: 1, expect: [0b11111]}}
+budget:
+  readback_bytes: 8
+  sync_points: "< 16"
+  param_upload_bytes: "< 4 * kernel_launches"
+"""
+SEQUENCE = CLOSURE + STEPS
 
 
 def outcome(result):
@@ -66,6 +80,14 @@ def test_the_page_names_every_key():
 def test_the_page_s_first_example(write):
     results = lanediff.run(write(BLOCKS[0], "bucketed.yaml"), backend="cpu").results
     assert (results[0].id, [x.status for x in results]) == ("bucketed/bucketed[op=add,lanes=512]", ["pass"] * 4)
+
+
+def test_the_page_s_model_sequence_and_contract(write):
+    first, _, sequence, contract = BLOCKS
+    write(re.search(r"```python\n(.*?)```", PAGE, re.S)[1], "sums.py")
+    modelled = first.replace("[add, max]", "[add]") + "model: sums.py:bucketed\n"
+    files = write(modelled + contract, "bucketed.yaml"), write(sequence, "halving.yaml")
+    assert [result.status for result in lanediff.run(*files, backend="cpu").results] == ["pass"] * 3
 
 
 @pytest.mark.parametrize(("launch", "groups"), [("lanes: 5", (2, 1, 1)), ("groups: [1, 2]", (1, 2, 1))])

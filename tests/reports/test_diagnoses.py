@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -141,6 +142,12 @@ def test_an_own_kernels_ptx_is_shown_as_the_same_compiler_made_it():
     failure = Failure("", ADVICE["emitter"])
     fill_in_commands(failure, ("k.yaml", "k"), BackendSpec("cpu", nvrtc_flags=("-G",), device=1), is_own=True)
     assert "`lanediff show k.yaml k --ptx --front-end nvrtc --nvrtc-flag=-G`" in failure.fix
+
+
+def test_the_manual_shows_a_failure_as_it_is_printed(cli):
+    page = (Path(__file__).parents[2] / "docs" / "diagnosis.md").read_text()
+    command, shown = re.search(r"```console\n\$ lanediff (.*?)\n(.*?) in [\d.]+ s;", page, re.S).groups()
+    assert cli(*command.split()).stdout.startswith(shown)
 
 
 def test_a_glob_after_an_option_overwrites_no_saved_results(cli, tmp_path):
