@@ -90,5 +90,7 @@ def exec_program(
     outputs[write_expectations] = lambda: to_expectations(record, entries_in(write_expectations))
     code = save_outputs(outputs, record.exit_code, shared=write_expectations)
     *findings, tally = run_lines(record)
+    if not backends:
+        tally = tally.split(";")[0]  # the rest counts the words that were compared
     show([*findings, *map(line, record.notes), tally], stderr=True)  # the standard output is the program's
     raise Exit(code)

@@ -84,8 +84,10 @@ def build(words: Sequence[str], output: Path, libraries: Path, target: str) -> s
     pipe = subprocess.PIPE
     with ProcessGroup(command, environment, stdin=subprocess.DEVNULL, stdout=pipe, stderr=subprocess.STDOUT) as group:
         log = os.fsdecode(group.leader.communicate()[0]).strip()
-    if group.leader.returncode or not output.is_file():
-        raise _failure(log or "it wrote no executable", nvcc.name)
+    if group.leader.returncode:
+        raise _failure(log, nvcc.name)
+    if not os.access(output, os.X_OK):
+        raise InputError("with these flags, nvcc builds no executable", "leave out flags such as `-c` and `-ptx`.")
     return nvcc.name
 
 

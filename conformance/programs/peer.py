@@ -21,8 +21,7 @@ MAX_FRAMES = 40
 RESULT = 10_001
 FAULT = 10_002
 LACKING = 10_003
-HELPERS = ("pread", "pwrite", "mmap", "munmap", "mprotect", "print", "dlsym")
-MAX_STRING = 1 << 20
+HELPERS = ("pread", "pwrite", "mmap", "munmap", "mprotect", "print", "dlsym", "strlen")
 MAX_TRANSFER = 1 << 30
 SHARED_FILE_BYTES = 1 << 47  # an address is its own offset, and the start of the file carries transfers
 MAP_FIXED_NOREPLACE = 0x100000
@@ -110,12 +109,7 @@ class Peer:
                 raise Unreachable(address, len(data))
 
     def read_string(self, address: int) -> str:
-        """Page by page, since the next may not be there."""
-        text = b""
-        while b"\0" not in text and len(text) < MAX_STRING:
-            here = address + len(text)
-            text += self.read(here, mmap.PAGESIZE - here % mmap.PAGESIZE)
-        return os.fsdecode(text.partition(b"\0")[0])
+        return os.fsdecode(self.read(address, self.call(self._helpers["strlen"], address)))
 
     def has_mapped(self, address: int) -> bool:
         try:

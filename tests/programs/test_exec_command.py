@@ -83,6 +83,25 @@ def test_an_executable_is_refused_until_it_is_built_as_the_fix_says(cli, write, 
     assert "2 launches of 1 kernel" in done.stdout
 
 
+@pytest.mark.full
+def test_address_sanitizer_sees_a_copy_overrun_the_hosts_memory(cli, write):
+    text = """
+        __global__ void fill(int* out) { out[threadIdx.x] = 1; }
+        int main(int argc, char** argv) {
+            int *out, *host = new int[atoi(argv[1])];
+            cudaMalloc(&out, 128);
+            fill<<<1, 32>>>(out);
+            cudaMemcpy(host, out, 128, cudaMemcpyDeviceToHost);
+            delete[] host;
+        }
+    """
+    command = ["exec", write(text, "copies.cu"), "-Xcompiler", "-fsanitize=address", "--"]
+    assert cli(*command, 32).returncode == 0
+    done = cli(*command, 31)
+    assert done.returncode == 1
+    assert "heap-buffer-overflow" in done.stdout
+
+
 def test_a_closed_library_is_named(tmp_path, write):
     subprocess.run(["gcc", "-shared", write("", "empty.c"), "-o", tmp_path / "libcublas.so"], check=True)
     main = write("int main() {}", "main.c")
