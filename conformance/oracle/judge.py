@@ -34,6 +34,7 @@ from .excuses import excused_failure, leeway_in_order, leeway_of, unexcused, wit
 from .oracle import Coverage, Oracle, observed
 from .verdict import Verdict, accidents
 
+UNDECIDED_ORDER = "runs with too many atomics on a cell to check their program order"
 NO_ANSWER_FIX = (
     "add a `program`, `model` or `expect`, or ask for the race and memory checks alone with `compare: none`."
 )
@@ -245,6 +246,8 @@ def _add_logged_pass(verdict: Verdict, oracle: Oracle, support: Support, logged:
         for prediction in replay(plan, log):
             mismatches = unexcused(oracle, leeway, oracle.mismatches(oracle.checks_against(prediction), actual))
             if not mismatches:
+                if prediction.is_order_undecided:
+                    verdict.counts[UNDECIDED_ORDER] = 1
                 return
             closest = closest or (mismatches, prediction)
     except (ImpossibleLog, InvalidProgram) as error:

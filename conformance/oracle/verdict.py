@@ -45,7 +45,7 @@ class Verdict:
     mismatches: list[Mismatch] = field(default_factory=list)
     prediction: Prediction | None = None  # what the mismatches were found against
     telemetry: dict[str, int] = field(default_factory=dict)
-    counts: dict[str, int] = field(default_factory=dict)  # the case's own
+    counts: dict[str, int] = field(default_factory=dict)  # the case's own, and what could not be checked
     order: bytes = b""  # identifies the order that the atomics took
     overruns: Sequence[tuple[str, int]] = ()
     unexplained: tuple[LoggedPlan, Observation] | None = None  # a logged pass that no replay gives

@@ -59,6 +59,7 @@ class BreakKind(Enum):
     REORDERED = auto()  # a lane's steps took effect against its program order
     ACROSS_A_BARRIER = auto()  # a step after a barrier took effect before one that came before it
     NO_ORDER = auto()  # one or the other, whichever trail is taken
+    UNDECIDED = auto()  # no fault was found, but there were too many trails to try
 
 
 @dataclass(frozen=True)
@@ -159,25 +160,30 @@ def _around_barriers(steps: Steps, chosen: Array, places: Array, group_size: int
 
 
 def _in_no_order(steps: Steps, on_paths: Array, group_size: int) -> Break | None:
-    """Searches the short chains in which a value recurs, and in which some step must follow another."""
-    is_searched = (np.bincount(steps.chain) <= MOST_STEPS)[steps.chain]
-    is_searched[on_paths] = False
-    chosen = np.flatnonzero(is_searched)
+    """Searches the chains in which a value recurs, and in which some step must follow another."""
+    recurs = np.ones(len(steps.chain), bool)
+    recurs[on_paths] = False
+    chosen = np.flatnonzero(recurs)
     _, after_own = _in_program_order(steps, chosen)
     _, after_barrier = _around_barriers(steps, chosen, chosen, group_size)
     by_chain = chosen[np.argsort(steps.chain[chosen], kind="stable")]
     chains = steps.chain[by_chain]
     search = OrderSearch()
+    undecided = None
     for chain in np.union1d(steps.chain[after_own], steps.chain[after_barrier]):
         own = by_chain[np.searchsorted(chains, chain) : np.searchsorted(chains, chain, side="right")]
+        first = int(own[0])
+        if len(own) > MOST_STEPS:
+            undecided = Break(BreakKind.UNDECIDED, first, first)
+            continue
         lanes = steps.lane[own]
         columns = (lanes // group_size, steps.barriers[own], steps.old[own], steps.new[own])
         taken = map(Step, *(column.tolist() for column in columns))
-        if search.is_impossible(int(steps.start[own[0]]), zip(lanes.tolist(), taken, strict=True)):
-            return Break(BreakKind.NO_ORDER, int(own[0]), int(own[0]))
+        if search.is_impossible(int(steps.start[first]), zip(lanes.tolist(), taken, strict=True)):
+            return Break(BreakKind.NO_ORDER, first, first)
         if search.budget <= 0:
-            break
-    return None
+            return Break(BreakKind.UNDECIDED, first, first)
+    return undecided
 
 
 def _steps_apart_from(nodes: Array, graph: _Graph, component: Array) -> Array:

@@ -44,6 +44,7 @@ class Prediction:
     inexact: frozenset[str] = frozenset()  # memory that holds something computed from such a function's result
     log: Log | None = None  # the one that was replayed, if any
     flushing: Flushing = frozenset()
+    is_order_undecided: bool = False  # of the replay
 
 
 @timed()
@@ -114,7 +115,9 @@ def _checked_replay(plan: Plan, log: Log, replayer: Replay) -> Prediction:
     replayer.finish()
     if execution.unconverged:
         raise execution.unconverged
-    return Prediction(expected, unwritten.written, log=log, flushing=replayer.flushing)
+    prediction = Prediction(expected, unwritten.written, log=log, flushing=replayer.flushing)
+    prediction.is_order_undecided = replayer.is_order_undecided
+    return prediction
 
 
 def _blame(plan: Plan, replayer: Replay, fault: InvalidProgram) -> LanediffError:

@@ -124,12 +124,14 @@ class _History:
         self._start[cells] = first_values
         data.view(kind.raw)[cells] = first_values  # so that a NaN has the bits that the steps start from
 
-    def verify(self) -> None:
+    def verify(self) -> bool:
+        """False if the search for an order gave up."""
         steps = Steps.joined(self._batches)
         self._batches.clear()
         found = find_break(steps, self._accesses[0].tile.group_size)
-        if found:
+        if found and found.kind is not BreakKind.UNDECIDED:
             raise _describe(found, steps, self._accesses)
+        return not found
 
 
 class Replay(Observer):
@@ -142,6 +144,7 @@ class Replay(Observer):
         self.logged = log.logged
         self.flushing = flushing
         self.flushable: set[FloatMemory] = set()  # where the run has met a subnormal
+        self.is_order_undecided = False  # some chain may break program order or a barrier
         self._histories: dict[Memory, _History] = {}
 
         # The values are sorted by lane, and each lane has a cursor into its own stretch of them.
@@ -203,7 +206,8 @@ class Replay(Observer):
 
     def _verify(self, memories: list[Memory]) -> None:
         for memory in memories:
-            self._histories.pop(memory).verify()
+            if not self._histories.pop(memory).verify():
+                self.is_order_undecided = True
 
 
 def flushing_choices(flushable: set[FloatMemory]) -> list[Flushing]:

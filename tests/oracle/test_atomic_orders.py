@@ -13,8 +13,10 @@ from model_device import ModelDevice
 from oracle_kit import blank, data, oracle_of, plan_of, statuses, verdicts, zeros
 
 from lanediff.oracle.atomic_log import with_log
+from lanediff.oracle.judge import UNDECIDED_ORDER
 from lanediff.reference.interpreter.chains import Steps, find_break
 from lanediff.reference.interpreter.oracle import predict, replay
+from lanediff.reference.interpreter.order_search import MOST_STEPS
 from lanediff.reference.interpreter.replay import ImpossibleLog, Log
 from lanediff.reference.interpreter.state import TILE_LANES
 from lanediff.reference.language.nodes import HARNESS_LINE
@@ -277,6 +279,15 @@ def test_a_broken_device_fails_in_every_order(body, kind, device):
     oracle = oracle_of(plan_of(body, 8, a=zeros(1, kind), out=blank(8)))
     assert statuses(oracle, ModelDevice(), 6) == {"pass"}
     assert statuses(oracle, device(), 6) == {"diverged"}
+
+
+@pytest.mark.parametrize(
+    ("op", "lanes", "is_told"), [("xor", 8, False), ("xor", MOST_STEPS, True), ("add", MOST_STEPS, False)]
+)
+def test_an_order_that_was_not_checked_is_counted(op, lanes, is_told):
+    body = f"out[i] = atomic_{op}(a, 0, 1) + atomic_{op}(a, 0, 1)"
+    [verdict] = verdicts(oracle_of(plan_of(body, lanes, a=zeros(1), out=blank(lanes))), ModelDevice(), 1)
+    assert (verdict.status, UNDECIDED_ORDER in verdict.counts) == ("pass", is_told)
 
 
 def test_a_full_log_is_enlarged():
