@@ -1,6 +1,7 @@
 """`--compiler`: a command or a plug-in that makes PTX gets suites, blame, contracts, the fuzzer and reproducers."""
 
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -17,6 +18,11 @@ CLANG = (
     "clang -x cuda --cuda-device-only --cuda-gpu-arch=sm_80 -Xclang -target-feature -Xclang +ptx75 "
     "-nocudainc -nocudalib -O3 -S {source} -o {ptx}"
 )
+# The cases that show each bug in docs/toolchain-bugs.md, and the oldest release that was seen without it.
+LLVM_BUGS = {
+    r"ops/boundaries\[op=rot[lr],type=[iu]64,source=(?!literal_b)": 19,
+    r"ops/conversions/cast\[type=f\d+,result=[iu]\d+,source=literal_a": 23,
+}
 ON_CPU = ("--backend", "compiler-cpu", "--jobs", 1)
 CASE = """
     program: |
@@ -89,8 +95,14 @@ def test_clang_needs_no_cuda_headers(report):
 @needs_clang
 @pytest.mark.full
 def test_clang_has_every_operation(report):
-    done, saved = report("run", "ops/boundaries", "ops/conversions", "ops/atomic", *ON_CPU, "--compiler", CLANG)
-    assert done.returncode == 0 and {result["status"] for result in saved["results"]} == {"pass"}
+    _, saved = report("run", "ops/boundaries", "ops/conversions", "ops/atomic", *ON_CPU, "--compiler", CLANG)
+    release = int(saved["toolchains"]["compiler-cpu"]["version"].partition(".")[0])
+    bugs = [cases for cases, fixed in LLVM_BUGS.items() if release < fixed]
+    statuses = {result["id"]: result["status"] for result in saved["results"]}
+    affected = {name for name in statuses if any(re.match(cases, name) for cases in bugs)}
+    assert saved["complete"] and len(affected) == 16 * len(bugs)
+    assert {statuses[name] for name in statuses.keys() - affected} == {"pass"}
+    assert {statuses[name] for name in affected} <= {"pass", "diverged"}
 
 
 @needs_clang
