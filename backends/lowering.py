@@ -11,6 +11,7 @@ from lanediff.backends.cuda.nvrtc import Nvrtc
 from lanediff.backends.cuda.ptx_text import entries_of, target_of, to_assemble
 from lanediff.backends.emit.cuda import COMPILE_FLAGS, emit_cuda
 from lanediff.backends.emit.ptx import emit_ptx, entry_name
+from lanediff.backends.emit.ptx_types import HALF_CAPABILITIES
 from lanediff.backends.emit.targets import DEFAULT_TARGET, capability, full_target, target_for
 from lanediff.backends.frontend.chosen import ChosenCompiler, checked_ptx, chosen_compiler
 from lanediff.backends.frontend.command import CompilerCommand
@@ -94,7 +95,9 @@ class Lowerer:
 
     @property
     def support(self) -> Support:
-        return self.chosen.support if self.backend.front_end is FrontEnd.CHOSEN else EVERYTHING
+        support = self.chosen.support if self.backend.front_end is FrontEnd.CHOSEN else EVERYTHING
+        too_new = {kind for kind, oldest in HALF_CAPABILITIES.items() if capability(self.target) < oldest}
+        return replace(support, types=support.types - too_new)
 
     def describe(self) -> Mapping[str, str]:
         """The compiler that makes PTX of kernels in the language, unless that is lanediff itself."""

@@ -217,12 +217,13 @@ _UNSIGNED = {kind.bits: kind for kind in Type if kind.category is Category.UNSIG
 
 # The types of the kernel language. A row of `Type` that is not listed here is not part of it.
 INTEGERS: tuple[Type, ...] = (U8, I8, U16, I16, U32, I32, U64, I64)
-FLOATS: tuple[Type, ...] = (F32, F64)
+HALVES: tuple[Type, ...] = (F16, BF16)
+FLOATS: tuple[Type, ...] = (F32, F64, *HALVES)
 NUMBERS = (*INTEGERS, *FLOATS)
 ALL_TYPES = (BOOL, *NUMBERS)
 TYPES: dict[str, Type] = {str(kind): kind for kind in ALL_TYPES}
 
-# The arguments of an own kernel may have these types too.
-NARROW_FLOATS: tuple[Type, ...] = (F16, BF16, E4M3, E5M2)
+# The arguments of an own kernel may have all of these types.
+NARROW_FLOATS: tuple[Type, ...] = (*HALVES, E4M3, E5M2)
 ARGUMENT_TYPES: dict[str, Type] = {str(kind): kind for kind in Type}
 BY_DTYPE_NAME: dict[str, Type] = {kind.dtype_name: kind for kind in Type}

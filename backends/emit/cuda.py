@@ -8,11 +8,11 @@ from typing import ClassVar
 
 from lanediff.reference.language import nodes
 from lanediff.reference.language.ops import WARP
-from lanediff.reference.types import BOOL, U8, Type
+from lanediff.reference.types import BOOL, F32, F64, HALVES, I64, U8, Type
 
 from .c_family import INDENT, emit_c_family
 from .cuda_ops import ROWS
-from .cuda_types import CUDA_TYPES, FLOAT_FORMS, INTEGER_FORMS, NARROW
+from .cuda_types import CUDA_TYPES, FLOAT_FORMS, HALF_DEFINITION, HALF_ROUNDING, INTEGER_FORMS, NARROW
 from .dialect import CFunction, CKernel, Dialect
 
 COMPILE_FLAGS = ("--fmad=false",)
@@ -28,7 +28,9 @@ SMALLEST_IN_HEXADECIMAL = 10_000
 
 def emit_cuda(kernels: Mapping[str, nodes.Kernel]) -> str:
     """One translation unit, with an `extern "C"` kernel under each name given."""
-    return emit_c_family(CudaDialect(), kernels)
+    items = (item for kernel in kernels.values() for item in (*kernel.params, *kernel.shared, *kernel.nodes))
+    has_halves = any(getattr(item, "type", None) in HALVES for item in items)
+    return emit_c_family(CudaDialect(has_halves), kernels)
 
 
 class CudaDialect(Dialect):
@@ -36,9 +38,14 @@ class CudaDialect(Dialect):
     rows = ROWS
     has_lambdas = True
 
+    def __init__(self, has_halves: bool = False) -> None:
+        self._has_halves = has_halves
+
     def preamble(self) -> Sequence[str]:
-        typedefs = [f"typedef {row.c_name} {kind};" for kind, row in CUDA_TYPES.items() if kind is not BOOL]
-        return [f"// Compile with {' '.join(COMPILE_FLAGS)}.", " ".join(typedefs)]
+        kinds = [kind for kind in CUDA_TYPES if kind is not BOOL and (self._has_halves or kind not in HALVES)]
+        typedefs = [f"typedef {CUDA_TYPES[kind].c_name} {kind};" for kind in kinds]
+        halves = [HALF_ROUNDING, HALF_DEFINITION] if self._has_halves else []
+        return [f"// Compile with {' '.join(COMPILE_FLAGS)}.", *halves, " ".join(typedefs)]
 
     def kernel(self, kernel: CKernel) -> Sequence[str]:
         params = ", ".join(map(self._parameter, kernel.params))
@@ -90,6 +97,12 @@ class CudaDialect(Dialect):
     def cast(self, target: Type, source: Type) -> str:
         if target is BOOL:
             return "a != 0"
+        if target in HALVES and (source.is_integer or source is F64):
+            return f"{target}::of_{source if source.bits == 64 else I64}(a)"
+        if target in HALVES:
+            return "(float)a"
+        if source in HALVES:
+            return self.cast(target, F32)
         if not (source.is_float and target.is_integer):
             return "a"
         whole = f"__{CUDA_TYPES[source].c_name}2{INTEGER_FORMS[target].saturates_to}_rz(a)"
@@ -98,6 +111,9 @@ class CudaDialect(Dialect):
         return f"a != a ? 0 : {whole}"
 
     def bitcast(self, target: Type, source: Type) -> str:
+        if source in HALVES or target in HALVES:
+            bits = "a.bits" if source in HALVES else "a"
+            return f"{target}::of_bits({bits})" if target in HALVES else bits
         if source.is_float:
             return f"{FLOAT_FORMS[source].to_bits}(a)"
         if target.is_float:

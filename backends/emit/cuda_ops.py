@@ -6,7 +6,7 @@
 | `bits`, `spare` | The width of `T`, and how much wider `W` is |
 | `low`, `high` | The limits of `T` |
 | `f`, `ll` | The suffix that a function has for `T` |
-| `promote` | A cast to `int` where `T` is narrower |
+| `promote` | A cast to `int` or `float` where `T` is narrower |
 | `to_bits`, `from_bits` | The functions between a float and its bits |
 """
 
@@ -15,9 +15,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from lanediff.reference.language.ops import Op
-from lanediff.reference.types import F32, I32, I64, U32, U64, Type
+from lanediff.reference.types import F32, HALVES, I32, I64, U32, U64, Type
 
-from .cuda_types import FLOATS, INTEGERS, NARROW, SIGNED, UNSIGNED
+from .cuda_types import CUDA_TYPES, FLOATS, INTEGERS, NARROW, SIGNED, UNSIGNED
 from .dialect import Row
 
 Variants = Mapping[tuple[Type, ...], str]
@@ -33,9 +33,13 @@ def _extreme(name: str, merge: str) -> Variants:
     return {FLOATS: f"a == b ? {tie} : f{name}{{f}}(a, b)", INTEGERS: f"{name}({{promote}}a, {{promote}}b)"}
 
 
-def _shuffle(name: str) -> str:
+def _shuffle(name: str) -> Variants:
     # The shuffle runs before the choice, because every lane of the warp must take part in it.
-    return f"{{T}} moved = __{name}_sync(~0u, {{promote}}a, b & 31); return b < 32 ? moved : a;"
+    choice = "return b < 32 ? moved : a;"
+    return {
+        HALVES: f"{{T}} moved = {{T}}::of_bits(__{name}_sync(~0u, (int)a.bits, b & 31)); {choice}",
+        tuple(CUDA_TYPES): f"{{T}} moved = __{name}_sync(~0u, {{promote}}a, b & 31); {choice}",
+    }
 
 
 def _reduction(step: Variants) -> Variants:
@@ -44,6 +48,7 @@ def _reduction(step: Variants) -> Variants:
     return {kinds: loop + " {{ " + f"{fetch} a = {combined};" + " }} return a;" for kinds, combined in step.items()}
 
 
+_FMA_OF_HALVES = 'asm("fma.rn.{T} %0, %0, %1, %2;" : "+h"(a.bits) : "h"(b.bits), "h"(c.bits)); return a;'
 _ADD = _wrapping("+")
 _MIN = _extreme("min", "|")
 _MAX = _extreme("max", "&")
@@ -97,14 +102,14 @@ ROWS: dict[Op, Row] = {
         SIGNED: "b < 0 && a > {high} + b ? {high} : b > 0 && a < {low} + b ? {low} : a - b",
         UNSIGNED: "b > 0 && a < {low} + b ? {low} : a - b",
     },
-    Op.FMA: "fma{f}(a, b, c)",
+    Op.FMA: {HALVES: _FMA_OF_HALVES, FLOATS: "fma{f}(a, b, c)"},
     Op.SQRT: "sqrt{f}(a)",
     Op.FLOOR: "floor{f}(a)",
     Op.CEIL: "ceil{f}(a)",
     Op.TRUNC: "trunc{f}(a)",
     Op.ROUND: "rint{f}(a)",
-    Op.ISNAN: "isnan(a)",
-    Op.ISINF: "isinf(a)",
+    Op.ISNAN: "isnan({promote}a)",
+    Op.ISINF: "isinf({promote}a)",
     Op.EXP2: {(F32,): "exp2f(a)"},
     Op.LOG2: {(F32,): "__log2f(a)"},
     Op.SIN: {(F32,): "__sinf(a)"},

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from lanediff.reference.types import BOOL, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64, Type
+from lanediff.reference.types import BF16, BOOL, F16, F32, F64, HALVES, I8, I16, I32, I64, U8, U16, U32, U64, Type
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,8 @@ CUDA_TYPES = {
     I64: CudaType("long long", "(i64){}ull", ""),
     F32: CudaType("float", "__uint_as_float({}u)", ""),
     F64: CudaType("double", "__longlong_as_double({}ull)", ""),
+    F16: CudaType("half_of<0>", "f16::of_bits({}u)", "(float)"),
+    BF16: CudaType("half_of<1>", "bf16::of_bits({}u)", "(float)"),
 }
 INTEGER_FORMS = {
     U8: IntegerForms(U32, "", "int"),
@@ -54,7 +56,35 @@ INTEGER_FORMS = {
 FLOAT_FORMS = {
     F32: FloatForms("f", "__float_as_uint", "__uint_as_float"),
     F64: FloatForms("", "__double_as_longlong", "__longlong_as_double"),
+    # A half converts itself to a float and back, so most rows compute in f32. To round that again does no harm.
+    **dict.fromkeys(HALVES, FloatForms("f", "__float_as_uint", "__uint_as_float")),
 }
+# These need no header, which not every compiler has.
+HALF_DEFINITION = """\
+template <int is_bf16> struct half_of {
+    unsigned short bits;
+    half_of() = default;
+    __device__ half_of(float x) {
+        if (is_bf16) asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+        else asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+    }
+    __device__ operator float() const {
+        float x;
+        if (is_bf16) asm("cvt.f32.bf16 %0, %1;" : "=f"(x) : "h"(bits));
+        else asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
+        return x;
+    }
+    static __device__ half_of of_bits(unsigned short bits) { half_of x; x.bits = bits; return x; }
+    // To round these to a float first could round them twice.
+    static __device__ half_of of_f64(double x) { half_of h; ROUND("f64", "d"); return h; }
+    static __device__ half_of of_i64(long long x) { half_of h; ROUND("s64", "l"); return h; }
+    static __device__ half_of of_u64(unsigned long long x) { half_of h; ROUND("u64", "l"); return h; }
+};"""
+HALF_ROUNDING = """\
+#define ROUND(type, constraint) \\
+    if (is_bf16) asm("cvt.rn.bf16." type " %0, %1;" : "=h"(h.bits) : constraint(x)); \\
+    else asm("cvt.rn.f16." type " %0, %1;" : "=h"(h.bits) : constraint(x))"""
+
 
 FLOATS = tuple(FLOAT_FORMS)
 INTEGERS = tuple(INTEGER_FORMS)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from lanediff.reference.language import nodes
 from lanediff.reference.language.ops import SIGNATURES, Op
-from lanediff.reference.types import BOOL, U32, U64, Type
+from lanediff.reference.types import BOOL, HALVES, U32, U64, Type
 
 from .names import Names
 from .ptx_builder import Builder
@@ -246,6 +246,8 @@ class _Entry:
                 return self.function.variables[node.name]
             case nodes.Const() if node.type is BOOL:
                 return self.code.copy(BOOL, str(node.bits))
+            case nodes.Const() if node.type in HALVES:
+                return self.code.copy(node.type, immediate(node.type, node.bits))
             case nodes.Const():
                 return immediate(node.type, node.bits)
             case nodes.Apply():

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from lanediff.reference.types import BOOL, I32, I64, Type
+from lanediff.reference.types import BOOL, F32, HALVES, I32, I64, Type
 
 from .ptx_builder import Builder, Lowering
-from .ptx_conversions import select, wrapped
+from .ptx_conversions import convert, select, wrapped
 from .ptx_types import AS_SIGNED, IN_MEMORY, NARROW, SUFFIX, UNTYPED, immediate
 
 
@@ -17,6 +17,18 @@ def instruction(form: str, result: Type | None = None) -> Lowering:
 
     def lower(code: Builder, kind: Type, *operands: str) -> str:
         return code.make(result or kind, forms[kind], *operands)
+
+    return lower
+
+
+def halves_in_f32(lowering: Lowering, is_test: bool = False) -> Lowering:
+    """For what PTX lacks for halves. An f32 has so many more digits that to round it again does no harm."""
+
+    def lower(code: Builder, kind: Type, *operands: str) -> str:
+        if kind not in HALVES:
+            return lowering(code, kind, *operands)
+        result = lowering(code, F32, *(convert(code, F32, kind, operand) for operand in operands))
+        return result if is_test else convert(code, kind, F32, result)
 
     return lower
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from lanediff.reference.types import BOOL, U32, Type
+from lanediff.reference.types import BOOL, F32, HALVES, U32, Type
 
 from .ptx_builder import Builder
 from .ptx_types import IN_MEMORY, NARROW, RESIZES, SUFFIX, UNTYPED, immediate
@@ -18,6 +18,8 @@ def wrapped(code: Builder, kind: Type, value: str) -> str:
 
 
 def select(code: Builder, kind: Type, condition: str, then: str, otherwise: str) -> str:
+    if kind in HALVES:
+        return code.make(kind, "selp.b16", then, otherwise, condition)
     if kind is not BOOL:
         return code.make(kind, f"selp.{SUFFIX[kind]}", then, otherwise, condition)
     opposite = code.make(BOOL, "not.pred", condition)
@@ -33,6 +35,8 @@ def convert(code: Builder, target: Type, source: Type, value: str) -> str:
         one = immediate(target, target.to_bits(1))
         return select(code, target, value, one, immediate(target, 0))
     value = code.held(source, value)
+    if source in HALVES and not target.is_float:
+        return convert(code, target, F32, convert(code, F32, source, value))
     if target is BOOL:
         differs = "neu" if source.is_float else "ne"
         return code.make(BOOL, f"setp.{differs}.{SUFFIX[source]}", value, immediate(source, 0))
@@ -67,6 +71,10 @@ def _between_integers(code: Builder, target: Type, source: Type, value: str) -> 
 
 
 def reinterpret(code: Builder, target: Type, source: Type, value: str) -> str:
+    if target in HALVES and source.is_integer:
+        return code.make(target, "cvt.u16.u32", code.held(source, value))
+    if source in HALVES and target.is_integer:
+        return code.make(target, f"cvt.{SUFFIX[target]}.{IN_MEMORY[target]}", value)
     if target.is_float or source.is_float:
         return code.make(target, f"mov.{UNTYPED[target]}", code.held(source, value))
     return convert(code, target, source, value)

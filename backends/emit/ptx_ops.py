@@ -11,7 +11,7 @@ from lanediff.reference.types import BOOL, U32, Type
 from . import ptx_arithmetic as arithmetic
 from . import ptx_bits as bits
 from . import ptx_warps as warps
-from .ptx_arithmetic import instruction
+from .ptx_arithmetic import halves_in_f32, instruction
 from .ptx_builder import Lowering
 from .ptx_conversions import convert, reinterpret, select
 from .ptx_types import SUFFIX, SUM_SUFFIX, UNTYPED
@@ -25,7 +25,7 @@ LOWERINGS: dict[Op, Lowering] = {
     Op.ADD: _ADD,
     Op.SUB: arithmetic.wrapping("sub", "sub.rn"),
     Op.MUL: arithmetic.wrapping("mul.lo", "mul.rn"),
-    Op.DIV: arithmetic.divide,
+    Op.DIV: halves_in_f32(arithmetic.divide),
     Op.REM: arithmetic.remainder,
     Op.AND: bits.logic("and"),
     Op.OR: bits.logic("or"),
@@ -55,13 +55,13 @@ LOWERINGS: dict[Op, Lowering] = {
     Op.ADD_SAT: arithmetic.Saturating("add", wrong_way="lt"),
     Op.SUB_SAT: arithmetic.Saturating("sub", wrong_way="gt"),
     Op.FMA: instruction("fma.rn.{T}"),
-    Op.SQRT: instruction("sqrt.rn.{T}"),
+    Op.SQRT: halves_in_f32(instruction("sqrt.rn.{T}")),
     Op.FLOOR: instruction("cvt.rmi.{T}.{T}"),
     Op.CEIL: instruction("cvt.rpi.{T}.{T}"),
     Op.TRUNC: instruction("cvt.rzi.{T}.{T}"),
     Op.ROUND: instruction("cvt.rni.{T}.{T}"),
-    Op.ISNAN: instruction("testp.notanumber.{T}", BOOL),
-    Op.ISINF: instruction("testp.infinite.{T}", BOOL),
+    Op.ISNAN: halves_in_f32(instruction("testp.notanumber.{T}", BOOL), is_test=True),
+    Op.ISINF: halves_in_f32(instruction("testp.infinite.{T}", BOOL), is_test=True),
     Op.EXP2: instruction("ex2.approx.{T}"),
     Op.LOG2: instruction("lg2.approx.{T}"),
     Op.SIN: instruction("sin.approx.{T}"),

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from lanediff.reference.types import BOOL, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64, Type
+from lanediff.reference.types import BF16, BOOL, F16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64, Type
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ PTX_TYPES = {
     I64: PtxType("s64", "b64", "b64", "s64"),
     F32: PtxType("f32", "b32", "f32", "f32"),
     F64: PtxType("f64", "b64", "f64", "f64"),
+    F16: PtxType("f16", "b16", "b16", "b16"),
+    BF16: PtxType("bf16", "b16", "b16", "b16"),
 }
 SUFFIX = {kind: row.suffix for kind, row in PTX_TYPES.items()}
 UNTYPED = {kind: row.untyped for kind, row in PTX_TYPES.items()}
@@ -38,12 +40,14 @@ REGISTER = {kind: row.register for kind, row in PTX_TYPES.items()}
 IN_MEMORY = {kind: row.in_memory for kind, row in PTX_TYPES.items()}
 
 NARROW = frozenset({U8, I8, U16, I16})
-REGISTER_PREFIXES = {"pred": "%p", "b32": "%r", "b64": "%rd", "f32": "%f", "f64": "%fd"}
-FLOAT_LITERALS = {F32: "0f{:08X}", F64: "0d{:016X}"}
+REGISTER_PREFIXES = {"pred": "%p", "b16": "%h", "b32": "%r", "b64": "%rd", "f32": "%f", "f64": "%fd"}
+FLOAT_LITERALS = {F32: "0f{:08X}", F64: "0d{:016X}", F16: "{:#x}", BF16: "{:#x}"}  # only moves take the last two
+# The oldest architecture that has all the instructions for each.
+HALF_CAPABILITIES = {F16: 80, BF16: 90}
 # An atomic sum has no form for s64.
 SUM_SUFFIX = {U32: "u32", I32: "u32", U64: "u64", I64: "u64", F32: "f32", F64: "f64"}
 # By suffix: `neg` has no unsigned form.
-AS_SIGNED = {"u32": "s32", "s32": "s32", "u64": "s64", "s64": "s64", "f32": "f32", "f64": "f64"}
+AS_SIGNED = {suffix: suffix.replace("u", "s") for suffix in SUFFIX.values()}
 # By the source's suffix, since its sign decides the new bits.
 RESIZES = {"u32": "cvt.u64.u32", "s32": "cvt.s64.s32", "u64": "cvt.u32.u64", "s64": "cvt.s32.s64"}
 SMALLEST_IN_HEXADECIMAL = 10_000

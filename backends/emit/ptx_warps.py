@@ -34,6 +34,11 @@ def _shuffle_predicate(code: Builder, kind: Type, mode: str, value: str, amount:
     return convert(code, BOOL, U32, _shuffle_word(code, U32, mode, word, amount))
 
 
+def _shuffle_short(code: Builder, kind: Type, mode: str, value: str, amount: str) -> str:
+    word = code.make(U32, "cvt.u32.u16", value)
+    return code.make(kind, "cvt.u16.u32", _shuffle_word(code, U32, mode, word, amount))
+
+
 def _shuffle_halves(code: Builder, kind: Type, mode: str, value: str, amount: str) -> str:
     halves = [code.register(U32), code.register(U32)]
     code.do("mov.b64", _vector(halves), value)
@@ -48,6 +53,7 @@ def _vector(registers: list[str]) -> str:
 # `shfl` moves 32 bits.
 SHUFFLES: dict[str, Callable[[Builder, Type, str, str, str], str]] = {
     "pred": _shuffle_predicate,
+    "b16": _shuffle_short,
     "b32": _shuffle_word,
     "b64": _shuffle_halves,
 }

@@ -13,7 +13,7 @@ from lanediff.backends.plugins import factory_named, reported
 from lanediff.backends.spec import is_plugin_name
 from lanediff.reference.errors import CompilerCrash, Unavailable, Unsupported
 from lanediff.reference.language.nodes import Kernel
-from lanediff.reference.language.support import EVERYTHING, Support
+from lanediff.reference.language.support import Support
 
 from .command import CompilerCommand
 
@@ -40,7 +40,7 @@ class _Plugin:
         with reported(Unavailable, f"the compiler `{name}` did not start", fix):
             self._compiler: PtxCompiler = factory_named(name)()
             self._description = {"compiler": name, **self._compiler.describe()}
-        self.support: Support = getattr(self._compiler, "support", EVERYTHING)
+        self.support: Support = getattr(self._compiler, "support", Support())
 
     def describe(self) -> dict[str, str]:
         return self._description

@@ -15,7 +15,7 @@ from lanediff.backends.steps import Memory
 from lanediff.reference.language.ops import Op
 from lanediff.reference.language.support import EVERYTHING, Accuracy, Edge, Liberty, Support
 from lanediff.reference.launch.code import Dim3
-from lanediff.reference.types import Type
+from lanediff.reference.types import BY_DTYPE_NAME, Type
 
 from .kernels import Bits, Kernel
 
@@ -108,7 +108,7 @@ def encoded_step(step: steps.Step) -> AnyStep:
 def _argument(arg: Memory | np.generic) -> BufferArgument | ScalarArgument:
     if isinstance(arg, Memory):
         return BufferArgument(arg.name)
-    [kind] = [kind for kind in EVERYTHING.types if kind.dtype == arg.dtype]
+    kind = BY_DTYPE_NAME[arg.dtype.name]
     return ScalarArgument(kind, hex(int.from_bytes(arg.tobytes(), "little")))
 
 
@@ -167,9 +167,9 @@ class DeclaredAccuracy(Struct, forbid_unknown_fields=True):
 
 
 class DeclaredSupport(Struct, forbid_unknown_fields=True):
-    """The fields of `Support`. One that is left out promises all that the language does."""
+    """The fields of `Support`. One that is left out promises all that the language does, but f16 and bf16."""
 
-    types: frozenset[Type] = field(default_factory=lambda: EVERYTHING.types)
+    types: frozenset[Type] = field(default_factory=lambda: Support().types)
     operations: frozenset[Op] = field(default_factory=lambda: EVERYTHING.operations)
     edges: list[EdgeName] = field(default_factory=lambda: list(EDGES))
     atomic_types: frozenset[Type] = field(default_factory=lambda: EVERYTHING.atomic_types)

@@ -17,7 +17,9 @@ args:
 name: bitcast
 matrix:
   type: "{{ types | reject('==', 'bool') }}"
-  result: "{{ types | select('in', ['u' ~ width(type), 'i' ~ width(type), 'f' ~ width(type)]) | reject('==', type) }}"
+  result: >-
+    {{ types | select('in', ['u' ~ width(type), 'i' ~ width(type), 'f' ~ width(type), 'bf' ~ width(type)])
+             | reject('==', type) }}
   source: [memory, scalar_a, literal_a]
 let:
   kinds: ["{{ type }}"]
@@ -70,7 +72,7 @@ args:
 name: rounded
 matrix:
   type: [u32, i32, u64, i64, f64]
-  result: "{{ ['f32', 'f64'] | reject('==', type) }}"
+  result: "{{ ['f32', 'f64', 'bf16'] | reject('==', type) }}"
 program: |
   @kernel(workgroup=128)
   def main(out: Out[{{ result }}], a: In[{{ type }}]):

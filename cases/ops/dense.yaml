@@ -26,7 +26,7 @@ matrix:
     - {name: sqrt, form: "sqrt(a[i])"}
     - {name: fma, form: "fma(a[i], b[i], a[i])"}
     - {name: round, form: "round(a[i])"}
-  type: [f32, f64]
+  type: [f32, f64, f16, bf16]
 program: |
   @kernel(workgroup=128)
   def main(out: Out[{{ type }}], a: In[{{ type }}], b: In[{{ type }}]):

@@ -2,7 +2,7 @@
 name: with_itself
 matrix:
   op: "{{ operations | selectattr('family', '==', 'exact') | selectattr('operands', 'in', ['TT', 'TN']) | list }}"
-  type: "{{ op.types | select('in', ['u32', 'i64', 'f32', 'f64']) }}"
+  type: "{{ op.types | select('in', ['u32', 'i64', 'f32', 'f64', 'f16', 'bf16']) }}"
 program: |
   @kernel(workgroup=32)
   def main(out: Out[{{ op.result or type }}], a: In[{{ type }}]):
@@ -30,7 +30,7 @@ matrix:
     - {name: negated_comparison, form: "select(not a < b, a, c)"}
     - {name: smaller_by_select, form: "select(a < b, a, b)"}
     - {name: clamp, form: "min(max(a, 0.0), 1.0)"}
-  type: [f32, f64]
+  type: [f32, f64, f16, bf16]
 program: |
   @kernel(workgroup=128)
   def main(out: Out[{{ type }}], first: In[{{ type }}], second: In[{{ type }}], third: In[{{ type }}]):

@@ -2,7 +2,7 @@
 matrix:
   op: >-
     {{ operations | selectattr('family', '==', 'exact') | selectattr('operands', 'in', ['T', 'TT', 'TN'])
-                  | rejectattr('result') | rejectattr('types', 'in', [['bool'], ['f32', 'f64']]) | list }}
+                  | rejectattr('result') | rejectattr('types', 'in', [['bool'], ['f32', 'f64', 'f16', 'bf16']]) | list }}
   type: [u8, i8, u16, i16, u32, i32]
 let:
   kinds: "{{ [type] * op.operands | length }}"

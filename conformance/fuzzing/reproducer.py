@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import shlex
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
@@ -170,7 +171,8 @@ def _arguments(plan: Plan, kernel: Code) -> Iterator[dict[str, object]]:
 
 def _argument(name: str, kind: Type, data: Array, is_buffer: bool = False) -> dict[str, object]:
     words = textwrap.fill(", ".join(map(hex, data.view(kind.raw).tolist())), 100, subsequent_indent=" " * 8)
-    return {"name": name, "size": kind.size, "is_float": kind.is_float, "is_buffer": is_buffer, "words": words}
+    infinity = hex(kind.to_bits(math.inf) if kind.is_float else 0)
+    return {"name": name, "size": kind.size, "infinity": infinity, "is_buffer": is_buffer, "words": words}
 
 
 def _wrong_words(verdict: Verdict) -> Iterator[CheckedWord]:

@@ -5,7 +5,7 @@ the first rounding lands exactly halfway between two narrow values. The cure is 
 two neighbours of an inexact result, take the one whose last bit is 1. That is never a halfway point of a type with at
 least two bits fewer, so the second rounding gives what a single one would have.
 
-For f32 that is all, because the product of two f32 is exact in f64.
+For f32 and narrower types that is all, because the product of two is exact in f64.
 
 For f64 there is no wider type, so each step is kept exact as a pair: its rounded result, and the error of that
 rounding. The product is one such pair, and its sum with `c` another. The two small errors are added with rounding to
@@ -18,11 +18,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from lanediff.reference.types import F32, F64, Array, Type
+from lanediff.reference.types import BF16, F16, F32, F64, Array, Type
 
 from .values import Value, saturated
 
@@ -32,10 +33,7 @@ SAFE_HIGH = 2.0**400
 SPLITTER = 2.0**27 + 1
 
 # Hardware gives a computed NaN whatever bits it likes. Here it gets these, so that a bitcast can recognise it.
-COMPUTED_NAN = {
-    F32: F32.from_bits(0x7FD3_A96B),
-    F64: F64.from_bits(0x7FFA_752D_63C1_94E7),
-}
+COMPUTED_NAN = {F32: 0x7FD3_A96B, F64: 0x7FFA_752D_63C1_94E7, F16: 0x7F6B, BF16: 0x7FD3}
 
 
 class _Pair(NamedTuple):
@@ -77,6 +75,25 @@ def _fma32(a: Array, b: Array, c: Array) -> Array:
     return _sum_rounded_to_odd(a * b, c).astype(np.float32)
 
 
+def _fma_of_halves(kind: Type, a: Array, b: Array, c: Array) -> Array:
+    return np.asarray(to_half(kind, _sum_rounded_to_odd(a * b, c)))
+
+
+def to_half(kind: Type, value: Value) -> Value:
+    """Rounds any number once. ml_dtypes goes through f32, so each step on the way there is rounded to odd."""
+    wide = _integer_rounded_to_odd(value) if value.dtype.kind in "iu" else value.astype(np.float64)
+    single = wide.astype(np.float32)
+    is_even = (single.view(np.uint32) & 1) == 0
+    other_neighbour = np.nextafter(single, np.copysign(np.inf, wide - single).astype(np.float32))
+    return np.where(is_even & ((wide < single) | (wide > single)), other_neighbour, single).astype(kind.dtype)
+
+
+def _integer_rounded_to_odd(value: Value) -> Value:
+    """As an f64. Each of its two words is exact as one."""
+    wide = value.astype(np.int64 if value.dtype.kind == "i" else np.uint64)
+    return _sum_rounded_to_odd((wide >> 32).astype(np.float64) * 2.0**32, (wide & 0xFFFF_FFFF).astype(np.float64))
+
+
 def _fma64(a: Array, b: Array, c: Array) -> Array:
     product, product_error = _exact_product(a, b)
     total, sum_error = _exact_sum(c, product)
@@ -107,7 +124,12 @@ def _fma_by_fractions(a: float, b: float, c: float) -> float:
 
 
 # Each takes its operands widened to f64, in arrays of one shape.
-FMA: dict[Type, Callable[[Array, Array, Array], Array]] = {F32: _fma32, F64: _fma64}
+FMA: dict[Type, Callable[[Array, Array, Array], Array]] = {
+    F32: _fma32,
+    F64: _fma64,
+    F16: partial(_fma_of_halves, F16),
+    BF16: partial(_fma_of_halves, BF16),
+}
 
 
 def fma(kind: Type, a: Value, b: Value, c: Value) -> Value:

@@ -132,7 +132,7 @@ class Lanes(ABC):
         return result
 
     def _mark_nans(self, kind: Type, value: Value) -> Value:
-        marker = COMPUTED_NAN[kind]
+        marker = kind.from_bits(COMPUTED_NAN[kind])
         nans = np.isnan(value)
         if not nans.any():
             return value
@@ -141,7 +141,7 @@ class Lanes(ABC):
 
     def _refuse_computed_nans(self, node: n.Apply, operand: Value) -> None:
         kind = node.operand_type
-        guilty = narrowed(self.active, operand.view(kind.raw) == COMPUTED_NAN[kind].view(kind.raw))
+        guilty = narrowed(self.active, operand.view(kind.raw) == COMPUTED_NAN[kind])
         if guilty is not NOBODY:
             lane = self.tile.first_lane_name(guilty)
             message = f"{lane} uses the bits of a computed NaN, which differ between devices"

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from lanediff.reference.language.ops import Op
-from lanediff.reference.types import BOOL, Type
+from lanediff.reference.types import BOOL, HALVES, Type
 
 from . import floats
 from .values import Value, saturated, type_of
@@ -123,6 +123,8 @@ def _cast(kind: Type, value: Value) -> Value:
         return value != 0
     if kind.is_integer and type_of(value).is_float:
         return floats.to_integer(kind, value)
+    if kind in HALVES:
+        return floats.to_half(kind, value)
     return value.astype(kind.dtype)
 
 

@@ -9,7 +9,8 @@ here keeps to that, so `mask is EVERYONE` is a complete test, and code whose lan
 
 from __future__ import annotations
 
-from typing import TypeAlias
+from functools import cache
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -23,11 +24,15 @@ NOBODY: Mask = np.False_
 
 MIN_LANES_TO_BLEND_BITS = 2048
 
-_TYPE_BY_DTYPE = {kind.dtype: kind for kind in ALL_TYPES}
-
 
 def type_of(value: Value) -> Type:
-    return _TYPE_BY_DTYPE[value.dtype]
+    return _type_with(value.dtype)
+
+
+@cache
+def _type_with(dtype: np.dtype[Any]) -> Type:
+    """By its name, so that ml_dtypes is imported only where bf16 is used."""
+    return {kind.dtype_name: kind for kind in ALL_TYPES}[dtype.name]
 
 
 def saturated(kind: Type, value: Value, too_high: Value, too_low: Value) -> Value:

@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable
 from fractions import Fraction
 
-from lanediff.reference.types import ALL_TYPES, BOOL, F32, I32, MAX_NUMBER_LENGTH, U32, Number, Type
+from lanediff.reference.types import ALL_TYPES, BOOL, F32, HALVES, I32, MAX_NUMBER_LENGTH, U32, Number, Type
 
 from .nodes import Const
 from .ops import ATOMICS, SIGNATURES
@@ -23,7 +23,7 @@ SIZE_OPERATORS: dict[type[ast.operator], Callable[[int, int], int]] = {
 }
 MAX_SIZE_DEPTH = 8
 
-_BY_CATEGORY_AND_WIDTH = {(kind.category, kind.bits): kind for kind in ALL_TYPES}
+_BY_CATEGORY_AND_WIDTH = {(kind.category, kind.bits): kind for kind in ALL_TYPES if kind not in HALVES}
 
 
 def number_of(scope: Scope, node: ast.expr) -> Number | None:

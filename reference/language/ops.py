@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
-from lanediff.reference.types import ALL_TYPES, BOOL, F32, FLOATS, I32, I64, INTEGERS, NUMBERS, U32, U64, Type
+from lanediff.reference.types import ALL_TYPES, BOOL, F32, F64, FLOATS, I32, I64, INTEGERS, NUMBERS, U32, U64, Type
 
 WARP = 32
 
@@ -174,7 +174,7 @@ SIGNATURES: dict[Op, Signature] = {
     Op.WARP_SUM: _warp("T", NUMBERS, "the sum over the warp, adding lanes 16, 8, 4, 2 and then 1 apart"),
     Op.WARP_MIN: _warp("T", NUMBERS, "the minimum over the warp"),
     Op.WARP_MAX: _warp("T", NUMBERS, "the maximum over the warp"),
-    Op.ATOMIC_ADD: _atomic("T", "adds; floats may flush subnormals", _ATOMIC_INTEGERS + FLOATS),
+    Op.ATOMIC_ADD: _atomic("T", "adds; floats may flush subnormals", (*_ATOMIC_INTEGERS, F32, F64)),
     Op.ATOMIC_AND: _atomic("T", "bitwise and"),
     Op.ATOMIC_OR: _atomic("T", "bitwise or"),
     Op.ATOMIC_XOR: _atomic("T", "bitwise exclusive or"),

@@ -12,7 +12,7 @@ from dataclasses import replace
 from enum import IntEnum, auto
 from typing import NamedTuple, TypeAlias
 
-from lanediff.reference.types import BOOL, F32, I32, U32, Type
+from lanediff.reference.types import BF16, BOOL, F32, I32, U32, Type
 
 from . import nodes as n
 from .expressions import FALSE, TRUE
@@ -86,6 +86,8 @@ def literal(kind: Type, bits: int) -> str:
         return f"bitcast({kind}, {bits:#x})"
     if kind.is_integer and abs(int(value)) > LARGEST_DECIMAL:
         return hex(value)
+    if kind is BF16:  # which would show -0.0 as the integer -0
+        return str(float(str(value)))
     return str(value)
 
 

@@ -65,7 +65,7 @@ class Unit:
 
     def type_named(self, node: ast.expr) -> Type:
         name = name_of(node)
-        if name in NARROW_FLOATS:
+        if name in NARROW_FLOATS and name not in TYPES:
             fix = (
                 "compute in f32, or test a CUDA kernel of your own against a `model`: its arguments can have this type."
             )

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 from enum import StrEnum
 
-from lanediff.reference.types import ALL_TYPES, Type
+from lanediff.reference.types import ALL_TYPES, HALVES, Type
 
 from . import nodes as n
 from .ops import ATOMICS, Op
@@ -55,9 +55,9 @@ class Accuracy:
 
 @dataclass(frozen=True)
 class Support:
-    """By default, everything. A case that goes outside it is `unsupported`, and the fuzzer stays inside it."""
+    """By default, everything but f16 and bf16. A case outside it is `unsupported`, and the fuzzer stays inside it."""
 
-    types: frozenset[Type] = frozenset(ALL_TYPES)
+    types: frozenset[Type] = frozenset(ALL_TYPES) - frozenset(HALVES)
     operations: frozenset[Op] = frozenset(Op)
     edges: frozenset[Edge] = frozenset(Edge)
     atomic_types: frozenset[Type] = frozenset(ALL_TYPES)
@@ -117,4 +117,4 @@ class Support:
         return ""
 
 
-EVERYTHING = Support()
+EVERYTHING = Support(types=frozenset(ALL_TYPES))

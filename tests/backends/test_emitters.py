@@ -14,8 +14,11 @@ from lanediff.backends.emit.cuda_types import CUDA_TYPES
 from lanediff.backends.emit.ptx import emit_ptx, entry_name
 from lanediff.backends.emit.ptx_types import PTX_TYPES
 from lanediff.backends.emit.targets import PTX_VERSIONS, target_for
+from lanediff.backends.lowering import Lowerer
 from lanediff.backends.opencl.dialect import OpenCLDialect
 from lanediff.backends.opencl.rows import OPENCL_TYPES
+from lanediff.backends.registry import descriptor_of
+from lanediff.backends.spec import BackendSpec
 from lanediff.generators.fuzz.choices import Seeded
 from lanediff.generators.fuzz.language.generate import generate
 from lanediff.generators.fuzz.language.vocabulary import Vocabulary
@@ -23,7 +26,8 @@ from lanediff.reference.interpreter import approximations, atomics, meaning, war
 from lanediff.reference.language import nodes as n
 from lanediff.reference.language.ops import ATOMICS, FIXED_OPERANDS, SIGNATURES, WARP_OPS, Family, Op
 from lanediff.reference.language.parser import parse_kernel
-from lanediff.reference.types import ALL_TYPES, BOOL, F32, I32, U16, U32
+from lanediff.reference.language.support import EVERYTHING
+from lanediff.reference.types import ALL_TYPES, BOOL, F32, HALVES, I32, U16, U32
 
 
 def test_every_operation_has_one_row_in_each_table():
@@ -62,6 +66,10 @@ def every_use(kind, like, operand):
             yield n.bitcast(kind, operand(other))
 
 
+def has_any(node, kinds):
+    return any(getattr(part, "type", None) in kinds for part in n.walk([node]))
+
+
 def kernel_of(body, types=ALL_TYPES):
     return n.Kernel("main", (32, 1, 1), tuple(n.Param(str(x), x, n.Role.INOUT) for x in types), tuple(body))
 
@@ -88,10 +96,12 @@ class NewType(str):
 
 
 @pytest.mark.parametrize("emitter", EMITTERS)
-@pytest.mark.parametrize(("name", "like"), [("f16", F32), ("q16", I32)])
+@pytest.mark.parametrize(("name", "like"), [("f24", F32), ("q16", I32)])
 def test_a_type_that_has_no_row_is_an_error_wherever_it_is_used(emitter, name, like):
     new = NewType(name, like)
-    uses = [use for use in every_use(new, like, literal) if emitter != "opencl" or use.op not in WARP_OPS]
+    uses = list(every_use(new, like, literal))
+    if emitter == "opencl":
+        uses = [use for use in uses if use.op not in WARP_OPS and not has_any(use, HALVES)]
     kernels = [kernel_of([n.Assign("x", use)], [U32]) for use in uses if use.op not in ATOMICS]
     kernels += [kernel_of([n.Evaluate(use)], [new]) for use in uses if use.op in ATOMICS]
     kernels.append(kernel_of([n.Assign("x", literal(new))]))
@@ -105,7 +115,7 @@ def test_a_type_that_has_no_row_is_an_error_wherever_it_is_used(emitter, name, l
 
 
 def test_every_type_of_the_language_has_a_row_in_each_table():
-    for table in (PTX_TYPES, CUDA_TYPES, OPENCL_TYPES):
+    for table in (PTX_TYPES, CUDA_TYPES, [*OPENCL_TYPES, "f16", "bf16"]):
         assert set(table) == set(ALL_TYPES)
 
 
@@ -165,13 +175,22 @@ def test_the_c_family_emitter_writes_only_what_the_whole_family_shares():
 
 @pytest.fixture(scope="module")
 def kernels():
-    random = [generate(Seeded(3, number), Vocabulary()).kernel for number in range(24)]
-    return {f"k{at}": kernel for at, kernel in enumerate([*map(every_signature, ALL_TYPES), *random])}
+    return kernels_within(EVERYTHING)
+
+
+def kernels_within(support):
+    lacking = set(ALL_TYPES) - support.types
+    every = [every_signature(kind) for kind in ALL_TYPES if kind in support.types]
+    every = [kernel_of(store for store in kernel.body if not has_any(store, lacking)) for kernel in every]
+    random = [generate(Seeded(3, number), Vocabulary(support)).kernel for number in range(24)]
+    return {f"k{at}": kernel for at, kernel in enumerate([*every, *random])}
 
 
 @pytest.mark.toolchain
-@pytest.mark.parametrize("target", ["sm_75", "sm_90", "sm_120"])
-def test_nvjitlink_assembles_all_that_the_ptx_emitter_writes(kernels, target):
+@pytest.mark.parametrize("target", ["sm_75", "sm_80", "sm_90", "sm_120"])
+def test_nvjitlink_assembles_all_that_the_ptx_emitter_writes(target):
+    support = Lowerer(descriptor_of("cpu"), BackendSpec("cpu", target=target)).support
+    kernels = kernels_within(support)
     assert Assembler(target, 0).assemble(emit_ptx(kernels, target)).startswith(b"\x7fELF")
 
 

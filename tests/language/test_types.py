@@ -14,7 +14,7 @@ NUMPY_KINDS = {Category.BOOL: "b", Category.UNSIGNED: "u", Category.SIGNED: "i",
 @pytest.mark.parametrize("kind", ALL_TYPES)
 def test_a_row_agrees_with_its_dtype(kind):
     assert kind.bits == 8 * kind.dtype.itemsize
-    assert NUMPY_KINDS[kind.category] == kind.dtype.kind
+    assert kind.dtype.kind == ("V" if kind == "bf16" else NUMPY_KINDS[kind.category])  # ml_dtypes has no kind
 
 
 @pytest.mark.parametrize("kind", INTEGERS)
@@ -26,7 +26,7 @@ def test_an_integer_has_numpys_range_and_no_float_format(kind):
         _ = kind.float_format
 
 
-@pytest.mark.parametrize("kind", [*FLOATS, *NARROW_FLOATS])
+@pytest.mark.parametrize("kind", dict.fromkeys([*FLOATS, *NARROW_FLOATS]))
 def test_a_float_format_gives_numpys_limits(kind):
     layout = kind.float_format
     assert 1 + layout.exponent_bits + layout.mantissa_bits == kind.bits

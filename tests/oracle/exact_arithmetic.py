@@ -4,12 +4,13 @@ import math
 import operator
 from fractions import Fraction
 
-FORMATS = {"f32": (24, -149, 128), "f64": (53, -1074, 1024)}  # digits, exponent of the least value, of overflow
+# The digits, and the exponents of the least value and of overflow.
+FORMATS = {"f32": (24, -149, 128), "f64": (53, -1074, 1024), "f16": (11, -24, 16), "bf16": (8, -133, 128)}
 COMPARISONS = {name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
 
 
 def width(kind):
-    return int(kind[1:])
+    return int(kind.lstrip("uibf"))
 
 
 def limits(kind):
@@ -137,13 +138,13 @@ def evaluate(op, kind, *operands):
         return operands[1] if operands[0] else operands[2]
     if op in COMPARISONS or kind == "bool":
         return (COMPARISONS | LOGIC)[op](*operands)
-    return FLOAT[op](kind, *operands) if kind[0] == "f" else wrap(kind, INTEGER[op](kind, *operands))
+    return FLOAT[op](kind, *operands) if kind in FORMATS else wrap(kind, INTEGER[op](kind, *operands))
 
 
 def cast(kind, value):
     if kind == "bool":
         return value != 0
-    if kind[0] == "f":
+    if kind in FORMATS:
         return nearest(kind, value, float(value)) if math.isfinite(value) else value
     if isinstance(value, float):
         return 0 if math.isnan(value) else int(clamp(kind, value))

@@ -20,7 +20,7 @@ from lanediff.reference.interpreter.oracle import edges_met, predict
 from lanediff.reference.interpreter.warps import WARP_MEANINGS
 from lanediff.reference.language.ops import APPROXIMATE, SIGNATURES, WARP_OPS, Family, Op, family
 from lanediff.reference.language.support import Edge
-from lanediff.reference.types import ALL_TYPES, BOOL, F32, FLOATS, INTEGERS, NUMBERS, U32
+from lanediff.reference.types import ALL_TYPES, BOOL, F32, FLOATS, HALVES, INTEGERS, NUMBERS, U32
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 EXACT = sorted(family(Family.EXACT))
@@ -46,6 +46,8 @@ def check_operation(op, kind, count_type, rows_of):
 
 
 def values(kind):
+    if kind in HALVES:
+        return st.integers(0, kind.mask).map(lambda bits: float(kind.from_bits(bits)))
     if kind.is_float:
         return st.floats(width=kind.bits)
     return st.booleans() if kind is BOOL else st.integers(kind.lowest, kind.highest)
@@ -83,10 +85,16 @@ def near_ties(precision):
 def test_casts_round_once_and_saturate(source):
     inputs = list(EDGES[source])
     if source.is_integer:
-        inputs += [x for x in near_ties(24) + near_ties(53) if source.lowest <= x <= source.highest]
+        inputs += [
+            x
+            for x in near_ties(8) + near_ties(11) + near_ties(24) + near_ties(53)
+            if source.lowest <= x <= source.highest
+        ]
     if source.is_float:
         powers = np.array([sign * 2.0**bits for bits in (0, 7, 8, 15, 16, 31, 32, 63, 64) for sign in (1, -1)])
         inputs += [x.item() for way in (0, np.inf, -np.inf) for x in np.nextafter(powers.astype(source.dtype), way)]
+    if source.bits == 64 and source.is_float:  # beside a tie of a half, and on it once rounded to f32
+        inputs += [1 + 2.0**-digits + nudge for digits in (8, 11) for nudge in (2.0**-40, -(2.0**-40))]
     for target in ALL_TYPES:
         check(Op.CAST, target, [source], [(x,) for x in inputs], lambda x, target=target: exact.cast(target, x))
 

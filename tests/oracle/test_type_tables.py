@@ -9,7 +9,7 @@ from lanediff.reference.interpreter.oracle import predict
 from lanediff.reference.language import nodes as n
 from lanediff.reference.language.ops import APPROXIMATE, SIGNATURES, Op
 from lanediff.reference.launch.plan import single_launch
-from lanediff.reference.types import F16, F32, FLOATS, U32
+from lanediff.reference.types import E5M2, F32, FLOATS, U32
 
 
 def evaluate(value):
@@ -28,17 +28,16 @@ USES = {
 @pytest.mark.parametrize("use", USES.values(), ids=USES)
 def test_a_type_that_a_table_lacks_is_an_error(use):
     evaluate(use(n.const(F32, 1.5)))
-    value = use(n.const(F16, 1.5))
-    with pytest.raises(KeyError, match=r"f16|float16"):
+    value = use(n.const(E5M2, 1.5))
+    with pytest.raises(KeyError, match="e5m2"):
         evaluate(value)
 
 
 def test_the_tables_have_every_float_of_the_language():
     assert set(FMA) == set(FLOATS)
     assert set(COMPUTED_NAN) == set(FLOATS)
-    for kind, nan in COMPUTED_NAN.items():
-        assert nan.dtype == kind.dtype
-        assert np.isnan(nan)
+    for kind, bits in COMPUTED_NAN.items():
+        assert np.isnan(kind.from_bits(bits))
 
 
 def test_every_approximation_has_a_bound_for_each_type_that_it_takes():

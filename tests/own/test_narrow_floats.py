@@ -85,8 +85,8 @@ def test_strategies_draw_them(kind):
     check()
 
 
-@pytest.mark.parametrize("line", ["x: f16 = 1", "x = bf16(1.0)", "x = bitcast(e4m3, u8(1))"])
-def test_the_language_refuses_them(line):
+@pytest.mark.parametrize("line", ["x: e5m2 = 1", "x = e4m3(1.0)", "x = bitcast(e4m3, u8(1))"])
+def test_the_language_refuses_those_of_8_bits(line):
     with pytest.raises(lanediff.InputError, match="the kernel language has no"):
         lanediff.kernel(f"@kernel(workgroup=1)\ndef k(out: Out[u32]):\n    {line}\n", "reference")
 

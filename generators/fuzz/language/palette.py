@@ -11,14 +11,14 @@ from dataclasses import dataclass
 from lanediff.generators.fuzz.choices import Choices
 from lanediff.generators.fuzz.steering import to_avoid
 from lanediff.reference.language.ops import Op
-from lanediff.reference.types import F32, F64, TYPES, U32, Type
+from lanediff.reference.types import BF16, F16, F32, F64, TYPES, U32, Type
 
 from .links import label_of
 from .vocabulary import CONSTRUCTS, RARE_FAMILIES, Vocabulary
 
 WIDTHS = [(32,)] * 9 + [(64,), (16,), (32, 64), (32, 64), (32, 16), (32, 8), (8, 16, 32, 64)]
 SIGNS = [("u", "i"), ("u", "i"), ("i", "u"), ("i",), ("u",)]  # for each width
-FLOAT_TYPES = [(F32,), (F32,), (F64,), (F32, F64)]
+FLOAT_TYPES = [(F32,), (F32,), (F64,), (F32, F64), (F32,), (F16,), (BF16,), (F16, BF16, F32)]
 
 COMMON_OPERATIONS = [op for op in Op if not any(op in family.operations for family in RARE_FAMILIES.values())]
 # Most of an optimiser's rules are about these, so they get a second chance.
