@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from lanediff.generators.fuzz.specimen import Link, Specimen
+from lanediff.generators.fuzz.specimen import LOAD, PARAMETER, Link, Specimen
 from lanediff.generators.fuzz.steering import Worn
 from lanediff.oracle.judge import Judge
 
@@ -37,6 +37,17 @@ class Cause(Struct, frozen=True):
         """The operations that its links join, or else all of them."""
         joined = [link for link in self.links if self.operations.issuperset(link)]
         return frozenset(label for link in joined for label in link) or self.operations
+
+    def counterparts(self, links: frozenset[Link]) -> frozenset[Link]:
+        """Those of another program's links that stand for its own, or none if it lacks one.
+
+        A reduction puts loads and parameters in the place of code, so a link from one stands for any to that user.
+        """
+        open_users = {link.user for link in self.links if link.source in (LOAD, PARAMETER)}
+        exact = {link for link in self.links if link.source not in (LOAD, PARAMETER)}
+        if not (exact <= links and open_users <= {link.user for link in links}):
+            return frozenset()
+        return frozenset(link for link in links if link in exact or link.user in open_users)
 
     @property
     def worn(self) -> Worn:
@@ -81,9 +92,11 @@ def recognise(judge: Judge, specimen: Specimen, manner: Manner, known: Sequence[
     links = specimen.links
     [with_none] = bench.outcomes([specimen.hiding(links)])
     if with_none == PASSING:
-        suspects = [cause for cause in known if cause.links and cause.links <= links][:SUSPECTS]
-        tests = [(cause, specimen.hiding, links - cause.links) for cause in suspects]
-        return next((cause for cause, edit, hidden in tests if bench.outcomes([edit(hidden)]) == [manner]), None)
+        suspects = [cause for cause in known if cause.counterparts(links)]
+        for cause in suspects[:SUSPECTS]:
+            if bench.outcomes([specimen.hiding(links - cause.counterparts(links))]) == [manner]:
+                return cause
+        return None
 
     # An operation that is wrong whatever feeds it has no links. Then the cure is to do without it.
     operations = specimen.operations

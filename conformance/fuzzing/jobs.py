@@ -184,3 +184,6 @@ def explain_reduced(found: Found, judge: Judge, reduced: Specimen, name: str, as
     if found.cause:
         found.finding.cures = found.cause.cures
     add_history(found.finding, judge, reduced, assemblers)
+    if releases := found.finding.releases:
+        lines = [f"{version}: {status}\n" for version, status in releases.items()]
+        found.files[f"{name}.releases.txt"] = "".join(lines).encode()

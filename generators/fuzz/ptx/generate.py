@@ -46,6 +46,7 @@ from .program import (
 
 LANES = 128
 MAX_NESTING = 2
+MOST_REGISTERS = 160  # past which operands are no longer computed
 SHUFFLE_CONTROLS = (0x1F, 0, 0x181F, 0x1000, 0x1C03)
 CARRY_STEMS = {False: ("add{}", "add{}", "mad{}.lo", "mad{}.hi"), True: ("sub{}",)}  # by whether they subtract
 
@@ -183,7 +184,12 @@ class _Builder:
         """A register of that sort."""
         choices = self.choices
         makers = self.palette.makers.get(sort)
-        if makers and depth >= 0 and choices.chance(90 if sort == "pred" else 20 + 15 * depth):
+        if (
+            makers
+            and depth >= 0
+            and self.registers < MOST_REGISTERS
+            and choices.chance(90 if sort == "pred" else 20 + 15 * depth)
+        ):
             form = choices.pick(makers)
             if self._can_stand(form):
                 return self._taken(self._instruction(form, depth - 1))
@@ -332,7 +338,7 @@ class _Builder:
             forms[:0] = [link(False, True), *(link(True, True) for _ in range(choices.chance(25)))]
         if shape.writes_carry:
             forms.append(link(True, False))
-        operands = [self._sources(each, depth) for each in forms]
+        operands = [self._sources(each, depth if each is form else min(depth - 1, 0)) for each in forms]
         targets = [self._fresh(sort_of(shape.results[0])) for _ in forms]
         self.block += [Instruction(each, (x,), given) for each, x, given in zip(forms, targets, operands, strict=True)]
         self.unread.update(dict.fromkeys(targets))

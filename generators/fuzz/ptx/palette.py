@@ -49,6 +49,8 @@ TESTS = {
 SYNONYMS = {
     **{f"i{bits}": f"s{bits}" for bits in (8, 16, 32, 64)},
     "floats": "f16 f16x2 bf16 bf16x2 f32 f64",
+    "f16": "f16 f16x2",
+    "bf16": "bf16 bf16x2",
     "warps": "sync",
     "atomics": "atom red",
     "memory": "ld st atom red",
