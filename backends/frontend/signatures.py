@@ -9,7 +9,7 @@ from functools import cache
 
 from lanediff.backends.cuda.nvrtc import Nvrtc
 from lanediff.backends.emit.targets import DEFAULT_TARGET, full_target
-from lanediff.reference.errors import InputError, LanediffError
+from lanediff.reference.errors import InputError
 from lanediff.reference.launch.signature import Signatures
 
 from .compile import FileCompiler, NvccFirst, NvrtcOnly, compile_cuda
@@ -23,13 +23,18 @@ OPTIMISED_DEBUGGING = "dopt="  # with this flag, `-G` gives no types
 OTHER_GPUS = ("sm_100", "sm_120", "sm_80")
 
 
-def compile_for_signatures(file: CudaFile, entries: Sequence[str]) -> Signatures:
-    """NVRTC comes first, since it is many times faster than nvcc and lays out types alike."""
+def signatures_by_nvrtc(file: CudaFile, entries: Sequence[str]) -> Signatures:
+    """Many times faster than by nvcc, and it lays out types alike. But it takes fewer files."""
+    return _read(_debugged(file), entries, _nvrtc())
+
+
+def signatures_by_nvcc(file: CudaFile, entries: Sequence[str]) -> Signatures:
+    return _read(_debugged(file), entries, _nvcc_that_takes(file, entries))
+
+
+def _debugged(file: CudaFile) -> CudaFile:
     flags = [flag for flag in file.flags if not flag.lstrip("-").startswith(OPTIMISED_DEBUGGING)]
-    debugged = replace(file, flags=(*flags, "-G"), defines=(*file.defines, PLAIN_PARAMETERS))
-    with suppress(LanediffError):  # as when it takes a kernel that a macro declares for host code
-        return _read(debugged, entries, _nvrtc())
-    return _read(debugged, entries, _nvcc_that_takes(file, entries))
+    return replace(file, flags=(*flags, "-G"), defines=(*file.defines, PLAIN_PARAMETERS))
 
 
 def _read(file: CudaFile, entries: Sequence[str], compiler: FileCompiler) -> Signatures:

@@ -11,6 +11,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 
@@ -21,16 +22,17 @@ from lanediff.backends.frontend.cache import cached
 from lanediff.backends.frontend.files import CudaFile
 from lanediff.backends.registry import own_compiler_of
 from lanediff.backends.spec import BackendSpec, OwnCompiler
-from lanediff.reference.errors import CompilerCrash
+from lanediff.reference.errors import CompilerCrash, LanediffError
 from lanediff.reference.launch.code import CodeKind, OwnKernel
 from lanediff.reference.launch.signature import Signatures
 from lanediff.reference.ptx.syntax.signature import ptx_signatures
 from lanediff.reference.source import Source
 
-from .runner import STARTUP_TIMEOUT
 from .worker import Died, Overdue, Worker
 
 CACHE_FORMAT = "signatures 3"  # change it when the same file should give other signatures
+NVRTC_PATIENCE = 15.0
+NVCC_PATIENCE = 900.0  # it takes several compilations, and with CUB or PyTorch's headers each can take minutes
 _MACRO_FLAG = re.compile(r"(?:^|\n)(?:-D|--define-macro)[=\n]?(.+)")
 _FOLDER_FLAG = re.compile(r"(?:^|\n)(?:-I|--include-path)[=\n]?(.+)")
 
@@ -77,8 +79,12 @@ def _remembered(file: CudaFile, entries: tuple[str, ...], fingerprint: str) -> S
 
 
 def _from_worker(file: CudaFile, entries: tuple[str, ...]) -> bytes:
+    # On headers that are not meant for it, such as PyTorch's, NVRTC can work for minutes and then crash.
+    with suppress(LanediffError, Died, Overdue):
+        [encoded] = _worker().stream(_by_nvrtc, file, entries, patience=NVRTC_PATIENCE)
+        return encoded
     try:
-        [encoded] = _worker().stream(_encoded, file, entries, patience=STARTUP_TIMEOUT)
+        [encoded] = _worker().stream(_by_nvcc, file, entries, patience=NVCC_PATIENCE)
     except (Died, Overdue) as problem:
         message = f"the compiler {problem} while it read the signatures of the kernels"
         raise CompilerCrash(message, "check that `nvcc -G` compiles the file.", file.source.file) from None
@@ -93,7 +99,13 @@ def _worker() -> Worker:
     return worker
 
 
-def _encoded(file: CudaFile, entries: tuple[str, ...]) -> Iterator[bytes]:
-    from lanediff.backends.frontend.signatures import compile_for_signatures
+def _by_nvrtc(file: CudaFile, entries: tuple[str, ...]) -> Iterator[bytes]:
+    from lanediff.backends.frontend.signatures import signatures_by_nvrtc
 
-    yield msgspec.msgpack.encode(compile_for_signatures(file, entries))
+    yield msgspec.msgpack.encode(signatures_by_nvrtc(file, entries))
+
+
+def _by_nvcc(file: CudaFile, entries: tuple[str, ...]) -> Iterator[bytes]:
+    from lanediff.backends.frontend.signatures import signatures_by_nvcc
+
+    yield msgspec.msgpack.encode(signatures_by_nvcc(file, entries))

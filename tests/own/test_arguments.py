@@ -265,6 +265,13 @@ def test_a_file_that_only_nvcc_compiles_has_signatures_too(write):
     lanediff.assert_conforms(lanediff.load_case(write(case)), "cpu")
 
 
+def test_nvcc_reads_the_signatures_when_nvrtc_takes_too_long(write, tmp_path, monkeypatch):
+    monkeypatch.setenv("LANEDIFF_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("lanediff.isolation.signatures.NVRTC_PATIENCE", 0.001)
+    kernel = lanediff.cuda_kernel(write("__global__ void k(short* out, short x) { *out = x; }", "k.cu"), "k", 1, CPU)
+    assert kernel.run(1, x=-2, out=Out(np.int16, 1))["out"].tolist() == [-2]
+
+
 def test_a_base_as_cuda_13_0_shows_it_gives_the_members_that_it_gives_later():
     """13.0 shows a base as a member `__b_4Base`. Later releases drop such a member, so it is renamed in the PTX."""
     source = """
