@@ -103,7 +103,7 @@ ORDER = {
         "fuzzing launching mutation programs", "api cli pytest", "__main__",
     ],
     "lanediff.reference": ["errors progress types", "source", "launch", "races", "language", "interpreter ptx"],
-    "lanediff.reference.ptx": ["syntax", "isa", "machine", "checks", "interpreter", "replicas"],
+    "lanediff.reference.ptx": ["syntax", "isa", "machine", "checks", "rehearsals", "interpreter", "replicas"],
     "lanediff.generators.fuzz": ["choices plainness search spelling", "specimen steering values", "language ptx"],
 }  # fmt: skip
 

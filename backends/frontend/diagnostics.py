@@ -18,7 +18,8 @@ from .files import Compiled, CudaFile
 ERRORS_SHOWN = 4
 # As NVIDIA's front end writes them, with the line and a caret below, and as gcc and clang do.
 _ERROR = re.compile(
-    r"^(?P<file>.+?)(?:\((?P<line>\d+)\)|:(?P<gnu_line>\d+)(?::\d+)?): (?:catastrophic |fatal )?error(?: #[\w-]+)?: "
+    r"^(?P<file>.+?)(?:\((?P<line>\d+)\)|:(?P<gnu_line>\d+)(?::\d+)?):? "
+    r"(?:catastrophic |fatal )?[Ee]rror(?: #[\w-]+)?: "
     r"(?P<message>.*)(?:(?:\n[ \t].*)*?\n  (?P<indent>[ \t]*)(?:\| *)?\^.*)?",
     re.M,
 )

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import copy
 import math
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -13,12 +14,12 @@ from lanediff.reference.launch.code import OwnKernel
 from lanediff.reference.ptx.checks.everything import Checks
 from lanediff.reference.ptx.checks.findings import Findings
 from lanediff.reference.ptx.machine import taint
-from lanediff.reference.ptx.machine.cohorts import Turns
+from lanediff.reference.ptx.machine.clock import Clock, OutOfSteps
 from lanediff.reference.ptx.machine.events import Halt, Observer
 from lanediff.reference.ptx.machine.executable import Executable
-from lanediff.reference.ptx.machine.grid import TILE_LANES, Grid
+from lanediff.reference.ptx.machine.grid import Grid
 from lanediff.reference.ptx.machine.limits import accepted_shape, check_memory
-from lanediff.reference.ptx.machine.memory import DeviceMemory, Region
+from lanediff.reference.ptx.machine.memory import DeviceMemory
 from lanediff.reference.ptx.machine.program import Program
 from lanediff.reference.ptx.machine.scheduler import Schedule, run_grid
 from lanediff.reference.ptx.machine.tile import Shape
@@ -26,7 +27,10 @@ from lanediff.reference.ptx.syntax.nodes import Module
 from lanediff.reference.ptx.syntax.signature import check_sizes
 from lanediff.reference.ptx.syntax.source_map import SourceMap
 
-MAX_REHEARSED_BYTES = 1 << 26
+from .rehearsals import Saved, leaving_no_trace, may_be_rehearsed, schedules_for
+
+PATIENCE = 4  # times the steps of the first run
+LEAST_PATIENCE = 2000
 
 
 def load(module: Module, entry: str, kernel: OwnKernel | None = None) -> Executable:
@@ -44,6 +48,7 @@ class Interpreter:
         self._seed = seed
         self._launches = 0
         self._findings: dict[Executable, Findings] = {}
+        self._rehearsed: Counter[tuple[Executable, Shape]] = Counter()
 
     @property
     def hazards(self) -> list[Hazard]:
@@ -64,14 +69,15 @@ class Interpreter:
         check_memory(grid)
         self._launches += 1
         findings = self._findings.setdefault(executable, Findings(executable.source_map))
-        before = self._saved(grid) if _may_need_rehearsals(grid) else []
+        before = Saved(grid) if may_be_rehearsed(grid) else None
         try:
-            checks = self._run(executable, grid, findings, Turns.RANDOM, observers)
+            clock = self._clock(executable)
+            checks = self._run(executable, grid, Schedule(grid.tiling), clock, observers)
             if checks.races.has_unmarked_variation:
                 for region in checks.races.written:
                     region.doubts |= taint.ORDERED
-            if before and checks.depended_on_the_schedule:
-                self._rehearse(executable, grid, findings, before)
+            if before and (schedules := schedules_for(grid, checks.depended_on_the_schedule)):
+                self._rehearse(executable, grid, before, schedules, clock.steps)
         except Halt:
             self.halted = True
         except (Crash, Timeout, Unsupported):
@@ -79,37 +85,29 @@ class Interpreter:
                 raise
             self.halted = True  # the hazards are certain, and are the likely cause
 
+    def _clock(self, executable: Executable, max_steps: float = math.inf) -> Clock:
+        kernel = executable.source_map.kernel or executable.program.entry
+        return Clock(self.deadline, kernel.name, max_steps)
+
     def _run(
-        self, executable: Executable, grid: Grid, findings: Findings, turns: Turns, observers: Sequence[Observer] = ()
+        self, executable: Executable, grid: Grid, schedule: Schedule, clock: Clock, observers: Sequence[Observer] = ()
     ) -> Checks:
-        checks = Checks(grid, findings)
-        schedule = Schedule(np.random.default_rng((self._seed, self._launches)), self.deadline, turns)
-        run_grid(executable, grid, [*checks.observers, *observers], schedule)
+        checks = Checks(grid, self._findings[executable])
+        random = np.random.default_rng((self._seed, self._launches))
+        run_grid(executable, grid, [*checks.observers, *observers], schedule, random, clock)
         return checks
 
-    def _saved(self, grid: Grid) -> list[tuple[Region, Region]]:
-        return [(region, copy.deepcopy(region)) for region in grid.written]
-
     def _rehearse(
-        self, executable: Executable, grid: Grid, findings: Findings, before: list[tuple[Region, Region]]
+        self, executable: Executable, grid: Grid, before: Saved, schedules: list[Schedule], steps: int
     ) -> None:
-        """Runs the launch again for its hazards alone. Whoever takes a lock second is the one who needs its fence."""
-        after = self._saved(grid)
-        printed = len(self.memory.printed)
-        try:
-            for turns in (Turns.FIRST_WARP_FIRST, Turns.LAST_WARP_FIRST):
-                for region, saved in before:
-                    region.restore(saved)
-                self._run(executable, grid, findings, turns)
-        finally:
-            for region, saved in after:
-                region.restore(saved)
-            del self.memory.printed[printed:]
-
-
-def _may_need_rehearsals(grid: Grid) -> bool:
-    """In a large launch, one random schedule already has lanes meet in both orders."""
-    if not any(operation.observes for operation in grid.program.operations):
-        return False
-    is_small = grid.shape.group_count * grid.shape.slots <= TILE_LANES
-    return is_small and sum(region.size for region in grid.written) <= MAX_REHEARSED_BYTES
+        """A kernel's first launch of one shape gets every schedule, and each later launch the next of them."""
+        times = self._rehearsed[executable, grid.shape]
+        self._rehearsed[executable, grid.shape] += 1
+        if times:
+            schedules = [schedules[times % len(schedules)]]
+        with leaving_no_trace(grid):
+            for schedule in schedules:
+                before.restore()
+                max_steps = math.inf if schedule.is_fair else PATIENCE * steps + LEAST_PATIENCE
+                with suppress(OutOfSteps):
+                    self._run(executable, grid, schedule, self._clock(executable, max_steps))

@@ -7,7 +7,9 @@ pytestmark = pytest.mark.toolchain
 
 PRELUDE = r"""
 #include <cooperative_groups.h>
+#include <cooperative_groups/reduce.h>
 #include <cuda/barrier>
+#include <cuda/pipeline>
 #include <cuda_pipeline.h>
 #include <mma.h>
 #include <cstdio>
@@ -25,6 +27,10 @@ namespace cg = cooperative_groups;
     :: "l"(out), AT(s))
 #define PROXY ASM("fence.proxy.async;" ::)
 #define COPY(to, from) __pipeline_memcpy_async(s + (to), out + (from), 4); __pipeline_commit()
+#define WGMMA(what) ASM("wgmma." what ".sync.aligned;" ::)
+#define PRODUCT(d, a) ASM("wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%0,%1,%2,%3}, {%4,%4,%4,%4}, %5, " \
+    "1, 1, 1, 0;" : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3]) : "r"(a), \
+    "l"(8ull << 16 | 16ull << 32 | __cvta_generic_to_shared(s) >> 4))
 #define THERE(pointer) (*cg::this_cluster().map_shared_rank(pointer, b ^ 1))
 #define CLUSTER_SYNC cg::this_cluster().sync()
 __device__ __noinline__ int tenfold(int x) { return 10 * x + 10; }
@@ -34,6 +40,19 @@ SETUP = "if (!t) INIT(1); __syncthreads();\n"
 SEED = "out[256 + t] = t + 1; "
 # The body, and how `out` starts.
 RIGHT = {
+    "a reduction over a tile of two warps": (
+        "auto tile = cg::tiled_partition<64>(cg::this_thread_block()); int sum = cg::reduce(tile, t, cg::plus<int>());"
+        "if (!b) out[t] = sum;",
+        [2016, 2016],
+    ),
+    "a pipeline that a workgroup shares": (
+        "if (b) return; __shared__ cuda::pipeline_shared_state<cuda::thread_scope_block, 2> state;"
+        + SEED
+        + "auto pipe = cuda::make_pipeline(cg::this_thread_block(), &state); pipe.producer_acquire();"
+        "cuda::memcpy_async(s + t, out + 256 + t, 4, pipe); pipe.producer_commit(); pipe.consumer_wait();"
+        "out[t] = s[63 - t]; pipe.consumer_release();",
+        [64, 63],
+    ),
     "a lane's own copy": (SEED + "COPY(t, 256 + t); __pipeline_wait_prior(0); out[t] = s[t];", [1, 2]),
     "others' copies after a barrier": (
         SEED + "COPY(t, 256 + t); __pipeline_wait_prior(0); __syncthreads(); out[t] = s[63 - t];",
@@ -140,6 +159,25 @@ WRONG = {
         [1, 2],
         "for barrier 1, which has 32 of 64 lanes",
     ),
+    "a wait whose answer is dropped": (
+        SETUP + "if (!t) { EXPECT(128); LOAD(0); }\n"
+        'ASM("{ .reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%0], 0; }" :: AT(s + 254)); out[t] = s[t % 32];',
+        [2, 3],
+        "wait on the copy's mbarrier",
+    ),
+    "a producer that gets two phases ahead": (
+        SETUP + "if (!t) { ARRIVE; WAIT(0); ARRIVE; }\nif (t == 32) WAIT(0);",
+        [3],
+        "deadlock",
+    ),
+    "a factor that is loaded again in flight": (
+        "s[t] = s[128 + t] = 0; PROXY; __syncthreads(); float d[4] = {};\n#pragma unroll 1\n"
+        "for (int k = 0; k < 2 + out[511]; ++k) { int a = out[128 * k + t];\n"
+        'WGMMA("fence"); PRODUCT(d, a); WGMMA("commit_group"); }\n'
+        'ASM("wgmma.wait_group.sync.aligned 0;" ::); out[256 + t] = d[0];',
+        [3, 4],
+        "a factor's register is loaded again",
+    ),
     "a neighbour that may have exited": (
         "s[t] = t; CLUSTER_SYNC;\nout[64 * b + t] = THERE(s + t);",
         [2],
@@ -152,6 +190,7 @@ WRONG = {
         "put a `cluster.sync()` between",
     ),
 }
+FURTHER = {"the wrong phase": [[2]]}  # a lane that comes after the copy waits for ever
 PRINTING = (
     r'if (t < 2) out[t] = printf("%3d|%-4u|%x|%lld|%.2f|%s|%c|%%\n", t - 1, 7u, 255, -1ll << 40, 0.5 * t, "text", 65);'
 )
@@ -161,7 +200,7 @@ FAMILY = Family({name: row[0] for name, row in (RIGHT | WRONG).items()} | {"prin
 def run(name, body):
     if "CLUSTER" in body:
         return FAMILY.run(name, groups=2, cluster=(2, 1, 1))
-    return FAMILY.run(name, groups=2 if "cg::" in body else 1)
+    return FAMILY.run(name, groups=2 if "cg::" in body else 1, lanes=128 if "PRODUCT" in body else 64)
 
 
 @pytest.mark.parametrize("name", RIGHT)
@@ -175,7 +214,7 @@ def test_a_legal_sequence_passes(name):
 def test_a_wrong_sequence_is_told_at_its_lines(name):
     body, lines, words = WRONG[name]
     done = run(name, body)
-    assert done.lines == [lines]
+    assert done.lines == [lines, *FURTHER.get(name, ())]
     assert words in done.text
 
 

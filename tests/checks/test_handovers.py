@@ -69,7 +69,7 @@ LEGAL = {
         "LOCK; __threadfence(); out[0] += 1; __threadfence(); SHAKY(FLAG) = 0;", [64], 2, 32
     ),
     "decoupled look-back": Legal(LOOK_BACK, [1, 3, 6, 10, 15, 21], 40, 1),
-    "a barrier over more workgroups than a tile has": Legal(GRID_BARRIER, [79], 80, 256),
+    "a barrier over more workgroups than a tile has": Legal(GRID_BARRIER, [159], 160, 256),
     "a volatile flag": Legal(
         "if (t == 40) { out[0] = 7; __threadfence_block(); SHAKY(FLAG) = 1; }\n"
         "if (t == 0) { while (!SHAKY(FLAG)) {} __threadfence_block(); out[1] = out[0]; }",
@@ -82,6 +82,27 @@ LEGAL = {
     ),
     "volatile data behind a released flag": Legal(
         "if (b) { SHAKY(out) = 7; __threadfence(); RAISE(); } else { AWAIT(); out[1] = SHAKY(out); }", [7, 7], 2, 1
+    ),
+    "fences before a barrier, and one lane's flag after it": Legal(
+        "if (b) { out[64 + t] = t; __threadfence(); __syncthreads(); if (!t) RAISE(); }\n"
+        "else if (t == 5) { AWAIT(); __threadfence(); out[0] = out[127]; }",
+        [63],
+        2,
+    ),
+    "a flag that one lane polls for its workgroup": Legal(
+        "if (b) { if (!t) { out[9] = 7; __threadfence(); SHAKY(FLAG) = 1; } return; }\n"
+        "int seen; do { if (!t) s[0] = SHAKY(FLAG); __syncthreads(); seen = s[0]; __syncthreads(); } while (!seen);\n"
+        "__threadfence(); if (t == 40) out[0] = out[9];",
+        [7],
+        2,
+    ),
+    "a flag to give up": Legal("if (!SHAKY(FLAG) && 64 * b + t == 99) { out[0] = 99; SHAKY(FLAG) = 1; }", [99], 3),
+    "turns by workgroup, over several tiles": Legal(
+        "if (!t) { while (atomicCAS(FLAG, b, -1) != b) {} __threadfence(); out[0] += 1;"
+        "__threadfence(); atomicExch(FLAG, b + 1); }",
+        [40],
+        40,
+        1024,
     ),
     "a volatile look before an atomic": Legal("if (SHAKY(out) < t) atomicMax(out, t);", [63], 2),
     "narrow atomics within a workgroup": Legal("atomicAdd_block(out + b, 1);", [64, 64], 2),
@@ -115,6 +136,52 @@ RACY = {
         "the reader needs a fence",
         2,
         1,
+    ),
+    "a lock by exchange with no acquire": Racy(
+        "while (atomicExch(FLAG, 1)) {}\nSHAKY(out) = b + 1;\n__threadfence(); UNLOCK;", [2], "the reader needs", 2, 1
+    ),
+    "fences with no barrier before the flag": Racy(
+        "if (b) { out[64 + t] = t; __threadfence();\nif (!t) RAISE(); __syncthreads(); }\n"
+        "else if (t == 5) { AWAIT(); __threadfence(); out[0] = out[127]; }",
+        [1, 3],
+        "put a `__syncthreads()` between line 1 and it",
+        2,
+    ),
+    "a look at the flag for a wait, in a later tile": Racy(
+        "if (!b && !t) { out[0] = 7; __threadfence(); RAISE(); }\n"
+        "if (b == 39 && !t) { out[2] = atomicAdd(FLAG, 0); __threadfence(); out[1] = out[0]; }",
+        [1, 2],
+        "got past the flag at line 2",
+        40,
+        1024,
+    ),
+    "a barrier that waits for one too few": Racy(
+        "out[b] = 1; __threadfence(); atomicAdd(FLAG, 1);\nwhile (SHAKY(FLAG) < 31) {} __threadfence();\n"
+        "out[64 + b] = out[31];",
+        [1, 3],
+        "got past the flag at line 2",
+        32,
+        1,
+    ),
+    "a count that is published for a slot": Racy(
+        "if (b < 3) { out[atomicAdd(out + 500, 1)] = 5; __threadfence(); atomicAdd(FLAG, 1); }\n"
+        "else { while (!SHAKY(FLAG)) {} __threadfence(); out[9] = out[0]; }",
+        [1, 2],
+        "before the other had reached line 1",
+        4,
+        1,
+    ),
+    "a constant that all store, and then another value": Racy(
+        "if (!t) out[0] = 0; __syncwarp();\nif (b == 32 && !t) out[0] = 6;", [1, 2], "two workgroups", 33, 1024
+    ),
+    "a shared flag that is reset while others test it": Racy(
+        "int left = t; do { if (!t) SHAKY(s) = 0; __syncthreads(); if (left > 60) { --left; SHAKY(s) = 1; }\n"
+        "__syncthreads(); } while (SHAKY(s));",
+        [1, 2],
+        "`volatile` does not keep lanes in step",
+    ),
+    "two teams at one named barrier": Racy(
+        's[t] = t; asm volatile("bar.sync 1, 64;" ::: "memory");\nout[t] = s[t ^ 32];', [1, 2], "between", 1, 128
     ),
     "narrow atomics across workgroups": Racy("atomicAdd_block(out, t);", [1], "atomic only within one workgroup", 2),
     "volatile data": Racy(

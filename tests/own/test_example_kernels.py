@@ -186,5 +186,6 @@ def atomics_between_workgroups():
 def test_narrowed_atomic_is_reported_at_its_line(folder, name, position):
     source = (EXAMPLES / file_of(name)).read_text()
     line = source.count("\n", 0, position) + 1
-    with pytest.raises(InvalidProgram, match=rf"the atomic at \S+:{line} is atomic only within one workgroup"):
+    cure = rf"the atomic at \S+:{line}( \(called at \S+\))? is atomic only within one workgroup"
+    with pytest.raises(InvalidProgram, match=cure):
         judge(folder, name, source=f"{source[:position]}_block{source[position:]}")

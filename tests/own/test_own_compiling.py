@@ -7,6 +7,7 @@ from lanediff import Out
 from lanediff.backends.cuda.nvrtc import Nvrtc
 from lanediff.backends.cuda.ptx_text import entries_of
 from lanediff.backends.frontend.compile import NvccFirst, NvrtcOnly, compile_cuda, list_kernels
+from lanediff.backends.frontend.diagnostics import diagnostics
 from lanediff.backends.frontend.files import CudaFile
 from lanediff.backends.frontend.standins import STANDARD_HEADERS
 from lanediff.reference.errors import InputError
@@ -176,3 +177,8 @@ def test_arguments_must_match_the_parameters(kernel):
     ]:
         with pytest.raises(InputError, match=message):
             product.run(1, out=Out(np.int32, 1), **scalars)
+
+
+def test_an_error_of_the_code_generator_is_read_among_warnings():
+    log = "k.cu(1): warning #177-D: unused\nh.hpp(300) Error: unsupported operation"
+    assert [(error.place, error.message) for error in diagnostics(log)] == [(("h.hpp", 300), "unsupported operation")]

@@ -1,6 +1,6 @@
 """The PTX memory model by brute force: every relation as a set, straight from its definition.
 
-It has the allowances that docs/own-kernels.md states. A trace is a list of events in the order that they ran.
+It has the allowances that docs/checks.md states. A trace is a list of events in the order that they ran.
 """
 
 from dataclasses import dataclass, field
@@ -61,8 +61,9 @@ def _observed(read, earlier):
 
 def _release_heads(write):
     """The first operation of each release pattern that ends in this write."""
-    own = [x for x in write.local if x.lane == write.lane] + [write]
-    return [x for x in own if x.releases and (x.kind == "fence" or x.place == write.place)]
+    fences = [x for x in write.local if x.kind == "fence"]  # of its own lane, or of one that it has met since
+    accesses = [x for x in write.local | {write} if x.lane == write.lane and x.place == write.place]
+    return [x for x in fences + accesses if x.releases]
 
 
 def _heads_seen_by(reads):

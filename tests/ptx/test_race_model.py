@@ -117,6 +117,7 @@ def detected(steps):
     words = interpreter.memory.add_buffer("words", np.zeros(16, np.uint8), 4)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(cohorts, "COHORTS", 1)  # so that the steps run in the order written
+        patch.setattr("lanediff.reference.ptx.interpreter.schedules_for", lambda *_: [])
         shape = Shape((2, 1, 1), (GROUP, 1, 1))
         interpreter.launch(load(parse_ptx(text), "k", kernel), shape, [words.address.to_bytes(8, "little")])
     return {frozenset(hazard.lines) for hazard in interpreter.hazards}

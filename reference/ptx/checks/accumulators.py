@@ -1,4 +1,4 @@
-"""Registers that a warpgroup's product is adding to, and that a lane touches too early or without a fence.
+"""Registers that a warpgroup's product is using, and that a lane touches too early or without a fence.
 
 A compiler copies accumulators between registers at the ends of a loop, and ptxas makes those registers one. So a plain
 move only passes on what is known of its source.
@@ -22,6 +22,8 @@ from .completions import Completions
 from .findings import Findings
 
 SITE_SPAN = 1 << 20
+READ_EARLY = "an accumulator is read while a product may still be adding to it", "reads"
+LOADED_EARLY = "a factor's register is loaded again while a product may still be reading it", "loads"
 EARLY_FIX = "put `wgmma.commit_group` and then a `wgmma.wait_group` that covers this product between the two."
 FENCE_FIX = "put `wgmma.fence` before it, after the last other instruction that sets its registers."
 
@@ -33,7 +35,9 @@ class Accumulators(Observer):
     """
 
     def __init__(self, grid: Grid, findings: Findings, completions: Completions) -> None:
-        self._names = grid.program.accumulators
+        self._accumulators = grid.program.accumulators
+        self._factors = grid.program.factors - self._accumulators
+        self._names = self._accumulators | self._factors
         self._findings = findings
         self._completions = completions
         self._codes: list[Instruction] = []
@@ -56,12 +60,18 @@ class Accumulators(Observer):
             self._is_fenced[lanes] = False
         elif meaning.accumulates:
             self._require_fence(statement, lanes)
-            self._set(statement, lanes, self._completions.groups(Channel.MATRIX).committed[lanes] + 1)
+            group = self._completions.groups(Channel.MATRIX).committed[lanes] + 1
+            self._set(statement, [*statement.writes, *self._factors.intersection(statement.reads)], lanes, group)
+        elif meaning.accesses and not self._factors.isdisjoint(statement.writes):
+            # A compiler may move arithmetic past a wait, but not a load.
+            self._require_done(statement, statement.writes, lanes, LOADED_EARLY)
         elif statement.copies:
             self._copy(statement, lanes)
-        elif not self._names.isdisjoint(statement.reads + statement.writes):
-            self._require_done(statement, lanes)
-            self._set(statement, lanes, -1 - self._fences[lanes])
+        elif not self._accumulators.isdisjoint(statement.reads + statement.writes):
+            self._require_done(statement, list(self._accumulators.intersection(statement.reads)), lanes, READ_EARLY)
+            self._set(
+                statement, list(self._accumulators.intersection(statement.writes)), lanes, -1 - self._fences[lanes]
+            )
 
     def _distinct(self, names: list[str]) -> list[Array]:
         return list({id(self._tickets[name]): self._tickets[name] for name in names if name in self._tickets}.values())
@@ -75,18 +85,19 @@ class Accumulators(Observer):
                 changed[id(old)][lanes] = tickets
             self._tickets[name] = changed[id(old)]
 
-    def _set(self, statement: Statement, lanes: Array, counts: Array) -> None:
+    def _set(self, statement: Statement, names: list[str], lanes: Array, counts: Array) -> None:
         if id(statement.code) not in self._sites:
             self._sites[id(statement.code)] = len(self._codes)
             self._codes.append(statement.code)
-        self._assign(statement.writes, lanes, counts * SITE_SPAN + self._sites[id(statement.code)])
+        self._assign(names, lanes, counts * SITE_SPAN + self._sites[id(statement.code)])
 
     def _copy(self, statement: Statement, lanes: Array) -> None:
         sources = [tickets[lanes] for tickets in self._distinct(statement.reads)] or [self._blank[lanes]]
         self._assign(statement.writes, lanes, np.maximum.reduce(sources))
 
-    def _require_done(self, statement: Statement, lanes: Array) -> None:
-        for tickets in self._distinct(statement.reads):
+    def _require_done(self, statement: Statement, names: list[str], lanes: Array, wording: tuple[str, str]) -> None:
+        headline, deed = wording
+        for tickets in self._distinct(names):
             if self._passed and self._passed[0] is tickets and self._passed[1] is lanes:
                 continue
             self._passed = tickets, lanes
@@ -95,9 +106,9 @@ class Accumulators(Observer):
                 lane = lanes[in_flight.argmax()]
                 product = self._codes[tickets[lane] % SITE_SPAN]
                 lines = [
-                    "an accumulator is read while a product may still be adding to it",
+                    headline,
                     f"the product starts at {self._findings.quote(product)}",
-                    f"{self.tile.name(lane)} reads it at {self._findings.quote(statement.code)}",
+                    f"{self.tile.name(lane)} {deed} it at {self._findings.quote(statement.code)}",
                 ]
                 self._findings.note("accumulator in flight", lines, EARLY_FIX, [product, statement.code])
 

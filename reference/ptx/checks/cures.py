@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import dropwhile
@@ -62,6 +62,7 @@ class Race:
     distance: Distance
     is_unacquired: bool  # the second lane has read a flag that was released after the first access
     source_map: SourceMap
+    before: Sequence[Entry] = ()  # the synchronisation that the first lane's workgroup ran before its access
 
     @property
     def scope(self) -> Scope:
@@ -182,9 +183,17 @@ def _not_released(race: Race) -> str | None:
     for scope, entry in releases:
         if scope < race.scope and entry.time <= written[0].time:
             return f"the writer's release at {race.at(entry.code)} is too narrow: give it the scope of {fence}."
+    before_the_flag = [entry for entry in race.first.own if entry.code.line < written[0].code.line]
     is_own_flag = any(entry.code is written[0].code for entry in race.first.own)
-    if not is_own_flag and not _ran(race.first.own, Barrier):
-        return f"another lane sets the flag at {flag}: put a `__syncthreads()` and then {fence} between {first} and it."
+    is_released = any(entry.time < written[-1].time or entry.code is written[-1].code for _, entry in releases)
+    if not is_own_flag and not _ran(before_the_flag, Barrier):
+        needed = "a `__syncthreads()`" if is_released else f"a `__syncthreads()` and then {fence}"
+        return f"another lane sets the flag at {flag}: put {needed} between {first} and it."
+    if is_released:
+        return (
+            f"the second lane can reach {race.at(race.second.code)} before the writer has set the flag at {flag}: "
+            "make it wait, or decide by the value that it reads there."
+        )
     cure = f"the writer needs a fence: put {fence} between {first} and the flag at {flag}"
     if not _ordering(race.second.nearby, releasing=False):
         cure += f", and the reader one before {race.at(race.second.code)}"
@@ -204,6 +213,16 @@ def _lost_update(race: Race) -> str | None:
     if race.at(codes[0]) != race.at(codes[1]) or len(addresses) > 1:
         return None
     return "lanes read and write the same element, so updates are lost: use an atomic, such as `atomicAdd`."
+
+
+def _too_early(race: Race) -> str | None:
+    flags = [x for x in race.before if isinstance(x.meaning, MemoryOperation) and _reads_a_flag(x.meaning)]
+    if not flags or not _ordering(list(race.before), releasing=False):
+        return None
+    return (
+        f"the first lane got past the flag at {race.at(flags[-1].code)} before the other had reached "
+        f"{race.at(race.second.code)}: make it wait for the value that means this data is ready."
+    )
 
 
 def _far_apart(race: Race) -> str | None:
@@ -246,6 +265,7 @@ RULES = (
     _not_released,
     _same_store,
     _lost_update,
+    _too_early,
     _far_apart,
     _lost_arrival,
 )

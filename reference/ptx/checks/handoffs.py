@@ -6,9 +6,9 @@ the value sees the message, and an acquire fence after that read adds it to the 
 the access itself does both steps at once. All of this is kept apart by scope, so a message reaches only the lanes that
 both ends include.
 
-Two things go beyond the ISA, because NVIDIA's own examples rely on them. What a lane has seen, its workgroup has seen
-after a barrier, so any of them may run the acquire fence. And data that is itself volatile or atomic needs no acquire
-fence, only the glimpse of a message, unless a lock guards it.
+Two things go beyond the ISA's patterns, because NVIDIA's own examples rely on them. After a barrier, all its lanes have
+seen what any has seen and released what any has fenced, so one lane may handle the flag and others run the fences. And
+data that is itself volatile or atomic needs no acquire fence, only the glimpse of a message, unless a lock guards it.
 """
 
 from __future__ import annotations
@@ -67,6 +67,7 @@ class Handoffs(Observer):
         self.tile = tile
         for level in self.levels:
             level.start(tile)
+        self._has_fenced = False  # in a way that a flag could pass on
         self.glimpsed = np.zeros(tile.size, np.int64)
         self._gathering: dict[int, int] = {}  # by barrier, what has arrived so far
         self._gathered: dict[int, int] = {}  # the same, when its last phase ended
@@ -83,6 +84,7 @@ class Handoffs(Observer):
             self._ordering.learn(lanes, level.seen[lanes])
             level.seen[lanes] = NOTHING
         if fence.order.releases:
+            self._has_fenced = self._is_observed
             snapshot = self._ordering.snapshot(lanes)
             for level in levels:
                 level.fenced[:, lanes] = snapshot
@@ -96,16 +98,24 @@ class Handoffs(Observer):
         return nodes
 
     def passed_barrier(self, groups: Array) -> None:
-        if self.has_delivered:
+        if self.has_delivered or self._has_fenced:
             lanes = self.tile.everyone.reshape(self.tile.groups, -1)[groups].ravel()
-            self._pool_what_was_seen(lanes, self.tile.group[lanes])
+            self._pool(lanes, self.tile.group[lanes])
 
     def synced_warps(self, lanes: Array, masks: Array) -> None:
-        if self.has_delivered:
-            self._pool_what_was_seen(lanes, lanes >> WARP_BITS << WARP | masks)
+        self._pool(lanes, lanes >> WARP_BITS << WARP | masks)
+
+    def _pool(self, lanes: Array, teams: Array) -> None:
+        self._pool_what_was_seen(lanes, teams)
+        for level in self.levels if self._has_fenced else ():
+            nodes = level.nodes[lanes]
+            if (is_unmade := nodes == UNMADE).any():
+                unmade = lanes[is_unmade]
+                nodes[is_unmade] = self._ordering.summaries(unmade, teams[is_unmade], level.fenced[:, unmade])
+            level.nodes[lanes] = self._graph.pooled(nodes, teams)
 
     def _pool_what_was_seen(self, lanes: Array, teams: Array) -> None:
-        for nodes in (self.glimpsed, *(level.seen for level in self.levels)):
+        for nodes in (self.glimpsed, *(level.seen for level in self.levels)) if self.has_delivered else ():
             nodes[lanes] = self._graph.pooled(nodes[lanes], teams)
 
     def accessed(self, access: Access) -> None:
@@ -149,7 +159,8 @@ class Handoffs(Observer):
             self._ordering.learn(lanes, nodes)
             return
         level.seen[lanes] = self._graph.join_each(level.seen[lanes], nodes)
-        if not (operation.update and operation.update.compares):
+        takes_a_lock = operation.update and (operation.update.compares or operation.update.replaces)
+        if not takes_a_lock:
             self.glimpsed[lanes] = self._graph.join_each(self.glimpsed[lanes], nodes)
 
     def _released(self, level: _Level, access: Access) -> Array:
@@ -194,7 +205,7 @@ class Handoffs(Observer):
         operation = access.operation
         if operation.order.releases and level.scope <= operation.scope and node:
             level.sequences[access.region, place, lane] = node
-        elif level.sequences and operation.kind is Kind.WRITE and operation.order is not Order.WEAK:
+        elif level.sequences and operation.order is not Order.WEAK:
             return self._graph.join(node, level.sequences.get((access.region, place, lane), NOTHING))
         return node
 
@@ -242,5 +253,4 @@ class Handoffs(Observer):
             self._ordering.learn(lanes, nodes)
         for level in () if signal.order.acquires else self.levels[:1]:
             level.seen[lanes] = self._graph.join_each(level.seen[lanes], nodes)
-        if self.has_delivered:
-            self._pool_what_was_seen(lanes, signal.barriers)
+        self._pool_what_was_seen(lanes, signal.barriers)

@@ -96,7 +96,9 @@ class RaceReports:
         seen = (level.seen[[lane]] for level in self._handoffs.levels)
         is_unacquired = any(self._ordering.are_known(stamps, nodes)[0] for nodes in seen)
         second = self.own_side(access, lane, self._stamps.time(stamp))
-        return Race(self.side(stamp, manner), second, distance, is_unacquired, self.source_map)
+        first = self.side(stamp, manner)
+        before = [entry for entry in self._journal.since(0, first.group) if entry.time <= self._stamps.time(stamp)]
+        return Race(first, second, distance, is_unacquired, self.source_map, before)
 
     def _report(self, race: Race, access: Access, offset: int) -> None:
         is_stale = not (race.first.manner.coherent and race.second.manner.coherent)

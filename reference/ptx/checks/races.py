@@ -47,6 +47,15 @@ class _Later:
     def lanes(self) -> Array:
         return for_each_cell(self.access.lanes, self.access, self.shadow.cell)
 
+    @cached_property
+    def is_tolerated(self) -> Array:
+        """For each cell, whether the access is legal there without following every earlier one."""
+        return np.zeros(len(self.cells), bool)
+
+    def tolerate(self, at: Array, is_excused: Array) -> Array:
+        self.is_tolerated[at[is_excused]] = True
+        return is_excused
+
     def by_lane(self, flags: Array) -> Array:
         return np.asarray(flags.reshape(len(self.access.lanes), -1).any(axis=1))
 
@@ -121,8 +130,10 @@ class Races(Observer):
         for layer in conflicting:
             self._check_against(layer, later)
         if self._keeps_logs and manner.kind is Kind.WRITE and (manner.is_volatile or not manner.is_strong):
-            for layer in (layer for layer in conflicting if layer.has_log):
-                layer.forget(later.cells)
+            for layer in conflicting:
+                is_data = layer.manner.is_volatile or not layer.manner.is_strong  # an atomic may yet show an order
+                if is_data and layer.has_log and tolerance(layer.manner, manner) is Scope.NONE:
+                    layer.forget(later.cells[~later.is_tolerated])
         self._record(later)
 
     def _is_unwatched(self, access: Access) -> bool:
@@ -210,9 +221,9 @@ class Races(Observer):
         if (allowed := tolerance(first, second)) is not Scope.NONE:
             yield ordering.are_within(allowed, left.earlier, later.lanes[left.at])
         if first.kind is Kind.WRITE and later.access.stored is not None:
-            yield later.stores_the_same(left.at, is_simultaneous)
+            yield later.tolerate(left.at, later.stores_the_same(left.at, is_simultaneous))
         if is_volatile_data(first, second):
-            yield self._is_waited_on(later, later.cells[left.at])
+            yield later.tolerate(left.at, self._is_waited_on(later, later.cells[left.at]))
         if is_simultaneous:
             return
         yield self._reports.are_told(later.access, left.earlier, later.lanes[left.at])

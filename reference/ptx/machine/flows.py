@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable
 
 from lanediff.reference.ptx.isa.copies import BulkCopy
-from lanediff.reference.ptx.isa.meanings import Computation, Fusion, MemoryOperation, Order, Scope
+from lanediff.reference.ptx.isa.meanings import Computation, Fusion, MemoryOperation
 from lanediff.reference.ptx.syntax.nodes import Group, names_in, width
 from lanediff.reference.races import Kind
 
-from .blocks import Block, loops, successors
 from .special_registers import OF_THE_WORKGROUP, UNCERTAIN
 from .statement import Statement
 
@@ -35,7 +33,7 @@ def spread(names: set[str], links: Links) -> set[str]:
     return reached
 
 
-def _backward(statements: Iterable[Statement]) -> Links:
+def backward(statements: Iterable[Statement]) -> Links:
     """From each result to what it is worked out from. What a load gives does not follow from its address."""
     return ((x.writes, x.reads) for x in statements if not x.meaning.accesses)
 
@@ -69,6 +67,12 @@ def accumulators(statements: list[Statement]) -> set[str]:
     return spread(names, ((x.reads + x.writes, x.reads + x.writes) for x in statements if x.copies))
 
 
+def held_factors(statements: list[Statement]) -> set[str]:
+    """The registers from which a warpgroup's products take their left factor."""
+    factors = [operand for x in statements if x.meaning.accumulates for operand in x.code.operands[1:2]]
+    return set(names_in(*(factor for factor in factors if isinstance(factor, Group))))
+
+
 def sources_of_written_pointers(statements: list[Statement]) -> set[str]:
     """The parameters and variables from which the address of a write to global memory may come, among other names."""
     bases = set()
@@ -90,69 +94,3 @@ def _pointer_sources(statement: Statement) -> list[str]:
         return [ANYWHERE] if width(meaning.type) == 64 else []
     is_packed = statement.copies and isinstance(statement.code.operands[-1], Group)
     return [ANYWHERE] if is_packed and width(meaning.results[0]) == 64 else statement.reads
-
-
-def mark_strong_reads(statements: list[Statement], blocks: list[Block]) -> None:
-    """Says which of them a lane can act on, and which it waits on."""
-    strong = [statement for statement in statements if statement.watches]
-    if strong:
-        acted_on = spread(set(_decisive_names(statements)), _backward(statements))
-        waiting = _waiting_reads(blocks)
-        for statement in strong:
-            assert isinstance(statement.meaning, MemoryOperation)
-            observes = not acted_on.isdisjoint(statement.writes)
-            statement.meaning = replace(statement.meaning, observes=observes, waits=statement in waiting)
-        _strengthen_guesses(statements)
-
-
-def _decisive_names(statements: list[Statement]) -> Iterator[str]:
-    """What steers a lane or picks its addresses, and what it may hand to others."""
-    for statement in statements:
-        yield from statement.reads if statement.meaning.accesses else names_in(statement.code.guard)
-
-
-def _waiting_reads(blocks: list[Block]) -> set[Statement]:
-    """Those whose result ends a loop that either changes nothing or reads one place, or that lets a lane skip it."""
-    waiting: set[Statement] = set()
-    statements = [statement for block in blocks for statement in block.statements]
-    for loop in loops(blocks):
-        inside = [statement for number in loop for statement in blocks[number].statements]
-        if not any(statement.watches for statement in inside):
-            continue
-        exits = {after for number in loop for after in successors(blocks, number)} - loop
-        deciding = spread(_conditions(blocks, loop, exits), _backward(inside))
-        changed = {name for statement in inside for name in statement.writes}
-        stores = any(operation.kind is Kind.WRITE for x in inside for operation in x.meaning.accesses)
-        reads = [x for x in inside if x.watches and not deciding.isdisjoint(x.writes)]
-        reads = [x for x in reads if not stores or changed.isdisjoint(names_in(*x.addresses))]
-        if not reads:
-            continue
-        # A first try may stand before the loop, with a jump past it.
-        leading = {n for n in range(len(blocks)) if n not in loop and not loop.isdisjoint(successors(blocks, n))}
-        leading |= {number - 1 for number in leading if number and not blocks[number].end}
-        tried = spread(_conditions(blocks, leading, exits) | deciding, _backward(statements))
-        kinds = {x.code.form for x in reads}
-        waiting.update(x for x in statements if x.code.form in kinds and not tried.isdisjoint(x.writes))
-    return waiting
-
-
-def _conditions(blocks: list[Block], numbers: set[int], exits: set[int]) -> set[str]:
-    """The guards of those among some blocks that can jump, or fall, to an exit."""
-    ends = [blocks[number].end for number in numbers if not exits.isdisjoint(successors(blocks, number))]
-    return {name for end in ends if end for name in names_in(end.code.guard)}
-
-
-def _strengthen_guesses(statements: list[Statement]) -> None:
-    """CUDA's own recipe for a compare-and-swap loop starts from a plain load, whose value the swap then confirms."""
-    guesses = set()
-    for statement in statements:
-        meaning = statement.meaning
-        if isinstance(meaning, MemoryOperation) and meaning.update and meaning.update.compares:
-            guesses.update(names_in(*statement.code.operands[2:3]))
-    guesses = spread(guesses, ((x.writes, x.reads) for x in statements if x.copies))
-    for statement in statements:
-        meaning = statement.meaning
-        if not isinstance(meaning, MemoryOperation) or guesses.isdisjoint(statement.writes):
-            continue
-        if meaning.kind is Kind.READ and meaning.order is Order.WEAK:
-            statement.meaning = replace(meaning, order=Order.RELAXED, scope=Scope.SYS)

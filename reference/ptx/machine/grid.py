@@ -103,28 +103,32 @@ class Grid:
         return [region for region in everything if region in targets]
 
     @property
-    def _may_wait_for_later_groups(self) -> bool:
+    def may_wait_for_other_groups(self) -> bool:
         """A loop that only takes a lock does not, and would be slow with every lane in it."""
         return any(x.waits and not (x.update and not x.update.commutes) for x in self.program.operations)
 
-    def tiles(self) -> Iterator[Tile]:
-        """Each finds its shared and local memory unwritten."""
+    @cached_property
+    def tiling(self) -> list[range]:
+        """The workgroups of each tile."""
         shape = self.shape
         group_bytes = sum(map(self._group_bytes, self._copied))
         if group_bytes > MAX_GROUP_BYTES:
             raise Unsupported(f"a workgroup needs {group_bytes:,} bytes of shared and local memory", "use less.")
         most = min(TILE_LANES // shape.slots, TILE_BYTES // (group_bytes or 1))
-        if shape.cooperative or (self._may_wait_for_later_groups and shape.group_count * shape.slots <= RESIDENT_LANES):
+        if shape.cooperative or (self.may_wait_for_other_groups and shape.group_count * shape.slots <= RESIDENT_LANES):
             most = shape.group_count
         most = max(shape.cluster_size, most - most % shape.cluster_size)
-        self.repeats.is_on = shape.group_count > 2 * most
-        for first in range(0, shape.group_count, most):
-            tile = Tile(shape, first, min(most, shape.group_count - first))
+        return [range(first, min(first + most, shape.group_count)) for first in range(0, shape.group_count, most)]
+
+    def tiles(self, tiling: Sequence[range]) -> Iterator[Tile]:
+        """Each finds its shared and local memory unwritten."""
+        self.repeats.is_on = len(tiling) > 2
+        for groups in tiling:
             for region in self._copied:
-                region.data = np.zeros(tile.groups * self._group_bytes(region), np.uint8)
+                region.data = np.zeros(len(groups) * self._group_bytes(region), np.uint8)
                 if region is not self.regions.get(RESERVED):  # the system's, which libraries set bit by bit
                     region.make_unwritten()
-            yield tile
+            yield Tile(self.shape, groups.start, len(groups))
 
     def _group_bytes(self, region: Region) -> int:
         copies = self.shape.slots if region.owner is Owner.LANE else 1

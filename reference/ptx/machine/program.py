@@ -9,7 +9,7 @@ from lanediff.reference.ptx.isa.barriers import Barrier, MbarrierWait
 from lanediff.reference.ptx.isa.meanings import Meaning, MemoryOperation, Scope
 from lanediff.reference.ptx.syntax.nodes import Function, Module
 
-from . import flows
+from . import flows, idioms
 from .blocks import split
 from .inline import Inlined
 from .statement import Statement
@@ -30,9 +30,12 @@ class Program:
         self.retries = any(block.retries for block in self.blocks)
         self.products = flows.fusable_products(self.statements)
         self.accumulators = flows.accumulators(self.statements)
-        flows.mark_strong_reads(self.statements, self.blocks)
-        self.meanings = {statement.meaning for statement in self.statements}
+        self.factors = flows.held_factors(self.statements)
         self.names_read = {name for statement in self.statements for name in statement.reads}
+        idioms.mark_strong_reads(self.statements, self.blocks)
+        idioms.mark_trusted_exchanges(self.statements, module)
+        idioms.mark_unheeded_waits(self.statements, self.names_read)
+        self.meanings = {statement.meaning for statement in self.statements}
 
     def meanings_of(self, kind: type[SomeMeaning]) -> list[SomeMeaning]:
         return [meaning for meaning in self.meanings if isinstance(meaning, kind)]

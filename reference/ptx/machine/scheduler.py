@@ -35,9 +35,9 @@ DEADLOCK_FIX = "give each wait an arrival: check the counts, the bytes expected,
 
 @dataclass(frozen=True)
 class Schedule:
-    random: np.random.Generator
-    deadline: float
+    tiling: Sequence[range]  # the workgroups of each tile, in the order in which they run
     turns: Turns = Turns.RANDOM
+    is_fair: bool = True  # if not, a lane may wait for ever for one that a GPU would have run
 
 
 class Scheduler:
@@ -243,13 +243,18 @@ class Scheduler:
         self._machine.breach(SPLIT, SPLIT_FIX, *places)
 
 
-def run_grid(executable: Executable, grid: Grid, observers: Sequence[Observer], schedule: Schedule) -> None:
-    kernel = executable.source_map.kernel or grid.program.entry
-    clock = Clock(schedule.deadline, kernel.name)
+def run_grid(
+    executable: Executable,
+    grid: Grid,
+    observers: Sequence[Observer],
+    schedule: Schedule,
+    random: np.random.Generator,
+    clock: Clock,
+) -> None:
     with np.errstate(all="ignore"):
-        for tile in grid.tiles():
+        for tile in grid.tiles(schedule.tiling):
             for observer in observers:
                 observer.tile_started(tile)
-            Scheduler(executable, Machine(grid, tile, observers, schedule.random), schedule.turns, clock).run()
+            Scheduler(executable, Machine(grid, tile, observers, random), schedule.turns, clock).run()
             for observer in observers:
                 observer.tile_finished()

@@ -55,7 +55,7 @@ def step_for(statement: Statement, program: Program, repeats: bool) -> Step:
         step = STEPS[kind](statement, meaning, program)
         if repeats and kind is Computation and program.varying_names.isdisjoint(statement.reads):
             step = _remembered(statement, step, program)
-        if program.accumulators and not program.accumulators.isdisjoint(statement.reads + statement.writes):
+        if program.accumulators and _concerns_a_product(statement, program):
             step = _announced(statement, step)
         return _guarded(statement, step, program) if statement.code.guard else step
     except Unknown as lacking:
@@ -89,6 +89,11 @@ def _compact(value: Value) -> Value:
     if value.ndim and value[0] == value[-1] and not np.count_nonzero(value != value[0]):
         return value[0]
     return value
+
+
+def _concerns_a_product(statement: Statement, program: Program) -> bool:
+    loads_a_factor = bool(statement.meaning.accesses) and not program.factors.isdisjoint(statement.writes)
+    return loads_a_factor or not program.accumulators.isdisjoint(statement.reads + statement.writes)
 
 
 def _announced(statement: Statement, step: Step) -> Step:
