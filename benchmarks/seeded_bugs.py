@@ -1,7 +1,7 @@
 """Sets `lanediff exec` beside compute-sanitizer's four tools, on the bugs of examples/programs/bugs.cu.
 
 It needs a GPU and the CUDA toolkit, which only compute-sanitizer uses. Both get the same executable, and each time is
-that of a whole command. It prints the table of docs/exec.md.
+that of a whole command. It prints a table in Markdown.
 """
 
 from __future__ import annotations

@@ -48,6 +48,7 @@ def start(*args, **options):
     return subprocess.Popen([sys.executable, "-m", "lanediff", "exec", *map(str, args)], text=True, **pipes, **options)
 
 
+@pytest.mark.full
 def test_a_source_is_built_with_the_users_flags(cli, write):
     write("#define FACTOR 6", "my headers/factor.h")
     flags = ["-I", "my headers", "-DEXTRA=7", "-O2", "-gencode", "arch=compute_80,code=sm_80", "-cudart", "static"]
@@ -162,6 +163,7 @@ def test_a_kernel_that_waits_for_the_host_is_not_blamed(check, runtime):
     assert "it watches `values`" in run.results[0].message
 
 
+@pytest.mark.full
 def test_an_expected_hazard_that_stops_the_program_is_not_green(cli, runtime):
     assert cli("exec", runtime, "--write-expectations", "known.yaml", "--", "races_and_traps").returncode == 1
     assert cli("exec", runtime, "--expectations", "known.yaml", "--", "races_and_traps").returncode == 2
@@ -179,6 +181,7 @@ def test_ctrl_c_keeps_the_findings_and_leaves_no_process(runtime, tmp_path):
     assert not is_running(left)
 
 
+@pytest.mark.full
 def test_reports_and_expectations(cli, runtime, tmp_path):
     reports = ["--json", "run.json", "--junit", "run.xml", "--html", "run.html", "--write-expectations", "known.yaml"]
     assert cli("exec", runtime, *reports, "--", "race").returncode == 1
@@ -188,6 +191,7 @@ def test_reports_and_expectations(cli, runtime, tmp_path):
     assert cli("exec", runtime, "--expectations", "known.yaml", "--", "crashes").returncode == 1
 
 
+@pytest.mark.full
 def test_saved_launches_are_cases_that_pass(check, cli, runtime, tmp_path):
     run = check(runtime, "to_replay", save=tmp_path / "saved")
     assert run.exit_code == 0
