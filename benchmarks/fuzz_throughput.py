@@ -17,7 +17,8 @@ from lanediff.backends.emit.ptx import emit_ptx
 from lanediff.backends.execute import Attempt, execute
 from lanediff.backends.registry import engine_for
 from lanediff.backends.spec import BackendSpec
-from lanediff.fuzzing.campaign import PROGRAMS_A_JOB, Fuzzing, Limits
+from lanediff.fuzzing.campaign import Fuzzing, Limits
+from lanediff.fuzzing.generators import PROGRAMS_A_JOB, Generators
 from lanediff.fuzzing.jobs import Recipe
 from lanediff.generators.fuzz.choices import Seeded
 from lanediff.generators.fuzz.language.generate import generate
@@ -59,7 +60,9 @@ def campaign(count, warm_up):
     with Session(resolve_backends(Request(["ptx-O3"]))) as session, tempfile.TemporaryDirectory() as folder:
         for programs in (warm_up, count):
             started = time.perf_counter()
-            fuzzing = Fuzzing(session, Recipe(SEED, INTEGERS, folder), Limits(programs=programs, reduce=False))
+            fuzzing = Fuzzing(
+                session, Recipe(SEED, Generators(INTEGERS), folder), Limits(programs=programs, reduce=False)
+            )
             for _ in fuzzing:
                 pass
         record = fuzzing.finish()

@@ -1,4 +1,4 @@
-"""Hypothesis strategies. Pass what `programs` and `inputs_of` draw to `lanediff.assert_conforms`."""
+"""Hypothesis strategies. Pass what `programs`, `ptx_programs` and `inputs_of` draw to `lanediff.assert_conforms`."""
 
 from __future__ import annotations
 
@@ -20,6 +20,11 @@ from lanediff.generators.fuzz.language.expressions import Expressions
 from lanediff.generators.fuzz.language.generate import generate
 from lanediff.generators.fuzz.language.palette import draw_palette
 from lanediff.generators.fuzz.language.vocabulary import Vocabulary
+from lanediff.generators.fuzz.ptx.forms import families
+from lanediff.generators.fuzz.ptx.generate import generate as generate_ptx
+from lanediff.generators.fuzz.ptx.palette import Vocabulary as PtxVocabulary
+from lanediff.generators.fuzz.ptx.palette import excludable
+from lanediff.generators.fuzz.ptx.specimen import PtxSpecimen
 from lanediff.generators.fuzz.spelling import spelled
 from lanediff.generators.fuzz.values import input_data
 from lanediff.reference.errors import InputError, suggest
@@ -34,7 +39,7 @@ from .noise import random_words
 from .shown import shown_as
 from .step_budget import step_budget
 
-__all__ = ["CsrGraph", "buffers", "csr_graphs", "expressions", "inputs_of", "programs", "values"]
+__all__ = ["CsrGraph", "buffers", "csr_graphs", "expressions", "inputs_of", "programs", "ptx_programs", "values"]
 
 DRAWN_ELEMENTS = 16  # Hypothesis is slow to draw and shrink more, so longer buffers are noise with this many edits
 _FLOATS = {
@@ -64,6 +69,23 @@ def programs(draw: st.DrawFn, exclude: Iterable[str] = (), statements: int = 6, 
     vocabulary = Vocabulary(support, statements=statements).without(exclude)
     program = generate(_Drawn(draw), vocabulary).with_source()
     return shown_as(program.case(), lambda: case_files(program, "program")["program.yaml"].decode())
+
+
+@st.composite
+def ptx_programs(draw: st.DrawFn, exclude: Iterable[str] = (), statements: int = 2) -> Case:
+    """Random PTX for sm_90, with its inputs and its answers. `exclude` is as for `lanediff fuzz`."""
+    for name in (exclude := list(exclude)):
+        if name not in excludable():
+            raise InputError(f"`{name}` is not something that random PTX has", suggest(name, sorted(excludable())))
+    choices = _Drawn(draw)
+    vocabulary = PtxVocabulary(statements=statements).without(exclude)
+    specimen = PtxSpecimen(*generate_ptx(choices, vocabulary, turn=choices.below(len(families()) ** 2)))
+
+    def listing() -> str:
+        files = specimen.files("program", (), {})
+        return "".join(f"# {name}\n{files[name].decode()}" for name in ("program.ptx", "program.yaml"))
+
+    return shown_as(specimen.case(), listing)
 
 
 @st.composite

@@ -7,7 +7,7 @@ known:
     backend: [ptx-O0, ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
-    fixed: 13.5.79
+    fixed: 13.3.33
     digest: dc7e967d0bf0
   - id: toolchain/instructions/saturated-merge-of-negative
     reason: A negative result of a video instruction saturates to the highest value of a part
@@ -87,7 +87,7 @@ known:
     backend: [ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
-    fixed: 13.5.79
+    fixed: 13.4.59
     digest: [f9f9ccc5dd13, a9e1a7d6b90b]
   - id:
       - toolchain/instructions/merge-of-high-half
@@ -112,6 +112,329 @@ known:
     version: []  # NVRTC's does not tell nvJitLink's, so these are always inferred
     digest: [dc7e967d0bf0, 01654fc2e769, c196ef9878ae, efb1e4e0c7f1, c6765f3b86e6, 01acb6393c04, 6e1f60f3cd5e,
              2b5b13884a41, 3b0c5ec871ab, 6e47bcea9cc5, 12c8074bebd2, f9f9ccc5dd13, a9e1a7d6b90b]
+  - id: toolchain/floats/negative-zero-selected
+    reason: "`selp.f32` of the literals -0 and -1 gives +0"
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: 74ec7cfa2aa3
+  - id: toolchain/floats/abs-of-selected-zero
+    reason: "`abs.f32` of a selected -0 keeps the sign"
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: bac169c7fd62
+  - id: toolchain/floats/selected-nan-changed
+    reason: "`setp` and `selp` become a `min`, which changes the bits of a NaN"
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: f3523d59ec32
+  - id: toolchain/floats/clamp-of-nan
+    reason: "`max(-0, min(1, x))` of f64 gives 0 for a NaN"
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: a7a257fc22a6
+  - id: toolchain/floats/sign-before-xorsign
+    reason: "`max.xorsign.abs` takes the signs from before an `abs`"
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    fixed: 13.4.59
+    digest: 256ff3207496
+  - id: toolchain/floats/xorsign-taken-for-relu
+    reason: "`max.xorsign.abs` with 0 is merged into a difference as `.relu`"
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: 6f25f9d1c879
+  - id: toolchain/floats/flush-moved-into-fma
+    reason: The `.ftz` of a `max` with 0 flushes the operands of the `fma` before it
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: 74ec7cfa2aa3
+  - id: toolchain/floats/fma-of-literal-zeros
+    reason: "`fma` and `mul` of f16x2 literals lose the sign of a zero"
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    fixed: 13.4.59
+    digest: bac169c7fd62
+  - id: toolchain/floats/fma-sees-later-write
+    reason: An `fma.f16` reads its operand after a later, guarded write to it
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: 588c9ee01c10
+  - id: toolchain/floats/negated-truth-converted
+    reason: "`cvt.rmi.u8.f32` of a negated `set` gives 255 for -1"
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: 808a89e146b7
+  - id: toolchain/integers/borrow-from-abs
+    reason: "`sub.cc.s64` of `abs(0)` borrows"
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: d3479f934d98
+  - id: toolchain/integers/borrow-from-high-product
+    reason: "`sub.cc` of 0 from a `mul.hi` borrows"
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: 9c0c515569cb
+  - id: toolchain/integers/borrow-from-product
+    reason: "`sub.cc` of 0 times a negative literal borrows"
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    fixed: 13.4.59
+    digest: 50f456d67497
+  - id: toolchain/integers/carry-through-negation
+    reason: "`addc` of a negated `addc` takes the carry with the wrong sign"
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: 9c1c6889521f
+  - id: toolchain/integers/high-product-in-loop
+    reason: A guarded `mad.hi` loses the counter that it adds, in a loop
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    fixed: 13.4.59
+    digest: 746dfd62dd00
+  - id: toolchain/integers/saturated-negation
+    reason: "`cvt.sat.u32.s32` of the negated lowest integer does not clamp"
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: bac169c7fd62
+  - id: toolchain/integers/saturated-cnot
+    reason: "`cvt.sat.s8.u32` of a `cnot` gives -128 for 1"
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: 190e55ac5a7e
+  - id: toolchain/integers/short-shift-by-cnot
+    reason: "`shr.u16` by a `cnot` does not shift"
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: 588c9ee01c10
+  - id: toolchain/integers/wide-shift-by-negated-float
+    reason: "`shr.s64` converts its count from a float, if that comes from `neg.f32`"
+    backend: [ptx-O0, ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: 46d43be699fe
+  - id: toolchain/integers/shift-by-64
+    reason: "`shl.b64` of a product by the literal 64 does not give 0"
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: 46d43be699fe
+  - id: toolchain/integers/shift-merged-into-product
+    reason: "`shl.b64` and a literal factor are merged in 32 bits"
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    fixed: 13.4.59
+    digest: 5ec869a3c50e
+  - id: toolchain/integers/field-past-the-end
+    reason: "`bfe.s32` at the literal position 32 gives -1 for 0"
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    fixed: 13.5.37
+    digest: 9c0c515569cb
+  - id: toolchain/integers/field-of-32-bits
+    reason: "`bfi.b32` with the literal length 32 ignores its position"
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    fixed: 13.4.59
+    digest: 74ec7cfa2aa3
+  - id: toolchain/integers/sign-byte-masked
+    reason: "`prmt` of a sign byte is lost under an `and`"
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    fixed: 13.4.59
+    digest: 74ec7cfa2aa3
+  - id: toolchain/integers/packed-sum-of-literal
+    reason: "`add.u16x2` loses its literal when its result is narrowed"
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    fixed: 13.1.115
+    digest: 6f25f9d1c879
+  - id: toolchain/integers/rectified-maximum-compared
+    reason: "`max.relu.s32` is taken to equal its smaller operand"
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    fixed: 13.4.59
+    digest: 746dfd62dd00
+  - id: toolchain/integers/merge-of-overwritten
+    reason: A video merge reads its third operand after a later write to it
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: 877e104ae084
+  - id: toolchain/memory/signed-byte-as-unsigned
+    reason: "`cvt.f32.u32` of a word from `ld.v2.s8` is done signed"
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: f71d38b5cab7
+  - id: toolchain/memory/high-half-of-loaded-short
+    reason: The high half of a word from `ld.shared.s16` is its low half
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: 588c9ee01c10
+  - id: toolchain/memory/reduction-in-divergent-loop
+    reason: A load misses a `red.shared.add.u64` of its own lane, in a loop that lanes leave apart
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: 7c28042d62dd
+  - id: toolchain/memory/transposed-taken-as-uniform
+    reason: A branch on `movmatrix` of a parameter is taken to be uniform, before an `mma`
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: 95a8608c8683
+  - id: toolchain/memory/wide-product-after-shuffle
+    reason: "`mad.wide.u16` of a negated, shuffled constant is done signed"
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    fixed: 13.5.37
+    digest: 4cd8acf9f34a
+  - id: toolchain/predicates/guard-of-set-ignored
+    reason: "`set` with a third operand writes though its guard is false"
+    backend: [ptx-O0, ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: 584e33e2a761
+  - id: toolchain/predicates/guard-of-testp-ignored
+    reason: "`testp` writes though its guard is false"
+    backend: [ptx-O0, ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: d1568896f49f
+  - id: toolchain/predicates/second-result-of-or
+    reason: The second result of `setp.or` is computed with `and`, if the first is a guard
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: 74ec7cfa2aa3
+  - id: toolchain/predicates/truth-compared-with-one
+    reason: The -1 of `set.or.u32` is taken to equal 1
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    fixed: 13.4.59
+    digest: 74ec7cfa2aa3
+  - id: toolchain/predicates/truth-compared-unsigned
+    reason: The -1 of `set.u32` is taken to be below 0, unsigned
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    fixed: 13.4.59
+    digest: 74ec7cfa2aa3
+  - id: toolchain/predicates/logic-absorbed
+    reason: "`a or (a and c)` changes another use of `a`"
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: 74ec7cfa2aa3
+  - id: toolchain/predicates/logic-with-complement
+    reason: A chain of `and` and `or` over a complemented predicate is false
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    fixed: 13.4.59
+    digest: 74ec7cfa2aa3
+  - id: toolchain/predicates/lop3-predicate-for-test
+    reason: A test of the word of `lop3.and` gets its predicate
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 13.5.79, 580.178.04]
+    digest: 74ec7cfa2aa3
+  - id: toolchain/predicates/lop3-merged-with-xor
+    reason: "`lop3.or` is merged wrongly with an `xor` of its word"
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.0.88, 580.178.04]
+    fixed: 13.4.59
+    digest: 3d6cd01ef8a6
+  - id: toolchain/predicates/crash-on-lop3
+    reason: The assembler crashes on a `lop3.and` of literals that feeds a carry chain
+    backend: [ptx-O3, ptx-jit]
+    arch: sm_90
+    version: [13.5.79, 580.178.04]  # nvJitLink 13.0.88 crashes too, but ptxas 13.0.88 does not
+    status: crashed
+    digest: [a5e10840d818, 0257487c12c8, 2a248ff9f18b]  # SIGSEGV, and an internal error of the library and of the program
+  - id:
+      - toolchain/floats/negative-zero-selected
+      - toolchain/floats/abs-of-selected-zero
+      - toolchain/floats/selected-nan-changed
+      - toolchain/floats/clamp-of-nan
+      - toolchain/floats/sign-before-xorsign
+      - toolchain/floats/xorsign-taken-for-relu
+      - toolchain/floats/flush-moved-into-fma
+      - toolchain/floats/fma-of-literal-zeros
+      - toolchain/floats/fma-sees-later-write
+      - toolchain/floats/negated-truth-converted
+      - toolchain/integers/borrow-from-abs
+      - toolchain/integers/borrow-from-high-product
+      - toolchain/integers/borrow-from-product
+      - toolchain/integers/carry-through-negation
+      - toolchain/integers/high-product-in-loop
+      - toolchain/integers/saturated-negation
+      - toolchain/integers/saturated-cnot
+      - toolchain/integers/short-shift-by-cnot
+      - toolchain/integers/wide-shift-by-negated-float
+      - toolchain/integers/shift-by-64
+      - toolchain/integers/shift-merged-into-product
+      - toolchain/integers/field-past-the-end
+      - toolchain/integers/field-of-32-bits
+      - toolchain/integers/sign-byte-masked
+      - toolchain/integers/packed-sum-of-literal
+      - toolchain/integers/rectified-maximum-compared
+      - toolchain/integers/merge-of-overwritten
+      - toolchain/memory/signed-byte-as-unsigned
+      - toolchain/memory/high-half-of-loaded-short
+      - toolchain/memory/reduction-in-divergent-loop
+      - toolchain/memory/transposed-taken-as-uniform
+      - toolchain/memory/wide-product-after-shuffle
+      - toolchain/predicates/guard-of-set-ignored
+      - toolchain/predicates/guard-of-testp-ignored
+      - toolchain/predicates/second-result-of-or
+      - toolchain/predicates/truth-compared-with-one
+      - toolchain/predicates/truth-compared-unsigned
+      - toolchain/predicates/logic-absorbed
+      - toolchain/predicates/logic-with-complement
+      - toolchain/predicates/lop3-predicate-for-test
+      - toolchain/predicates/lop3-merged-with-xor
+    reason: The `nvrtc` backend hands PTX to nvJitLink, with its bugs
+    backend: nvrtc
+    version: []
+    digest: [74ec7cfa2aa3, bac169c7fd62, f3523d59ec32, a7a257fc22a6, 256ff3207496, 6f25f9d1c879, 588c9ee01c10,
+             808a89e146b7, d3479f934d98, 9c0c515569cb, 50f456d67497, 9c1c6889521f, 746dfd62dd00, 190e55ac5a7e,
+             46d43be699fe, 5ec869a3c50e, 877e104ae084, f71d38b5cab7, 7c28042d62dd, 95a8608c8683, 4cd8acf9f34a,
+             584e33e2a761, d1568896f49f, 3d6cd01ef8a6]
+  - id: toolchain/predicates/crash-on-lop3
+    reason: The `nvrtc` backend hands PTX to nvJitLink, with its bugs
+    backend: nvrtc
+    version: []
+    status: crashed
+    digest: [a5e10840d818, 0257487c12c8]
   - id: toolchain/nvidia/saturating-sum-reassociated
     reason: A saturating sum is merged with the arithmetic that feeds it
     backend: [ptx-O3, ptx-jit]
@@ -141,14 +464,14 @@ known:
     backend: [nvrtc, ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
-    fixed: 13.5.79
+    fixed: 13.4.59
     digest: 74ec7cfa2aa3
   - id: toolchain/nvidia/mulhi-loop-loses-trips
     reason: An unrolled loop adds a loop-invariant `mulhi` too few times
     backend: [ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
-    fixed: 13.5.79
+    fixed: 13.4.59
     digest: 51d3e8028c59
   - id: toolchain/nvidia/mulhi-minus-64-bit
     reason: A widened `mulhi` less a 64-bit value has a wrong high word
@@ -167,7 +490,7 @@ known:
     backend: [ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
-    fixed: 13.5.79
+    fixed: 13.4.59
     digest: 74ec7cfa2aa3
   - id: toolchain/nvidia/float-cast-in-both-branches
     reason: A cast to u16 that both sides of a branch make keeps stale high bits
@@ -180,7 +503,7 @@ known:
     backend: [ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
-    fixed: 13.5.79
+    fixed: 13.4.59
     digest: 746dfd62dd00
   - id: toolchain/nvidia/ceil-lost-in-casts
     reason: "`ceil` is lost in a chain of casts"
@@ -199,21 +522,21 @@ known:
     backend: [nvrtc, ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
-    fixed: 13.5.79
+    fixed: 13.3.33
     digest: 408deb97b20f
   - id: toolchain/nvidia/remainder-of-abs
     reason: "`abs` of the lowest integer is taken to be positive"
     backend: [nvrtc, ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
-    fixed: 13.5.79
+    fixed: 13.1.80
     digest: 545be7c04c04
   - id: toolchain/nvidia/negated-or-after-empty-loop
     reason: A negation is lost after a loop of no trips
     backend: [ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
-    fixed: 13.5.79
+    fixed: 13.4.59
     digest: f3523d59ec32
   - id: toolchain/nvidia/crash-on-empty-branches
     reason: The assembler crashes on two empty uniform branches
@@ -241,7 +564,7 @@ known:
     backend: [ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
-    fixed: 13.5.79
+    fixed: 13.1.80
     digest: 068900f89bb9
   - id: toolchain/nvidia/square-of-shifted
     reason: The low bits of a square are folded to 0
@@ -260,21 +583,21 @@ known:
     backend: [ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
-    fixed: 13.5.79
+    fixed: 13.4.59
     digest: 767c79a1c75c
   - id: toolchain/nvidia/shift-by-complement
     reason: A complement is lost in a branch on its operand
     backend: [ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
-    fixed: 13.5.79
+    fixed: 13.4.59
     digest: 746dfd62dd00
   - id: toolchain/nvidia/remainder-by-saturated-cast
     reason: A remainder by a constant from a saturating cast is wrong
     backend: [ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
-    fixed: 13.5.79
+    fixed: 13.4.59
     digest: f4bbb00e319b
   - id: toolchain/nvidia/min-of-negated-abs
     reason: A 64-bit `min` of `-abs(x)` is wrong
@@ -287,7 +610,7 @@ known:
     backend: [ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
-    fixed: 13.5.79
+    fixed: 13.4.59
     digest: 746dfd62dd00
   - id: toolchain/nvidia/saturating-sum-as-float
     reason: A float `max` of the bits of a saturating sum is dropped
@@ -300,21 +623,21 @@ known:
     backend: [ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
-    fixed: 13.5.79
+    fixed: 13.4.59
     digest: 74ec7cfa2aa3
   - id: toolchain/nvidia/negation-rotation-increment
     reason: The rotation of a negated value, plus 1, is wrong
     backend: [ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
-    fixed: 13.5.79
+    fixed: 13.4.59
     digest: 66d6e4c91823
   - id: toolchain/nvidia/shifts-merged-past-32
     reason: 64-bit shifts that come to 33 places shift by 32
     backend: [ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 580.178.04]
-    fixed: 13.5.79
+    fixed: 13.4.59
     digest: d09840f5aec3
   - id: ops/folding/integers[shape=magnitude_is_positive,type=i32]
     reason: "`abs` of the lowest integer is taken to be positive"

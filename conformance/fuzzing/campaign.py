@@ -11,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 
+from lanediff.generators.fuzz.steering import HALF_WORN
 from lanediff.isolation.pool import Event, Job
 from lanediff.reference.errors import InputError
 from lanediff.reports.records import Campaign
@@ -132,6 +133,8 @@ class Fuzzing:
         elif cause.name in self._examples:
             self._examples[cause.name].finding.repeats += 1
         failures = self._known[cause.name].failures + 1
+        if cause.name in self._earlier:
+            failures = max(failures, HALF_WORN)
         is_shown = cause.name in self._examples
         self._known[cause.name] = msgspec.structs.replace(cause, failures=failures, is_shown=is_shown)
 

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import msgspec
 
-from lanediff.generators.fuzz.steering import HALF_WORN
 from lanediff.reference.errors import InputError
 from lanediff.session.files import replace_files
 
@@ -47,7 +46,10 @@ def reserved_prefix(folder: Path, seed: int) -> Iterator[str]:
 
 
 def known_causes(folder: Path) -> dict[str, Cause]:
-    """Those of earlier campaigns, by name. Each lies beside its finding, so to delete that is to forget it."""
+    """Those of earlier campaigns, by name. Each lies beside its finding, so to delete that is to forget it.
+
+    None is avoided until it has failed again, or a campaign could pass on a bug that is still there.
+    """
     causes = {}
     for path in sorted(folder.glob(f"*{CAUSE_SUFFIX}")):
         try:
@@ -55,7 +57,7 @@ def known_causes(folder: Path) -> dict[str, Cause]:
         except (OSError, msgspec.DecodeError) as problem:
             raise InputError(f"cannot read a known cause: {problem}", "delete the file.", str(path)) from None
         name = path.name.removesuffix(CAUSE_SUFFIX)
-        causes[name] = msgspec.structs.replace(cause, name=name, failures=HALF_WORN, is_shown=False)
+        causes[name] = msgspec.structs.replace(cause, name=name, failures=0, is_shown=False)
     return causes
 
 

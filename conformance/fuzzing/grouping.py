@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from lanediff.generators.fuzz.specimen import Link
 from lanediff.reports.records import Status
@@ -12,33 +12,36 @@ from .findings import Found
 
 
 def assign_causes(found: Sequence[Found]) -> None:
-    """A finding joins the simplest other that explains it, since a reduction may keep something spare."""
+    """Findings share a cause if the same edits cure them, in the same stage and the same releases."""
     reduced = [item for item in found if item.finding.reduced and item.cause]
-    reduced.sort(key=lambda item: (len(_evidence(item)), item.finding.statements, item.finding.program))
-    by_name = {item.cause.name: item for item in reduced if item.cause}
+    reduced.sort(key=lambda item: (item.finding.statements, item.finding.program))
+    smallest: dict[Hashable, Found] = {}
+    leaders = {item.cause.name: smallest.setdefault(_identity(item), item) for item in reduced if item.cause}
     for item in found:
         failure = item.finding.result.failure
         assert failure
-        first = by_name.get(item.cause.name, item) if item.cause else item
-        leader = next((other for other in reduced if _explains(other, first)), first)
+        leader = leaders.get(item.cause.name, item) if item.cause else item
         title = _title(leader.cause) if leader.cause else "not reduced"
         failure.cause = f"{title} ({', '.join(filter(None, [_stage(leader), _history(leader)]))})"
+
+
+def _identity(item: Found) -> Hashable:
+    return _evidence(item), _stage(item), *item.finding.releases.items()
 
 
 def _evidence(item: Found) -> frozenset[Link | str]:
     """Links between two operations say most. Those from literals and loads vary with how a bug happened to be met."""
     assert item.cause
     cause = item.cause
-    between = frozenset(link for link in cause.links if cause.operations.issuperset(link))
-    return between or frozenset({*cause.links, *cause.operations, *cause.constructs})
+    between = [link for link in cause.links if cause.operations.issuperset(link)]
+    if between:
+        return frozenset(Link(*map(_untyped, link)) for link in between)
+    return frozenset({*map(_untyped, cause.operations), *cause.constructs})
 
 
-def _explains(simpler: Found, item: Found) -> bool:
-    if not simpler.cause or not item.cause or simpler.cause.generator != item.cause.generator:
-        return False
-    if (_stage(simpler), simpler.finding.releases) != (_stage(item), item.finding.releases):
-        return False
-    return _evidence(simpler) == _evidence(item) or (bool(_evidence(simpler)) and _evidence(simpler) < _evidence(item))
+def _untyped(label: str) -> str:
+    """A rule is seldom for one width alone."""
+    return label.rpartition(".")[0] or label
 
 
 def _title(cause: Cause) -> str:

@@ -14,6 +14,13 @@ def test_drawn_programs_conform_on_the_cpu(case):
     lanediff.assert_conforms(case, "cpu")
 
 
+@settings(max_examples=15)
+@given(strategies.ptx_programs(exclude=["floats"]))
+def test_drawn_ptx_conforms_on_the_cpu_and_is_shown_as_its_files(case):
+    lanediff.assert_conforms(case, "cpu")
+    assert ".visible .entry program" in repr(case) and "expect:" in repr(case)
+
+
 @pytest.mark.full
 def test_hypothesis_finds_and_shrinks_a_fault(write):
     seen, plain = [], ["floats", "for", "while", "if", "shared", "warps", "atomics", "helpers", "memory"]

@@ -30,6 +30,31 @@ def assert_shows_only(fault, *paths):
 def test_a_correct_backend_gives_no_finding(cli, tmp_path):
     done, record = campaign(cli, tmp_path, "--backend", "cpu", "--seed", 1, "--programs", 128, "--jobs", 1)
     assert (done.returncode, record["programs"], record["discarded"], record["findings"]) == (0, 128, 0, [])
+    assert record["generators"] == {"language": 32, "ptx": 96}
+
+
+@pytest.mark.parametrize(
+    ("args", "words"),
+    [
+        (("--generator", "sass"), "no generator `sass`"),
+        (("--generator", "ptx", "--fault", "return-dropped"), "only programs in the language"),
+        (("--generator", "ptx", "--target", "sm_80"), "needs sm_90"),
+        (("--release", "ptxas"), "uses `--release`"),
+        (("--exclude", "lop4"), "lop3"),
+    ],
+)
+def test_what_cannot_work_is_refused(cli, args, words):
+    done = cli("fuzz", "--backend", "cpu", "--programs", 1, *args)
+    assert done.returncode == 2 and words in done.stdout and "Fix:" in done.stdout
+
+
+def test_a_second_campaign_only_recognises_what_the_first_reduced(cli, tmp_path):
+    args = (*FAULTY, "remainder-unsigned", "--programs", 20, "--max-findings", 1, "--seed", 1, "--jobs", 1)
+    _, first = campaign(cli, tmp_path, *args)
+    done, second = campaign(cli, tmp_path, *args)
+    [old], [new] = first["findings"], second["findings"]
+    assert (done.returncode, old["reduced"], new["reduced"], new["known_from"]) == (1, True, False, old["result"]["id"])
+    assert_shows_only("remainder-unsigned", tmp_path / new["case_file"])
 
 
 @pytest.mark.parametrize(

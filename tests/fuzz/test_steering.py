@@ -11,17 +11,20 @@ from lanediff.backends.cuda.child import Child
 from lanediff.backends.spec import BackendSpec
 from lanediff.fuzzing import releases
 from lanediff.fuzzing.campaign import Fuzzing, Limits
-from lanediff.fuzzing.causes import learn, recognise
+from lanediff.fuzzing.causes import Cause, learn, recognise
+from lanediff.fuzzing.findings import Found
 from lanediff.fuzzing.generators import Generators
+from lanediff.fuzzing.grouping import assign_causes
 from lanediff.fuzzing.jobs import Recipe
 from lanediff.fuzzing.shrink import Manner, shrink
 from lanediff.generators.fuzz.ptx.palette import Vocabulary
 from lanediff.generators.fuzz.ptx.program import Instruction, Keep, Program
 from lanediff.generators.fuzz.ptx.specimen import PtxSpecimen
+from lanediff.generators.fuzz.specimen import Link
 from lanediff.isolation.runner import shared_runner
 from lanediff.oracle.judge import Judge
 from lanediff.reference.errors import CompilerTimeout
-from lanediff.reports.records import Finding, Result, Status, Toolchain
+from lanediff.reports.records import Campaign, Failure, Finding, Result, Status, Toolchain
 from lanediff.reports.terminal import campaign_lines
 from lanediff.session.backends import ResolvedBackends
 from lanediff.session.session import Session
@@ -105,6 +108,26 @@ def test_a_finding_gets_its_first_bad_and_first_fixed_release(monkeypatch):
     finding = Finding(0, Result("a", "ptx-O3", Status.DIVERGED), 1, 1)
     releases.add_history(finding, Judge(runner, BackendSpec("ptx-O3", ptxas="13.9.0"), 1), None, list(statuses))
     assert (finding.first_bad, finding.first_fixed) == ("13.2.51", "13.10.1")
+
+
+def test_findings_share_a_cause_only_with_the_same_cures_and_releases():
+    def found(number, *links, releases=()):
+        operations = frozenset(label for link in links for label in link if not label.startswith("a "))
+        cause = Cause(str(number), "ptx", "", WRONG, frozenset(Link(*link) for link in links), operations, frozenset())
+        finding = Finding(number, Result("", "ptx-O3", Status.DIVERGED, failure=Failure("", "")), 2, 9, reduced=True)
+        finding.releases = dict(releases)
+        finding.first_bad = next(iter(finding.releases), "")
+        return Found(finding, {}, cause)
+
+    every = [
+        found(0, ("neg.i32", "addc.i32")),
+        found(1, ("neg.i64", "addc.i64"), ("a literal", "addc.i64")),
+        found(2, ("neg.i32", "addc.i32"), ("addc.i32", "neg.i32")),
+        found(3, ("neg.i32", "addc.i32"), releases={"13.4.59": Status.DIVERGED}),
+    ]
+    assign_causes(every)
+    record = Campaign(1, findings=[each.finding for each in every])
+    assert [[finding.program for finding in group] for group in record.causes()] == [[0, 1], [2], [3]]
 
 
 def crash():

@@ -12,7 +12,7 @@ from lanediff.session.recording import to_expectations
 
 SHIPPED = load_expectations([], strict=False)
 LASTING = "toolchain/nvidia/ceil-lost-in-casts"  # seen on ptx-O3 and ptx-jit, with 13.0.88 and 13.5.79
-FIXED = "toolchain/nvidia/halves-subtracted"  # by 13.5.79
+FIXED = "toolchain/nvidia/halves-subtracted"  # by 13.3.33
 MESA = "toolchain/webgpu/widened-compared-with-constant"
 REMAINDER = "toolchain/webgpu/remainder-of-negative"  # seen on an H200, whose Vulkan driver has a bare number
 
@@ -39,7 +39,7 @@ def judged(case_id, backend, on, status=Status.DIVERGED, digest=None, entries=SH
         (LASTING, "ptx-O3", toolchain("13.0.88", arch="sm_120")),
         (LASTING, "ptx-jit", toolchain("590.48.01")),
         (LASTING, "nvrtc", toolchain("13.2.86")),
-        (FIXED, "ptx-O3", toolchain("13.4.92")),
+        (FIXED, "ptx-O3", toolchain("13.2.86")),
         (FIXED, "ptx-jit", toolchain("590.48.01")),
         ("toolchain/nvidia/square-of-shifted", "ptx-jit", toolchain("590.48.01")),
         ("toolchain/instructions/merge-of-high-half", "nvrtc", toolchain("13.5.79", driver="580.178.04")),
@@ -61,7 +61,7 @@ def test_the_same_bits_are_known_and_other_bits_are_red_and_a_pass_is_no_surpris
 @pytest.mark.parametrize("on", [toolchain("13.5.79"), toolchain("13.10.2"), toolchain("14.0.1", arch="sm_100")])
 def test_a_bug_that_was_fixed_is_red_when_it_is_back(on):
     result = judged(FIXED, "ptx-O3", on)
-    assert result.red and "release 13.5.79 fixed it" in result.surprise
+    assert result.red and "release 13.3.33 fixed it" in result.surprise
 
 
 @pytest.mark.parametrize(

@@ -175,8 +175,9 @@ def test_a_case_of_each_opcode_assembles_and_is_clean_on_the_interpreter():
         assert Assembler("sm_90a", 0).assemble(shared_runner().code(CPU, oracle.case.subject))
 
 
-def test_the_interpreter_gives_the_isas_answer_where_the_toolchain_does_not():
-    for ref in select_cases(["toolchain/instructions"]):
+@pytest.mark.parametrize("file", ["instructions", "floats", "integers", "memory", "predicates"])
+def test_the_interpreter_gives_the_isas_answer_where_the_toolchain_does_not(file):
+    for ref in select_cases([f"toolchain/{file}"]):
         oracle = build_oracle(ref.build(), judge())
         assert judge().verdict(oracle).status == "pass", ref.id
 

@@ -73,6 +73,22 @@ def test_every_toolchain_case_is_on_its_page_and_every_known_bug_names_a_case():
     listed = []
     for file, table in re.findall(r"^\| `(toolchain/\w+/)` \|(.*?)\n\n", page, re.M | re.S):
         listed += [file + name for name in re.findall(r"^\| `([\w-]+)` \|", table, re.M)]
-    assert listed == [case_id for case_id in ids if case_id.startswith("toolchain/")]
+    assert sorted(listed) == sorted(case_id for case_id in ids if case_id.startswith("toolchain/"))
     assert {*listed} <= {entry.id for entry in known} <= {*ids}
     assert all({"version", "driver"} & entry.scope.keys() for entry in known)
+
+
+def test_the_count_of_bugs_is_that_of_the_rows_and_their_releases_are_those_expected():
+    page = (Path(__file__).parents[2] / "docs" / "toolchain-bugs.md").read_text()
+    counted_part = page.partition("## Cases that rest on")[0]
+    rows = {}
+    for name, rest in re.findall(r"^\| `([\w-]+)` \|(.*)\|$", counted_part, re.M):
+        rows[name] = re.search(r"\| (all|from [\d.]+|before [\d.]+)", rest)[1], rest.rpartition("|")[2].strip(" `")
+    bugs = [releases for releases, same_as in rows.values() if not same_as]
+    in_newest = [releases for releases in bugs if not releases.startswith("before")]
+    assert f"{len(bugs)} bugs of NVIDIA's assembler, and {len(in_newest)} of them" in " ".join(page.split())
+    assert all(rows[same_as] == (releases, "") for releases, same_as in rows.values() if same_as)
+
+    shipped = [entry for entry in load_expectations([], strict=False) if "ptx-O3" in entry.scope["backend"]]
+    fixed = {entry.id.rpartition("/")[2]: entry.fixed for entry in shipped}
+    assert all(fixed[name] == releases.partition("before ")[2] for name, (releases, _) in rows.items())

@@ -69,7 +69,6 @@ MIXED_ORIGINS = [
     [Origin.PARAMETER],
 ]
 TURN_STRIDE = 7919  # a prime, so that a short campaign too is spread over all the families
-TRIES = 400
 FILLER = "add.s32"  # where no other form can stand
 
 
@@ -92,7 +91,7 @@ class Vocabulary:
 @cache
 def excludable() -> frozenset[str]:
     words = {word for forms in families().values() for form in forms for word in form.split(".") if "::" not in word}
-    return frozenset({*words, *CONSTRUCTS})
+    return frozenset({*words, *CONSTRUCTS, *SYNONYMS})
 
 
 @dataclass(frozen=True)
@@ -145,10 +144,12 @@ def _neighbour(choices: Choices, form: str, family: list[str]) -> str:
 
 def _forms_from(choices: Choices, vocabulary: Vocabulary, family: str) -> list[str]:
     """Another family stands in for one that is left out."""
-    for _ in range(TRIES):
+    names = list(families())
+    start = names.index(family)
+    for step in range(len(names)):
+        family = names[(start + step * TURN_STRIDE) % len(names)]
         drawn = [choices.pick(families()[family]) for _ in range(1 + choices.below(2))]
         drawn.append(_neighbour(choices, drawn[0], families()[family]))
         if forms := list(filter(vocabulary.allows, drawn)):
             return forms
-        family = choices.pick(list(families()))
     raise InputError("hardly any instruction is left to draw", "exclude less.")
