@@ -52,11 +52,8 @@ def compile_cuda(file: CudaFile, entries: Sequence[str] = (), compiler: FileComp
     """The PTX has these entries, even templates that nothing launches. Raises InputError if the file is at fault."""
     _check_flags(file)
     try:
-        if _would_be_there_anyway(file, entries):
-            whole = _remembered(compiler or NvccFirst(), file, (), file.fingerprint())
-            symbols = {kernel.entry: kernel.symbol for kernel in names_in_ptx(whole.ptx)}
-            if symbols.keys() >= set(entries):
-                return replace(whole, entries={entry: symbols[entry] for entry in entries})
+        if _would_be_there_anyway(file, entries) and (found := _from_the_whole(compiler or NvccFirst(), file, entries)):
+            return found
         return _remembered(compiler or NvccFirst(), file, tuple(entries), file.fingerprint())
     except Refused as refusal:
         if entries and refusal.is_about_an_entry:
@@ -69,6 +66,19 @@ def compile_cuda(file: CudaFile, entries: Sequence[str] = (), compiler: FileComp
 def _would_be_there_anyway(file: CudaFile, entries: Sequence[str]) -> bool:
     """Plain kernels need not be named to the compiler, so one compilation serves all that a file has."""
     return all(entry.isidentifier() for entry in entries) and not _STATIC_KERNEL.search(file.source.text)
+
+
+def _from_the_whole(compiler: FileCompiler, file: CudaFile, entries: Sequence[str]) -> Compiled | None:
+    try:
+        whole = _remembered(compiler, file, (), file.fingerprint())
+    except Refused as refusal:
+        if "ptxas" in refusal.log:  # it may be another kernel that is for another GPU
+            return None
+        raise
+    symbols = {kernel.entry: kernel.symbol for kernel in names_in_ptx(whole.ptx)}
+    if not symbols.keys() >= set(entries):
+        return None
+    return replace(whole, entries={entry: symbols[entry] for entry in entries})
 
 
 def _check_flags(file: CudaFile) -> None:

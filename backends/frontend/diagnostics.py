@@ -91,7 +91,8 @@ def diagnostics(log: str) -> list[Diagnostic]:
 
 def check_inline_assembly(compiled: Compiled) -> None:
     """For the compilers that, unlike nvcc, pass it on unread."""
-    ptx = no_newer_than(to_assemble(compiled.ptx, compiled.entries.values()), newest_installed())
+    ptx = to_assemble(compiled.ptx, compiled.entries.values()) if compiled.entries else compiled.ptx
+    ptx = no_newer_than(ptx, newest_installed())
     refusal = None if compiled.cubin else refusal_of(ptx)
     if refusal and _ASSEMBLER_ERROR.search(refusal.log):
         raise Refused(compiled.compiler, with_source_lines(refusal.log, ptx))

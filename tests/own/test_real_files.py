@@ -85,6 +85,15 @@ def test_a_file_needs_no_edit(kernel, source, backend):
     assert numbers(kernel(source, 32, backend=backend)) == list(range(32))
 
 
+@pytest.mark.parametrize("backend", ["cpu", "nvrtc-cpu"])
+def test_a_kernel_for_another_gpu_is_refused_and_its_neighbour_is_not(backend):
+    compiler = Lowerer(descriptor_of(backend), BackendSpec(backend)).file_compiler
+    file = CudaFile.of_text(NUMBERING + '__global__ void newer() { asm("tcgen05.fence::after_thread_sync;"); }')
+    assert compile_cuda(file, ["k"], compiler).entries == {"k": "_Z1kPi"}
+    with pytest.raises(InputError, match=r"tcgen05\.fence' not supported"):
+        compile_cuda(file, ["newer"], compiler)
+
+
 def test_a_run_names_the_compiler_of_each_file(write):
     write(NUMBERING, "k.cu")
     write(f"typedef char int64_t;\n{NUMBERING}", "for_nvrtc.cu")
