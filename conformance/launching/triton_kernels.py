@@ -44,6 +44,7 @@ DESCRIPTOR_FIX = 'make the descriptor on the host, or pass `target="sm_80"`, whe
 OLDER_TARGET_FIX = 'avoid the operation, or try `target="sm_80"`, for which Triton uses fewer kinds of instruction.'
 _INLINE_ASSEMBLY = re.compile(r"// begin inline asm.*?// end inline asm", re.S)
 _LOCATION = re.compile(r"\.loc\s.*")
+_OWN_FILE = re.compile(r'(\.file\s+1\s+)".*"')
 _LANE = re.compile(r"lane (\d+)(?: \(workgroup \d+\))?")
 
 
@@ -232,6 +233,9 @@ def _kernel_of(compiled: Any, function: Callable[..., object]) -> OwnKernel:
     facts = compiled.metadata
     # LLVM numbers the lines of inline assembly as if they were lines of the Python file.
     ptx = _INLINE_ASSEMBLY.sub(lambda block: _LOCATION.sub("", block[0]), compiled.asm["ptx"])
+    # Triton's cache gives the same code for a function that has moved, with the path where it first was.
+    escaped = "".join(f"\\{byte:03o}" for byte in os.fsencode(path))
+    ptx = _OWN_FILE.sub(lambda found: f'{found[1]}"{escaped}"', ptx)
     workgroup = (WARP * facts.num_warps, 1, 1)
     return OwnKernel(facts.name, workgroup, (), source, path, shared_bytes=facts.shared, ptx=ptx)
 

@@ -59,6 +59,22 @@ def test_a_dropped_mask_is_reported_at_its_line(backend):
     assert "`mask=`" in caught.value.fix
 
 
+MOVED = """
+import triton
+import triton.language as tl
+@triton.jit
+def overrun(x):
+    tl.store(x + 1, 0)
+"""
+
+
+@pytest.mark.parametrize("folder", ["first", "d\xe9plac\xe9"])
+def test_a_function_that_has_moved_is_cited_where_it_is_now(write, folder):
+    function = runpy.run_path(write(MOVED, f"{folder}/kernels.py"))["overrun"]
+    with pytest.raises(lanediff.Unsafe, match=rf"{folder}/kernels.py:5: tl.store"):
+        lanediff.triton(function, "cpu")[(1,)](np.zeros(1, np.int32))
+
+
 def test_it_is_specialised_on_any_size_and_offset_under_hypothesis(backend):
     kernel = lanediff.triton(double, backend)
 
