@@ -12,6 +12,8 @@ from .text import joined
 
 Item = TypeVar("Item")
 
+INFERRED = " (inferred, since it fails just as on the toolchains recorded)"  # ends the reason of such a known failure
+
 
 class Status(StrEnum):
     PASS = "pass"

@@ -9,10 +9,12 @@ from collections.abc import Iterator, Mapping
 from rich.text import Text
 
 from .outcome import Outcome, fix_for, outcome_of, place_in_matrix, skipped_words, why_unfinished
-from .records import Blame, Campaign, Diff, Failure, Finding, Result, Run, Toolchain, backend_family
+from .records import INFERRED, Blame, Campaign, Diff, Failure, Finding, Result, Run, Status, Toolchain, backend_family
 from .text import counted, first_line, joined, visible
 
 FINDINGS_SHOWN = 10
+REASONS_SHOWN = 10
+HAZARDS_FIRST = "mend the hazards first, since they may be what made these values wrong."
 OTHERS_SHOWN = 3
 WORDS_SHOWN = 4
 COUNTED_ONE_BY_ONE = 60  # results
@@ -66,8 +68,14 @@ def reason_lines(title: str, reasons: Counter[str]) -> Iterator[Text]:
         return
     yield Text()
     yield line((title, "bold"))
-    for reason, count in reasons.most_common():
+    ranked = reasons.most_common()
+    for reason, count in ranked[:REASONS_SHOWN]:
         yield line(f"{count:5,}  {reason}")
+    if rest := ranked[REASONS_SHOWN:]:
+        inferred = sum(count for reason, count in rest if reason.endswith(INFERRED))
+        remark = f", {inferred:,} of them inferred" if inferred else ""
+        others = counted(len(rest), "other reason")
+        yield line(f"{sum(count for _, count in rest):5,}  for {others}{remark}; `--html` and `--json` have all")
 
 
 def toolchain_lines(toolchains: Mapping[str, Toolchain]) -> list[Text]:
@@ -126,7 +134,9 @@ def _unsafe_lines(result: Result) -> Iterator[Text]:
         yield line(("Known: ", "cyan"), f"{first_line(besides.message)} ({besides.known})", indent=2)
     else:
         yield line(("Besides: ", "bold"), besides.status, indent=2)
-        yield from _ending_lines(besides)
+        yield from _failure_lines(besides.failure)
+        is_explained = besides.status is Status.DIVERGED and not all(hazard.known for hazard in result.hazards)
+        yield fix_line(HAZARDS_FIRST if is_explained and not besides.surprise else fix_for(besides), indent=2)
 
 
 def _as_typed(character: str) -> str:

@@ -223,7 +223,7 @@ known:
     backend: [ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 13.5.79, 580.178.04]
-    digest: 588c9ee01c10
+    status: flaky  # the wrong bits are whatever the register held
   - id: toolchain/integers/wide-shift-by-negated-float
     reason: "`shr.s64` converts its count from a float, if that comes from `neg.f32`"
     backend: [ptx-O0, ptx-O3, ptx-jit]
@@ -307,7 +307,7 @@ known:
     backend: [ptx-O3, ptx-jit]
     arch: sm_90
     version: [13.0.88, 13.5.79, 580.178.04]
-    digest: 95a8608c8683
+    status: flaky  # the wrong bits are whatever the register held
   - id: toolchain/memory/wide-product-after-shuffle
     reason: "`mad.wide.u16` of a negated, shuffled constant is done signed"
     backend: [ptx-O3, ptx-jit]
@@ -398,7 +398,6 @@ known:
       - toolchain/integers/high-product-in-loop
       - toolchain/integers/saturated-negation
       - toolchain/integers/saturated-cnot
-      - toolchain/integers/short-shift-by-cnot
       - toolchain/integers/wide-shift-by-negated-float
       - toolchain/integers/shift-by-64
       - toolchain/integers/shift-merged-into-product
@@ -411,7 +410,6 @@ known:
       - toolchain/memory/signed-byte-as-unsigned
       - toolchain/memory/high-half-of-loaded-short
       - toolchain/memory/reduction-in-divergent-loop
-      - toolchain/memory/transposed-taken-as-uniform
       - toolchain/memory/wide-product-after-shuffle
       - toolchain/predicates/guard-of-set-ignored
       - toolchain/predicates/guard-of-testp-ignored
@@ -427,8 +425,13 @@ known:
     version: []
     digest: [74ec7cfa2aa3, bac169c7fd62, f3523d59ec32, a7a257fc22a6, 256ff3207496, 6f25f9d1c879, 588c9ee01c10,
              808a89e146b7, d3479f934d98, 9c0c515569cb, 50f456d67497, 9c1c6889521f, 746dfd62dd00, 190e55ac5a7e,
-             46d43be699fe, 5ec869a3c50e, 877e104ae084, f71d38b5cab7, 7c28042d62dd, 95a8608c8683, 4cd8acf9f34a,
+             46d43be699fe, 5ec869a3c50e, 877e104ae084, f71d38b5cab7, 7c28042d62dd, 4cd8acf9f34a,
              584e33e2a761, d1568896f49f, 3d6cd01ef8a6]
+  - id: [toolchain/integers/short-shift-by-cnot, toolchain/memory/transposed-taken-as-uniform]
+    reason: The `nvrtc` backend hands PTX to nvJitLink, with its bugs
+    backend: nvrtc
+    version: [13.0.88, 13.5.79]
+    status: flaky  # the wrong bits are whatever the register held
   - id: toolchain/predicates/crash-on-lop3
     reason: The `nvrtc` backend hands PTX to nvJitLink, with its bugs
     backend: nvrtc

@@ -15,6 +15,7 @@ from lanediff.reports.records import Failure
 # Whatever raises an error knows neither the case nor the options, so its fix names a command in one of these ways.
 _SHOW = re.compile(r"`lanediff show ID(?P<options>[^`]*)`")
 _REDUCE = re.compile(r"`lanediff reduce`")
+_FILLED = re.compile(r"`lanediff [^`]*`")
 _CLAUSE = r"[.;:] [^.;:`]*{}[^.]*"
 
 
@@ -31,6 +32,11 @@ def _command(name: str, selector: Sequence[str], options: Sequence[str]) -> str:
 def without_commands(fix: str) -> str:
     """For a kernel that no case file names."""
     return _without(_SHOW, _without(_REDUCE, fix))
+
+
+def without_files(fix: str) -> str:
+    """The same, once the commands have been filled in."""
+    return _without(_FILLED, fix)
 
 
 def _without(command: re.Pattern[str], fix: str) -> str:

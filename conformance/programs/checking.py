@@ -12,6 +12,7 @@ from pathlib import Path
 from lanediff.backends.descriptor import Place
 from lanediff.backends.emit.targets import target_for
 from lanediff.backends.registry import descriptor_of
+from lanediff.diagnosis.commands import without_files
 from lanediff.isolation.worker import as_error
 from lanediff.reference.errors import InputError, InvalidProgram, LanediffError, Unsupported
 from lanediff.reports.records import Result, Run, Toolchain
@@ -158,6 +159,8 @@ def _replay(check: Check, backends: ResolvedBackends, saved: Sequence[SavedLaunc
     for result in replayed.results:
         if result.failure and not check.save:
             result.failure.command = check.command
+            if "`lanediff " in result.failure.fix:  # its case file is about to be removed
+                result.failure.fix = f"{without_files(result.failure.fix)} `--save DIR` keeps the launch as a case."
     run.results += replayed.results
     run.complete = replayed.complete
     return len({result.id for result in replayed.results if result.words_compared})

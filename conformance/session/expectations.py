@@ -14,7 +14,7 @@ from typing import NamedTuple
 from lanediff.diagnosis.explain import NOT_ABOUT_VALUES, SOLE_REQUIREMENT
 from lanediff.generators.casefile.selection import selects
 from lanediff.reference.errors import FailureKind
-from lanediff.reports.records import FAILING, Failure, Result, Status, Toolchain, backend_family
+from lanediff.reports.records import FAILING, INFERRED, Failure, Result, Status, Toolchain, backend_family
 
 from .expectation_files import JUDGED, Expectation, read_expectations
 from .suites import suites_folder
@@ -24,7 +24,6 @@ NEVER_KNOWN = (FailureKind.INTERNAL, FailureKind.HOST)  # these have tested noth
 UNFINISHED = (Status.CRASHED, Status.TIMEOUT)  # the kernel may not have got as far as its hazards
 # NVIDIA builds one optimiser into all of these, though each may hold another release of it.
 SHARE_AN_OPTIMISER = {"ptx-O3", "ptx-jit", "nvrtc"}
-INFERRED = " (inferred, since it fails just as on the toolchains recorded)"
 
 
 class Deciding(NamedTuple):

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from lanediff.backends.descriptor import Place
 from lanediff.backends.registry import descriptor_of
-from lanediff.reports.records import FAILING, Hazard, Result, Run, Status
+from lanediff.reports.records import FAILING, INFERRED, Hazard, Result, Run, Status
 from lanediff.reports.text import first_line
 
 from .expectation_files import Expectation, read_expectations, to_yaml
-from .expectations import INFERRED, can_be_known, covers, deciding, ending_of, facts_of, load_expectations, objection
+from .expectations import can_be_known, covers, deciding, ending_of, facts_of, load_expectations, objection
 from .files import is_stream
 
 EXCEPTION = "it passes, though a wider entry covers it"

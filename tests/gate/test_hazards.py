@@ -129,7 +129,9 @@ def test_wrong_values_besides_an_expected_hazard_are_red(kernel, hazards):
     hazards.append(made_up("a"))
     run(*RECORD)
     kernel("out[t] = t + (t == 9);")
+    assert "Fix: mend the hazards first" in run()[1]
     code, output = run(*KNOWN, *RECORD)
+    assert "mend the hazards first" not in output
     assert code == 1 and "Besides: diverged\n  1 of 64 words of `out` differ" in output
     assert run(*KNOWN)[0] == 0
     kernel("out[t] = t + (t == 8);")

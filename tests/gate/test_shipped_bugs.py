@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 import yaml
 
+from lanediff.diagnosis.commands import without_files
 from lanediff.reports.records import Failure, Result, Run, Status, Toolchain
 from lanediff.reports.terminal import run_lines
 from lanediff.session.expectations import apply_expectations, load_expectations
@@ -100,3 +101,15 @@ def test_every_bug_of_nvidias_can_be_recognised_elsewhere():
     nvidias = [entry for entry in SHIPPED if {"ptx-O3", "nvrtc"} & set(entry.scope["backend"])]
     assert [entry.id for entry in nvidias if not entry.digests] == ["toolchain/nvidia/float-cast-in-both-branches"]
     assert judged(nvidias[-1].id, "nvrtc", toolchain("13.2.86")).known
+
+
+def test_a_long_list_of_known_bugs_is_cut_and_still_says_what_was_inferred():
+    on = toolchain("12.8.93")
+    ids = list(dict.fromkeys(entry.id for entry in SHIPPED if entry.id.startswith("toolchain/instructions/")))[:13]
+    run = Run([judged(case_id, "ptx-O3", on) for case_id in ids], toolchains={"ptx-O3": on})
+    assert "    3  for 3 other reasons, 3 of them inferred" in "\n".join(line.plain for line in run_lines(run))
+
+
+def test_a_fix_can_lose_the_command_whose_file_is_gone():
+    fix = "it is right at -O0. Try another release; `lanediff show /a.b/c.yaml c --ptx` prints the PTX for a report."
+    assert without_files(fix) == "it is right at -O0. Try another release."

@@ -223,9 +223,7 @@ def test_launches_replay_on_a_gpu(cli, runtime):
 @pytest.mark.gpu
 def test_the_optimiser_of_13_0_is_blamed(cli, runtime, tmp_path):
     done = cli("exec", runtime, "--backend", "ptx-O3", "--json", "run.json", "--", "miscompiled")
-    if not json.loads((tmp_path / "run.json").read_text())["run"]["toolchains"]["ptx-O3"]["version"].startswith(
-        "13.0."
-    ):
+    if not json.loads((tmp_path / "run.json").read_text())["toolchains"]["ptx-O3"]["version"].startswith("13.0."):
         pytest.skip("the bug is in the assembler of CUDA 13.0")
     assert done.returncode == 1
     assert "Blame: optimiser" in done.stdout
