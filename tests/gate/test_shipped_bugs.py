@@ -99,7 +99,11 @@ def test_a_users_entries_are_never_stretched_and_can_insist_on_a_pass():
 
 def test_every_bug_of_nvidias_can_be_recognised_elsewhere():
     nvidias = [entry for entry in SHIPPED if {"ptx-O3", "nvrtc"} & set(entry.scope["backend"])]
-    assert [entry.id for entry in nvidias if not entry.digests] == ["toolchain/nvidia/float-cast-in-both-branches"]
+    assert {entry.id: entry.status for entry in nvidias if not entry.digests} == {
+        "toolchain/integers/short-shift-by-cnot": Status.FLAKY,
+        "toolchain/memory/transposed-taken-as-uniform": Status.FLAKY,
+        "toolchain/nvidia/float-cast-in-both-branches": Status.FLAKY,
+    }
     assert judged(nvidias[-1].id, "nvrtc", toolchain("13.2.86")).known
 
 
