@@ -30,6 +30,8 @@ from .ordering import Ordering
 MAX_LISTED_SPREADS = 128
 MAX_LISTED = 4096
 MAX_NEAR = 16  # listed accesses that are worth comparing with a later one, each by itself
+MAX_UNSORTED = 1 << 18
+LEAST_BATCH = 32  # the entries that take as much memory as a batch itself does
 MAX_PAIRS = 1 << 20  # of a later access and an earlier one, to look at in one go
 
 
@@ -66,9 +68,22 @@ class Log:
     def __init__(self, cells: int, ordering: Ordering) -> None:
         self._ordering = ordering
         self._runs: list[tuple[Array, Array]] = []  # of cells and stamps
+        self._unsorted: list[tuple[Array, Array]] = []  # most logs are never asked
+        self._unsorted_count = 0
         self._void_below = zero_stamps(cells)
 
     def add(self, cells: Array, stamps: Array) -> None:
+        self._unsorted.append((cells, stamps))
+        self._unsorted_count += len(cells) + LEAST_BATCH
+        if self._unsorted_count > MAX_UNSORTED:
+            self._sort()
+
+    def _sort(self) -> None:
+        if not self._unsorted:
+            return
+        cells, stamps = map(np.concatenate, zip(*self._unsorted, strict=True))
+        self._unsorted.clear()
+        self._unsorted_count = 0
         while self._runs and len(self._runs[-1][0]) <= 2 * len(cells):
             older_cells, older_stamps = self._runs.pop()
             cells = np.concatenate([older_cells, cells])
@@ -83,11 +98,12 @@ class Log:
         self._runs.append((cells[order[is_last]], stamps[order[is_last]]))
 
     def forget(self, cells: Array) -> None:
-        if self._runs:
+        if self._runs or self._unsorted:
             self._void_below[cells] = self._ordering.tick() << self._ordering.stamps.time_shift
 
     def at(self, cells: Array, lanes: Array) -> Iterator[tuple[Array, Array]]:
         """Positions among the cells, each with a stamp that is logged there."""
+        self._sort()
         for logged, stamps in self._runs:
             first = np.searchsorted(logged, cells)
             counts = np.searchsorted(logged, cells, "right") - first
@@ -110,6 +126,7 @@ class Log:
         return np.union1d(firsts, lasts)
 
     def split(self, parts: int) -> None:
+        self._sort()
         runs = self._runs
         self._runs = []
         self._void_below = finer(self._void_below, parts)

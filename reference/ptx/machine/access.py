@@ -21,6 +21,7 @@ from .spreads import Overlap, Spread
 from .taint import Taint
 
 USES_OF_A_LASTING_SPREAD = 2
+FEW_LANES = 2048
 
 
 @cache
@@ -75,7 +76,7 @@ class Access:
             return Overlap.ANY
         if own is others and self.start == other.start:
             return Overlap.OWN if self.is_rising else Overlap.ANY
-        if min(own.uses, others.uses) < USES_OF_A_LASTING_SPREAD:
+        if min(own.uses, others.uses) < USES_OF_A_LASTING_SPREAD and len(own.lanes) + len(others.lanes) > FEW_LANES:
             return Overlap.ANY
         distance = (other.start - self.start) // self.size
         if self.is_rising:
@@ -86,6 +87,8 @@ class Access:
 
     def _stretch(self, index: Array) -> slice | None:
         """The same words, if they follow each other."""
+        if len(index) <= FEW_LANES:  # it would take longer to ask
+            return None
         first = int(index[0])
         if int(index[-1]) - first == len(index) - 1 and self.is_rising:
             return slice(first, first + len(index))

@@ -56,7 +56,7 @@ class Spread:
         self.owners = owners
         self.lanes = owners.lanes  # a lane may be here several times
         self.bits = int(np.bitwise_or.reduce(offsets, axis=None))
-        self.reach = int(np.maximum.reduce(offsets, axis=None)) if self.bits else 0
+        self.reach = offsets.item(offsets.argmax()) if self.bits else 0  # which NumPy finds sooner than `max`
         self.nbytes = offsets.nbytes + self.lanes.nbytes  # once it is in use
         self.uses = 0
         self._serial_number = next(_serial_numbers)
@@ -109,13 +109,13 @@ class Spread:
         if question not in self._overlaps:
             words = self.index(region, size)
             others = other.index(region, size) + distance
-            nearest = np.minimum(np.searchsorted(words, others), len(words) - 1)
+            nearest = np.minimum(words.searchsorted(others), len(words) - 1)
             meets = words.take(nearest) == others
-            if not meets.any():
+            if not np.count_nonzero(meets):
                 self._overlaps[question] = Overlap.NONE
             else:
                 strangers = meets & (self.lanes.take(nearest) != other.lanes)
-                self._overlaps[question] = Overlap.ANY if strangers.any() else Overlap.OWN
+                self._overlaps[question] = Overlap.ANY if np.count_nonzero(strangers) else Overlap.OWN
         return self._overlaps[question]
 
 
@@ -150,5 +150,5 @@ class Placed(NamedTuple):
 def place(addresses: Value, owners: Owners, likely: Spread | None = None) -> Placed:
     if likely and likely.owners is owners and (known := likely.lowest_of(addresses)) is not None:
         return Placed(known, likely)
-    lowest = np.minimum.reduce(addresses, axis=None)
+    lowest = addresses[addresses.argmin()] if addresses.ndim else addresses
     return Placed(int(lowest), Spread((addresses - lowest).view(f"u{addresses.itemsize}"), owners))

@@ -162,7 +162,7 @@ class Frame:
 
 
 def _among(lanes: Array | None, condition: Array, wanted: bool) -> Array:
-    positions = np.flatnonzero(condition if wanted else ~condition)
+    [positions] = (condition if wanted else ~condition).nonzero()
     return positions if lanes is None else lanes.take(positions)
 
 
