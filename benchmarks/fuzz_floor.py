@@ -1,35 +1,40 @@
-"""The floor under a campaign: how many of its programs the assembler alone gets through in a second, on every core.
+"""A campaign's rate, and the floor under it: how many of its programs the assembler alone gets through in a second.
 
-The programs are drawn and written as PTX beforehand, outside the time. Compare it with the rate that
-`lanediff fuzz --seed SEED` prints on the same machine. Needs no GPU.
+For the floor, the programs are drawn and written as PTX beforehand, outside the time, and all cores assemble at once.
+The campaign needs a GPU.
 
-    python benchmarks/fuzz_floor.py [SEED] [JOBS]
+    python benchmarks/fuzz_floor.py [OPTIONS FOR lanediff fuzz]
 """
 
+import json
 import multiprocessing
+import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 from lanediff.backends.cuda.assemblers import Assembler
 from lanediff.backends.lowering import Lowerer
 from lanediff.backends.registry import descriptor_of
 from lanediff.backends.spec import BackendSpec
-from lanediff.fuzzing.generators import PROGRAMS_A_JOB, Generators
+from lanediff.fuzzing.generators import LANGUAGE_EVERY, PROGRAMS_A_JOB, Generators
 from lanediff.fuzzing.shrink import ASSEMBLER_SECONDS
 from lanediff.generators.fuzz.language.vocabulary import Vocabulary
 from lanediff.generators.fuzz.ptx.palette import Vocabulary as PtxVocabulary
 from lanediff.isolation.worker import usable_cores
 from lanediff.reference.errors import LanediffError
 
+SEED = 1
 GENERATORS = Generators(Vocabulary(), PtxVocabulary())
 ASSEMBLER = Assembler("sm_90", 3, seconds=ASSEMBLER_SECONDS)
 
 
-def module(seed, job):
+def module(job):
     numbers = range(job * PROGRAMS_A_JOB, (job + 1) * PROGRAMS_A_JOB)
-    kernels = [GENERATORS.draw(seed, number).case().subject.kernels[0] for number in numbers]
+    kernels = [GENERATORS.draw(SEED, number).case().subject.kernels[0] for number in numbers]
     [unit] = Lowerer(descriptor_of("ptx-O3"), BackendSpec("ptx-O3"), "sm_90").units(kernels)
     return unit.ptx
 
@@ -43,17 +48,28 @@ def seconds_to_assemble(ptx):
         return time.perf_counter() - started
 
 
-def main():
-    seed = int(sys.argv[1]) if sys.argv[1:] else 1
-    jobs = int(sys.argv[2]) if sys.argv[2:] else 256
+def floor():
     cores = usable_cores()
     with ProcessPoolExecutor(cores, multiprocessing.get_context("spawn")) as pool:
-        modules = list(pool.map(module, [seed] * jobs, range(jobs)))
+        modules = list(pool.map(module, range(LANGUAGE_EVERY * cores)))
         times = list(filter(None, pool.map(seconds_to_assemble, modules)))
-    each = sum(times) / len(times) / PROGRAMS_A_JOB
-    print(
-        f"{len(times)} of {jobs} modules: {1000 * each:.1f} ms a program, {cores / each:,.0f} a second on {cores} cores"
-    )
+    return cores * PROGRAMS_A_JOB * len(times) / sum(times)
+
+
+def campaign(options):
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, "campaign.json")
+        command = ["-m", "lanediff", "fuzz", "--seed", str(SEED), "--out", folder, "--json", report, *options]
+        subprocess.run([sys.executable, *command], stdout=subprocess.DEVNULL)
+        record = json.loads(report.read_text())
+    return record["programs"] / record["seconds"]
+
+
+def main():
+    least = floor()
+    print(f"the assembler alone: {least:,.0f} programs a second on {usable_cores()} cores", flush=True)
+    rate = campaign(sys.argv[1:])
+    print(f"the campaign: {rate:,.0f} a second, which is {rate / least:.0%} of that")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from typing import TypeGuard
 
 from lanediff.reference.language.nodes import Apply, Const, Expr, Kernel, Node, apply, cast, const
 from lanediff.reference.language.ops import Op
-from lanediff.reference.types import BOOL, F32, F64, U32, U64
+from lanediff.reference.types import BOOL, F32, F64, HALVES, U32, U64
 
 from .rules import once
 
@@ -113,7 +113,8 @@ def cast_not_saturated(node: Node, kernel: Kernel) -> Expr | None:
     target = node.type
 
     def unsaturated(value: Expr) -> Expr:
-        fits = apply(Op.LT, value, const(value.type, float(target.highest + 1)))
+        wide = cast(F32, value) if value.type in HALVES else value  # an f16 cannot hold most of the limits
+        fits = apply(Op.LT, wide, const(wide.type, float(target.highest + 1)))
         top_bit = Const(target, 1 << (target.bits - 1))
         return _where(fits, cast(target, value), top_bit)
 

@@ -77,6 +77,8 @@ ROUNDINGS = {
     "rni": ("rzi",),
 }
 
+MEANINGLESS = frozenset({"fma.rz.bf16"})  # ptxas takes it, but the ISA does not say what it does
+
 # Mutants that cannot change a result, as patterns over their names.
 EQUIVALENT = {
     r"(add|mul|mad|fma|and|or|xor|min|max|setp\.(eq|ne|neu))\.\S*: operands swapped": "the operation commutes",
@@ -89,8 +91,8 @@ EQUIVALENT = {
         "only the sign of a narrower source decides the bits"
     ),
     r"mad\.wide\.u32: signedness.*": "a valid index is below 2^31",
-    r"(sub|add)\.rn\.f\d+: rounding, to \w+\.f\d+": "it is fused only with a product that also lacks `.rn`",
-    r"mul\.rn\.f\d+: rounding, to mul\.f\d+": "it is fused only with a sum that also lacks `.rn`",
+    r"(sub|add)\.rn\.b?f\d+: rounding, to \w+\.b?f\d+": "it is fused only with a product that also lacks `.rn`",
+    r"mul\.rn\.b?f\d+: rounding, to mul\.b?f\d+": "it is fused only with a sum that also lacks `.rn`",
     r"cvt\.rn\.f64\.[su]32: rounding.*": "an f64 holds every 32-bit integer",
     r"cvt\.rn\.f32\.[su]\d+: rounding, to \S*ftz\S*": "no integer is subnormal",
     r"cvt\.[su]64\.([su]32): width, to cvt\.\1\.\1|cvt\.s32\.s(8|16): width, to cvt\.s16\.s\2": (
@@ -98,5 +100,9 @@ EQUIVALENT = {
     ),
     r"cvt\.([su]32)\.[su]64: width, to cvt\.\1\.[su]32": "`cvt` reads the low half of a wider register",
     r"cvt\.sat\.[su]8\.s32: width, to cvt\.sat\.[su]8\.s16": "a sum of two bytes fits 16 bits",
+    r"cvt\.rn\.(b?f16\.b?f16): rounding, to cvt\.\1": "between halves, `.rn` is the default",
+    r"cvt\.rn\.f16\.f32: rounding, to \S*ftz\S*": "a subnormal f32 rounds to zero as an f16",
+    r"cvt\.u16\.u32: (signedness|width), to cvt\.u16\.(s32|u16)": "only the low half is kept",
+    r"cvt\.u32\.u16: width, to cvt\.u16\.u16": "`cvt` extends its result into a wider register",
     r"bar\.sync: constant 0 plus one": "any barrier number does, if all use the same",
 }

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
-from .mutant_tables import EQUIVALENT, OPERATORS, ROUNDINGS, SIGNS, WIDTHS
+from .mutant_tables import EQUIVALENT, MEANINGLESS, OPERATORS, ROUNDINGS, SIGNS, WIDTHS
 
 _ANY_FORM = r"[a-z][\w.]*"
 _OPERAND = re.compile(r"\{[^}]*\}|[^, ]+")
@@ -170,7 +170,7 @@ def mutants_of(ptx: str) -> set[Mutant]:
         mutants.update(_with_another_word(form, is_guarded))
         mutants.update(_with_other_operands(form, is_guarded, is_constant))
         mutants.update(_with_less_effect(form, is_guarded))
-    return mutants
+    return {mutant for mutant in mutants if mutant.detail not in MEANINGLESS}
 
 
 def _with_another_word(form: str, is_guarded: bool) -> Iterator[Mutant]:

@@ -68,6 +68,20 @@ args:
   by_bitcast: {count: 32}
   a: {boundary: 0}
 ---
+# The bits of a half fill only part of an integer's register.
+name: half_bits
+matrix:
+  type: [f16, bf16]
+  middle: [u16, i16]
+program: |
+  @kernel(workgroup=32)
+  def main(out: Out[i32], a: In[{{ type }}]):
+      out[global_id.x] = i32(bitcast({{ middle }}, a[global_id.x]))
+lanes: 32
+args:
+  out: {count: 32}
+  a: {boundary: 0}
+---
 # Most of these values need rounding, which few of the boundary values do.
 name: rounded
 matrix:

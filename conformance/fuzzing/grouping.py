@@ -26,7 +26,7 @@ def assign_causes(found: Sequence[Found]) -> None:
 
 
 def _identity(item: Found) -> Hashable:
-    return _evidence(item), _stage(item), *item.finding.releases.items()
+    return _evidence(item), _stage(item), tuple(item.finding.releases.items())
 
 
 def _evidence(item: Found) -> frozenset[Link | str]:

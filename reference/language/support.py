@@ -60,7 +60,7 @@ class Support:
     types: frozenset[Type] = frozenset(ALL_TYPES) - frozenset(HALVES)
     operations: frozenset[Op] = frozenset(Op)
     edges: frozenset[Edge] = frozenset(Edge)
-    atomic_types: frozenset[Type] = frozenset(ALL_TYPES)
+    atomic_types: frozenset[Type] = types
     max_workgroup: int = MAX_GROUP_SIZE
     max_shared_bytes: int = MAX_SHARED_BYTES
     gaps: frozenset[tuple[Op, Type]] = frozenset()  # operations that are missing for operands of one type

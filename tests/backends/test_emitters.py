@@ -14,6 +14,7 @@ from lanediff.backends.emit.cuda_types import CUDA_TYPES
 from lanediff.backends.emit.ptx import emit_ptx, entry_name
 from lanediff.backends.emit.ptx_types import PTX_TYPES
 from lanediff.backends.emit.targets import PTX_VERSIONS, target_for
+from lanediff.backends.faults.named import FAULTS
 from lanediff.backends.lowering import Lowerer
 from lanediff.backends.opencl.dialect import OpenCLDialect
 from lanediff.backends.opencl.rows import OPENCL_TYPES
@@ -112,6 +113,15 @@ def test_a_type_that_has_no_row_is_an_error_wherever_it_is_used(emitter, name, l
     for kernel in kernels:
         with pytest.raises(KeyError, match=name):
             EMITTERS[emitter]({"main": kernel})
+
+
+@pytest.mark.parametrize("kind", HALVES)
+def test_every_named_fault_can_be_put_into_halves(kind):
+    kernel = every_signature(kind)
+    changed = [
+        name for name, fault in FAULTS.items() if emit_ptx({"k": fault.inject(kernel)}) != emit_ptx({"k": kernel})
+    ]
+    assert {"cast-not-saturated", "subnormals-flushed", "min-returns-nan"} <= set(changed)
 
 
 def test_every_type_of_the_language_has_a_row_in_each_table():

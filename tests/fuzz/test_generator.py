@@ -61,10 +61,11 @@ def test_a_program_depends_only_on_its_seed_and_number():
     assert np.array_equal(first.args["in_a"].data, again.args["in_a"].data, equal_nan=True)
 
 
-def test_a_seed_still_gives_the_programs_that_it_gave_in_0_1_0(programs):
+def test_a_seed_still_gives_the_programs_that_it_gave_in_0_1_0_if_halves_are_left_out():
     """Users keep seeds, so a change in the order of the draws must be deliberate."""
     digest = hashlib.sha256()
-    for program in programs[:100]:
+    for number in range(100):
+        program = generate(Seeded(0, number), Vocabulary().without(["f16", "bf16"]))
         digest.update(case_files(program, "program")["program.yaml"])
     assert digest.hexdigest()[:16] == "6892e770e2c222bc"
 

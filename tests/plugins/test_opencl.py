@@ -15,7 +15,6 @@ from lanediff import SIGNATURES, Edge, Op, Type
 from lanediff.backends import opencl
 from lanediff.backends.opencl.capabilities import build_flags, support_of
 from lanediff.generators.casefile.selection import select
-from lanediff.reference.types import ALL_TYPES
 from lanediff.session.suites import suites_folder
 
 needs_opencl = pytest.mark.skipif(not find_spec("pyopencl"), reason="the `opencl` extra is not installed")
@@ -33,7 +32,7 @@ SAMPLED = """
 
 EVERY_OPERATION = """
     matrix:
-      type: "{{ types }}"
+      type: "{{ types | reject('in', ['f16', 'bf16']) }}"
     let:
       chosen: "{{ operations | selectattr('family', '==', 'exact') | list }}"
       operands: {T: [a], TT: [a, b], TN: [a, b], TTT: [a, b, b], BTT: [a == b, a, b]}
@@ -46,7 +45,7 @@ EVERY_OPERATION = """
       {% for op in chosen if type in op.types %}
           out[{{ loop.index0 }} * 1024 + i] = {{ type }}({{ spell(op.name, *operands[op.operands]) }})
       {% endfor %}
-      {% for target in types %}
+      {% for target in types if target not in ['f16', 'bf16'] %}
           {{ 'wide' if target[0] == 'f' else 'cast' }}[{{ loop.index0 }} * 1024 + i] = {{
           'f64' if target[0] == 'f' else 'u64' }}({{ target }}(a))
       {% endfor %}
@@ -113,7 +112,7 @@ def run(cli, tmp_path):
 def test_a_sample_of_the_suites_and_every_exact_operation_pass(run, write):
     ids = [refs[len(refs) // 2].id for refs in (select([prefix], suites_folder()) for prefix in SAMPLED)]
     done, results = run(write(EVERY_OPERATION), write(GUARDED, "guarded.yaml"), *ids)
-    assert [x["status"] for x in results] == ["pass"] * (len(ALL_TYPES) + 1 + len(SAMPLED)), done.stdout
+    assert [x["status"] for x in results] == ["pass"] * (len(lanediff.Support().types) + 1 + len(SAMPLED)), done.stdout
 
 
 @needs_opencl

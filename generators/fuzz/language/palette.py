@@ -11,14 +11,15 @@ from dataclasses import dataclass
 from lanediff.generators.fuzz.choices import Choices
 from lanediff.generators.fuzz.steering import to_avoid
 from lanediff.reference.language.ops import Op
-from lanediff.reference.types import BF16, F16, F32, F64, TYPES, U32, Type
+from lanediff.reference.types import BF16, F16, F32, F64, HALVES, TYPES, U32, Type
 
 from .links import label_of
 from .vocabulary import CONSTRUCTS, RARE_FAMILIES, Vocabulary
 
 WIDTHS = [(32,)] * 9 + [(64,), (16,), (32, 64), (32, 64), (32, 16), (32, 8), (8, 16, 32, 64)]
 SIGNS = [("u", "i"), ("u", "i"), ("i", "u"), ("i",), ("u",)]  # for each width
-FLOAT_TYPES = [(F32,), (F32,), (F64,), (F32, F64), (F32,), (F16,), (BF16,), (F16, BF16, F32)]
+FLOAT_TYPES = [(F32,), (F32,), (F64,), (F32, F64)]
+WITH_HALVES = [*FLOAT_TYPES, (F32,), (F16,), (BF16,), (F16, BF16, F32)]
 
 COMMON_OPERATIONS = [op for op in Op if not any(op in family.operations for family in RARE_FAMILIES.values())]
 # Most of an optimiser's rules are about these, so they get a second chance.
@@ -55,7 +56,7 @@ def _draw_types(choices: Choices, vocabulary: Vocabulary) -> list[Type]:
     for width in choices.pick(WIDTHS):
         types += [TYPES[f"{sign}{width}"] for sign in choices.pick(SIGNS)]
     if choices.chance(16):
-        types += choices.pick(FLOAT_TYPES)
+        types += choices.pick(FLOAT_TYPES if vocabulary.support.types.isdisjoint(HALVES) else WITH_HALVES)
     supported = [kind for kind in types if kind in vocabulary.support.types]
     return supported or [U32]
 
