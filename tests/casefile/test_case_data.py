@@ -8,7 +8,7 @@ from casefile_kit import contents, holding, refusal
 
 import lanediff
 from lanediff.generators.noise import CHUNK
-from lanediff.reference.types import ALL_TYPES
+from lanediff.reference.types import ALL_TYPES, HALVES
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_random_words_are_split_mix_64(write):
 def test_random_and_boundary_data_never_change(write):
     """Stored case files have answers that depend on these bytes."""
     digest = hashlib.sha256()
-    for kind in ALL_TYPES:
+    for kind in (kind for kind in ALL_TYPES if kind not in HALVES):  # the types of the first release
         options = ["", ", range: [0, 1]", *[", bits: any", ", bits: finite"] * kind.is_float]
         for description in ("{boundary: 0}", *(f"{{random: 7, count: 999{option}}}" for option in options)):
             digest.update(contents(write(holding(description, kind))).tobytes())

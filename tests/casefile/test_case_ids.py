@@ -82,12 +82,13 @@ matrix:
 let: {code: "{{ spell(op.name, 'a[0]') }}"}"""
     text = holding('{fill: "{{ boundaries(type)[1] }}", count: "{{ size.count }}"}', "{{ type }}", matrix)
     path = write(text.replace("pass", "x = {{ code }}"))
-    wanted = [f"case[op={op},size=small]" for op in ("not,type=bool", "sqrt,type=f32", "sqrt,type=f64")]
+    roots = [f"sqrt,type={kind}" for kind in ("f32", "f64", "f16", "bf16")]
+    wanted = [f"case[op={op},size=small]" for op in ("not,type=bool", *roots)]
     assert ids(path) == wanted
     plan = lanediff.load_case(path, wanted[2]).subject
     assert "x = sqrt(a[0])" in plan.kernels[0].source.text
     assert repr(plan.buffers["a"].data.tolist()) == "[-0.0, -0.0, -0.0]"
-    with pytest.raises(InputError, match="selects 3 cases"):
+    with pytest.raises(InputError, match="selects 5 cases"):
         lanediff.load_case(path)
 
 

@@ -139,7 +139,7 @@ def test_verdicts_and_words_are_those_of_the_command_line(project, run, pytester
     ]
     explained = [line for line in printed.splitlines() if line.startswith(("DIVERGED", "INVALID", "  Fix", "  Blame"))]
     assert len(explained) > 4
-    assert set(explained) <= set(done.outlines)
+    assert {line.replace(f"{pytester.path}/", "") for line in explained} <= set(done.outlines)
 
 
 @pytest.mark.toolchain

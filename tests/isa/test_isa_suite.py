@@ -205,7 +205,7 @@ def test_a_sweep_takes_small_forms_and_needs_a_device(cli):
     on_the_cpu = cli("sweep", "not.b16", "--backend", "cpu")
     assert (too_wide.returncode, on_the_cpu.returncode) == (2, 2)
     assert "32 bits or fewer" in too_wide.stdout
-    assert "against the PTX interpreter" in on_the_cpu.stdout
+    assert "it tests a GPU of sm_90 or later" in on_the_cpu.stdout
 
 
 @pytest.mark.gpu

@@ -17,6 +17,7 @@ from lanediff.oracle.judge import Judge
 from lanediff.oracle.oracle import observed
 from lanediff.pytest.plugin import looks_like_cases
 from lanediff.reference.errors import InputError
+from lanediff.reports.html_contents import contents_of
 from lanediff.reports.html_data import page_data
 from lanediff.reports.json_file import from_json, to_json
 from lanediff.reports.records import Run, Toolchain
@@ -100,7 +101,7 @@ def test_every_report_says_how_often_a_weak_outcome_showed():
     assert "weak raised=1 got=0: 0," in terminal(run.results)
     assert "weak raised=1 got=0: 1,200 (none in 99 of 100)" in terminal([shown, *[never] * 99])
     assert from_json(to_json(run)) == run
-    assert json.dumps(["weak raised=1 got=0", "1,200"], separators=(",", ":")) in page_data(run).json
+    assert json.dumps(["weak raised=1 got=0", "1,200"], separators=(",", ":")) in page_data(contents_of(run)).json
 
 
 def test_the_interpreter_is_no_evidence():

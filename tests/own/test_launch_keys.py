@@ -136,7 +136,7 @@ def test_a_map_starts_at_an_aligned_address(load):
 
 def test_the_interpreter_is_told_how_to_launch(load, monkeypatch):
     shapes = []
-    monkeypatch.setattr(cpu.Interpreter, "launch", lambda self, code, shape, args: shapes.append(shape))
+    monkeypatch.setattr(cpu.Interpreter, "launch", lambda self, code, shape, *_: shapes.append(shape))
     steps = "steps: [{launch: k, groups: [4, 2]}, {launch: k, lanes: 1, cluster: 1, cooperative: true}]"
     interpret(load("file: k.ptx, cluster: [2, 2]", f"args: {{out: {{type: u8, value: [0]}}}}\n{steps}").subject)
     assert [(shape.cluster, shape.cooperative) for shape in shapes] == [((2, 2, 1), False), ((1, 1, 1), True)]

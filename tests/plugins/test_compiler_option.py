@@ -21,7 +21,7 @@ CLANG = (
 # The cases that show each bug in docs/toolchain-bugs.md, and the oldest release that was seen without it.
 LLVM_BUGS = {
     r"ops/boundaries\[op=rot[lr],type=[iu]64,source=(?!literal_b)": 19,
-    r"ops/conversions/cast\[type=f\d+,result=[iu]\d+,source=literal_a": 23,
+    r"ops/conversions/cast\[type=f(32|64),result=[iu]\d+,source=literal_a": 23,
 }
 ON_CPU = ("--backend", "compiler-cpu", "--jobs", 1)
 CASE = """
@@ -95,14 +95,25 @@ def test_clang_needs_no_cuda_headers(report):
 @needs_clang
 @pytest.mark.full
 def test_clang_has_every_operation(report):
-    _, saved = report("run", "ops/boundaries", "ops/conversions", "ops/atomic", *ON_CPU, "--compiler", CLANG)
+    suites = ("ops/boundaries", "ops/conversions", "ops/atomic")
+    _, saved = report("run", *suites, *ON_CPU, "--compiler", CLANG, "--target", "sm_80")
     release = int(saved["toolchains"]["compiler-cpu"]["version"].partition(".")[0])
     bugs = [cases for cases, fixed in LLVM_BUGS.items() if release < fixed]
     statuses = {result["id"]: result["status"] for result in saved["results"]}
     affected = {name for name in statuses if any(re.match(cases, name) for cases in bugs)}
     assert saved["complete"] and len(affected) == 16 * len(bugs)
-    assert {statuses[name] for name in statuses.keys() - affected} == {"pass"}
+    too_new = {name for name in statuses if "bf16" in name}  # for the sm_80 of these flags
+    assert {statuses[name] for name in too_new} == {"unsupported"}
+    assert {statuses[name] for name in statuses.keys() - affected - too_new} == {"pass"}
     assert {statuses[name] for name in affected} <= {"pass", "diverged"}
+
+
+@needs_clang
+def test_a_compiler_is_not_blamed_for_a_type_that_its_own_target_lacks(report):
+    case = "ops/conversions/cast[type=u8,result=bf16,source=memory]"
+    _, saved = report("run", case, *ON_CPU, "--compiler", CLANG)
+    [result] = saved["results"]
+    assert result["status"] == "unsupported" and "{arch}" in result["failure"]["fix"]
 
 
 @needs_clang

@@ -87,7 +87,8 @@ def no_cuda(lab, write):
 
 
 def test_with_no_cuda_packages_cpu_runs_all_but_cuda_sources(lab, no_cuda, examples):
-    assert lab.run(examples / "own-kernel.yaml", "--backend", "auto", CUDA_VISIBLE_DEVICES="") == 2
+    without_a_toolkit = {"CUDA_VISIBLE_DEVICES": "", "PATH": lab.folder}  # an nvcc on the path would serve
+    assert lab.run(examples / "own-kernel.yaml", "--backend", "auto", **without_a_toolkit) == 2
     assert lab.statuses == {"only": "pass", "block-sum": "unsupported"}
     assert "Fix: run `pip install cuda-bindings" in lab.output
 

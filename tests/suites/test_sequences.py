@@ -66,7 +66,7 @@ def test_a_ranged_read_moves_only_its_range(write, backend):
         }
 
 
-def test_a_leak_fails_a_case_whose_values_are_right(monkeypatch):
+def test_a_leak_fails_a_case_whose_values_are_right(monkeypatch, examples):
     begin = HostDevice.begin
 
     def leaky_begin(device, *args):
@@ -74,7 +74,7 @@ def test_a_leak_fails_a_case_whose_values_are_right(monkeypatch):
         device.telemetry["live_allocations"] += 1
 
     monkeypatch.setattr(HostDevice, "begin", leaky_begin)
-    run = lanediff.run("closure/base/chain-5", backend="cpu")
+    run = lanediff.run(examples / "tickets.yaml", backend="cpu")  # it has no host function, so it runs in this process
     [result] = run.results
     assert (run.exit_code, result.status, result.failure.diffs) == (1, "diverged", [])
     assert result.failure.message == "1 allocation(s) were not freed"
