@@ -10,7 +10,7 @@ run: .venv/.run
 test: compiled
 	$(PYTEST) -m 'not full'
 
-# Every test, with those that run a whole corpus.
+# Every test, with those that run a whole corpus or take seconds.
 test-full: compiled
 	$(PYTEST)
 
@@ -39,7 +39,7 @@ floors:
 	$(FLOORS)/bin/pip install -q --no-compile -c $(FLOORS)/constraints.txt -e '.[dask,opencl,webgpu]'
 	$(FLOORS)/bin/lanediff run --help > /dev/null
 	$(FLOORS)/bin/lanediff run examples/own-kernel.yaml --backend nvrtc-cpu
-	$(FLOORS)/bin/pytest -q -m 'not full' $(SAMPLE)
+	$(FLOORS)/bin/pytest -q $(SAMPLE)
 
 .venv/.run: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -39,6 +39,18 @@ def missing(marker):
     return None
 
 
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
+def pytest_collection_modifyitems(items):
+    """Of a test that is marked `sampled`, the quick tier has the first case that needs no GPU."""
+    sampled = set()
+    for item in items:
+        marks = {mark.name for mark in item.iter_markers()}
+        if "sampled" in marks and not marks & {"gpu", "full"}:
+            if item.function in sampled:
+                item.add_marker(pytest.mark.full)
+            sampled.add(item.function)
+
+
 def pytest_runtest_setup(item):
     for marker in NEEDS:
         if item.get_closest_marker(marker) and (reason := missing(marker)):

@@ -101,6 +101,7 @@ def results(tmp_path):
     return json.loads((tmp_path / "run.json").read_text())["results"]
 
 
+@pytest.mark.full
 def test_one_row_gives_an_instruction_with_its_guards_and_checks(copy, run_copy, write, tmp_path):
     for source in ("value", "never_set"):
         write(COUNTING.replace("SOURCE", source), f"{source}.ptx")
@@ -117,6 +118,7 @@ def test_one_row_gives_an_instruction_with_its_guards_and_checks(copy, run_copy,
     assert "an undefined value reaches a store in lane 1" in undefined["failure"]["message"]
 
 
+@pytest.mark.full
 def test_one_file_gives_a_backend_that_is_listed_judged_and_blamed(copy, run_copy, write, tmp_path):
     write(BACKEND, copy / "backends/catalog/peephole.py")
     assert "did you mean `peephole`?" in run_copy("run", write(MAXIMA), "--backend", "peepole").stdout

@@ -3,6 +3,8 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
 # Each of these asserts only that something goes wrong, which it does.
 CARELESS = """
     import subprocess, sys
@@ -53,6 +55,7 @@ SLOW = """
 ENDLESS = ".version 8.0\n.target sm_75\n.address_size 64\n.visible .entry slow(.param .u64 out) { again: bra again; }"
 
 
+@pytest.mark.full
 def test_the_guard_fails_what_went_wrong_for_the_wrong_reason(pytester, monkeypatch):
     shutil.copy(Path(__file__).with_name("conftest.py"), pytester.path)
     pytester.makepyfile(CARELESS)

@@ -182,6 +182,7 @@ def build(kind, folder):
     return built
 
 
+@pytest.mark.full
 def test_the_sdist_and_its_wheel_hold_every_source_and_nothing_else(tmp_path):
     pytest.importorskip("setuptools", minversion="70.1", reason="needs setuptools 70.1 or later, to build offline")
     # A copy, since an earlier build's list of files would hide a pattern that is missing.

@@ -66,6 +66,7 @@ def agree(monkeypatch):
     return compare
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     "device", ["mixed_rougher", "cancels_fused", "halved_tipped", "floored_rougher", "summed_in_order"]
 )

@@ -73,6 +73,7 @@ def copy(module, to, source):
     module["copy"][to.shape[0], to.shape[1]](to, *strides[0], source, *strides[1])
 
 
+@pytest.mark.full
 def test_it_works_in_place_under_hypothesis(module):
     @settings(max_examples=20)
     @given(arrays(np.float32, st.integers(0, 70), elements=st.integers(-99, 99)), st.integers(1, 3))
@@ -144,6 +145,7 @@ def test_halves_and_bools(module):
     assert (halves.tolist(), brains.tolist(), odd.tolist()) == ([1.5, 2.5], [-3, -4], [False, True])
 
 
+@pytest.mark.full
 def test_tensors_are_views_too(module, torch, place):
     whole = torch.arange(16, dtype=torch.int32, device=place).reshape(4, 4)
     module["copy"][2, 2](whole[2:, 1::2], 4, 2, whole[:2, :2].T, 1, 4)

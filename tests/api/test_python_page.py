@@ -7,6 +7,7 @@ import pytest
 BLOCKS = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs" / "python.md").read_text(), re.S)
 
 
+@pytest.mark.sampled
 @pytest.mark.toolchain
 @pytest.mark.filterwarnings("ignore:TRITON_DEFAULT_FP_FUSION")
 @pytest.mark.parametrize(

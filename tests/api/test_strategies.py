@@ -158,6 +158,7 @@ def test_unnamed_inputs_change_within_what_a_case_allows(case_id):
     assert len(seen) > 1 and inputs(case) not in seen
 
 
+@pytest.mark.full
 def test_unnamed_inputs_expose_a_fault_and_shrink_toward_the_stored_ones(write):
     case, seen = lanediff.load_case(write(GATHER)), []
 

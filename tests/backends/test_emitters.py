@@ -196,6 +196,7 @@ def kernels_within(support):
     return {f"k{at}": kernel for at, kernel in enumerate([*every, *random])}
 
 
+@pytest.mark.sampled
 @pytest.mark.toolchain
 @pytest.mark.parametrize("target", ["sm_75", "sm_80", "sm_90", "sm_120"])
 def test_nvjitlink_assembles_all_that_the_ptx_emitter_writes(target):
@@ -204,6 +205,7 @@ def test_nvjitlink_assembles_all_that_the_ptx_emitter_writes(target):
     assert Assembler(target, 0).assemble(emit_ptx(kernels, target)).startswith(b"\x7fELF")
 
 
+@pytest.mark.full
 @pytest.mark.toolchain
 def test_nvrtc_compiles_all_that_the_cuda_emitter_writes(kernels):
     assert Nvrtc("", (), "sm_90", "sm_90").compile(emit_cuda(kernels), COMPILE_FLAGS).cubin.startswith(b"\x7fELF")

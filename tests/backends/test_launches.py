@@ -68,6 +68,7 @@ def test_the_kernels_of_one_file_are_compiled_together(counters, monkeypatch):
     assert len(compilations) == 1
 
 
+@pytest.mark.full
 @pytest.mark.toolchain
 @pytest.mark.parametrize("backend", [*BACKENDS, pytest.param("nvrtc", marks=pytest.mark.gpu)])
 def test_each_case_and_each_repeat_gets_fresh_device_variables(counters, backend):

@@ -95,6 +95,7 @@ def test_launches(write, launch, groups):
     assert lanediff.load_case(write(SCALE.replace("lanes: 3", launch) + ARGS)).subject.launches[0].groups == groups
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("rest", "wanted"),
     [
@@ -129,6 +130,7 @@ def test_criteria(write, rest, wanted):
     assert re.match(wanted, outcome(judged(write(SCALE + ARGS + rest))), re.S)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     "args",
     [

@@ -136,6 +136,7 @@ def refusals_of(names, folder):
     return dict(map(json.loads, done.stdout.splitlines()))
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     "names",
     [[name for name in LIMITS if name not in SLOW], pytest.param(SLOW, marks=pytest.mark.full)],

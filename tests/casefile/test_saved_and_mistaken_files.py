@@ -185,6 +185,7 @@ STRANGERS = [
 ]  # fmt: skip
 
 
+@pytest.mark.full
 @pytest.mark.filterwarnings("error")
 def test_mangled_files_never_give_a_traceback(write):
     endings = Counter()

@@ -62,6 +62,7 @@ def test_show_prints_cuda(lanediff, counter, examples):
     assert lanediff("show", examples / "own-kernel.yaml", "--cuda").out == (examples / "block_sum.cu").read_text()
 
 
+@pytest.mark.full
 def test_doctor_is_content_with_no_gpu_and_says_what_would_help(cli):
     done = cli("doctor")
     assert done.returncode == 0

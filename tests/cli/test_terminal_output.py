@@ -75,6 +75,7 @@ def test_text_that_the_terminal_cannot_encode_is_escaped(cli, counter):
     assert done.returncode == 1 and r"DIVERGED case/caf\xe9" in done.stdout
 
 
+@pytest.mark.sampled
 @pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
 @pytest.mark.parametrize(
     ("file", "name"),
@@ -120,6 +121,7 @@ def unread(counter, tmp_path):
     return run
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("rest", "code", "status"),
     [("", 0, "pass"), ("--fault lost-update 2>&1", 1, "diverged"), (">&- 2>&-", 0, "pass")],

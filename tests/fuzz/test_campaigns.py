@@ -27,6 +27,7 @@ def assert_shows_only(fault, *paths):
             lanediff.assert_conforms(case, "cpu", fault=fault)
 
 
+@pytest.mark.full
 def test_a_correct_backend_gives_no_finding(cli, tmp_path):
     done, record = campaign(cli, tmp_path, "--backend", "cpu", "--seed", 1, "--programs", 128, "--jobs", 1)
     assert (done.returncode, record["programs"], record["discarded"], record["findings"]) == (0, 128, 0, [])
@@ -48,6 +49,7 @@ def test_what_cannot_work_is_refused(cli, args, words):
     assert done.returncode == 2 and words in done.stdout and "Fix:" in done.stdout
 
 
+@pytest.mark.full
 def test_a_second_campaign_only_recognises_what_the_first_reduced(cli, tmp_path):
     args = (*FAULTY, "remainder-unsigned", "--programs", 20, "--max-findings", 1, "--seed", 1, "--jobs", 1)
     _, first = campaign(cli, tmp_path, *args)
@@ -57,6 +59,7 @@ def test_a_second_campaign_only_recognises_what_the_first_reduced(cli, tmp_path)
     assert_shows_only("remainder-unsigned", tmp_path / new["case_file"])
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("fault", "programs", "needed", "statements"),
     [
@@ -86,6 +89,7 @@ def test_a_seed_gives_the_same_findings_at_any_number_of_jobs(cli, tmp_path):
     assert saved[0] and saved[0] == saved[1]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_findings_outlive_an_interruption(cli, tmp_path, ending):
     args = ["fuzz", *FAULTY, "shift-not-reduced", "--seed", "1", "--time", "120", "--jobs", "1", "--json", "out.json"]
@@ -131,6 +135,7 @@ CRASHING = """
 """
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("accident", "status"),
     [

@@ -29,6 +29,7 @@ def nodes_of(programs):
     return [node for program in programs for node in program.kernel.nodes]
 
 
+@pytest.mark.full
 def test_it_reaches_every_operation_type_and_construct(programs):
     nodes = nodes_of(programs)
     assert {node.op for node in nodes if isinstance(node, n.Apply | n.Atomic)} == set(Op)

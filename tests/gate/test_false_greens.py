@@ -108,6 +108,7 @@ def test_an_edit_to_a_template_counts_however_deeply_it_is_included(write):
         assert f"= {factor} * xs" in loaded.subject.kernels[0].source.text
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("extra", "recorded", "changed_extra", "changed"),
     [
@@ -128,6 +129,7 @@ def test_a_written_entry_accepts_no_other_failure(cli, write, extra, recorded, c
     assert done.returncode == 1 and "wrong in a different way" in done.stdout
 
 
+@pytest.mark.full
 @pytest.mark.toolchain
 def test_an_entry_for_one_crash_accepts_no_other(cli, write):
     write("cuda: {file: k.cu, entry: k, workgroup: 4}\nlanes: 4\nargs: {x: {type: i32, fill: 0, count: 4}}")
@@ -140,6 +142,7 @@ def test_an_entry_for_one_crash_accepts_no_other(cli, write):
     assert cli("run", "case.yaml", *CPU, *KNOWN).returncode == 1
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("extra", "reason", "fault", "code"),
     [
@@ -180,6 +183,7 @@ SHARDED = {
 }
 
 
+@pytest.mark.full
 @pytest.mark.toolchain
 def test_shards_merge_only_if_they_read_the_same_files(cli, write, tmp_path):
     for number in (1, 2):
@@ -237,6 +241,7 @@ def test_a_case_file_is_not_passed_over_for_its_name(write, tmp_path):
     assert [ref.id for ref in select_cases([tmp_path / "cases"])] == ["meets_expectations"]
 
 
+@pytest.mark.full
 def test_optimised_python_does_not_silence_a_compare_function(cli, write):
     write("def check(actual): assert actual[0] == 99", "helper.py")
     write("import helper\ndef check(actual): helper.check(actual)", "rule.py")

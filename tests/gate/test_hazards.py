@@ -70,6 +70,7 @@ def run(*options, backend="cpu"):
     return command("run", "k.yaml", "--backend", backend, *options)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("backend", ["cpu", "reference", pytest.param("ptx-O3", marks=pytest.mark.gpu)])
 def test_a_race_fails_until_it_is_expected(kernel, backend):
     kernel(RACE)
@@ -124,6 +125,7 @@ def test_an_entry_covers_its_own_hazard_alone(kernel, hazards, tmp_path):
     assert yaml.safe_load((tmp_path / "known.yaml").read_text())["known"] == []
 
 
+@pytest.mark.full
 def test_wrong_values_besides_an_expected_hazard_are_red(kernel, hazards):
     kernel(SOUND)
     hazards.append(made_up("a"))
@@ -138,6 +140,7 @@ def test_wrong_values_besides_an_expected_hazard_are_red(kernel, hazards):
     assert run(*KNOWN)[0] == 1
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     "entry", [{}, {"status": "flaky"}, {"status": "unsafe"}, {"status": "unsafe", "digest": "any"}]
 )
@@ -196,6 +199,7 @@ def test_a_device_gets_a_kernel_only_if_all_its_hazards_are_expected(kernel, haz
     assert (result.status, result.besides.status, len(launched)) == ("unsafe", "pass", 1)
 
 
+@pytest.mark.full
 def test_a_new_hazard_or_a_new_wrong_value_is_a_regression(kernel, hazards):
     kernel(SOUND)
     hazards.append(made_up("a"))
@@ -220,6 +224,7 @@ def test_in_python_hazards_raise_one_assertion_error(kernel, hazards):
         lanediff.cuda_kernel("k.cu", "k", 64, "cpu").run(64, out=lanediff.Out("int32", 64))
 
 
+@pytest.mark.full
 def test_the_reference_holds_an_own_kernel_to_its_answers(kernel):
     kernel(SOUND)
     assert run(backend="reference")[0] == 0
@@ -240,6 +245,7 @@ def test_an_expected_hazard_that_stops_the_kernel_hides_no_broken_contract(kerne
     assert code == 1 and "has a `st`" in output
 
 
+@pytest.mark.full
 def test_a_mutation_score_does_not_pass_over_an_unsafe_kernel(kernel, cli):
     kernel(RACE)
     done = cli("mutate", "k.yaml", "--mutants", 0, "--jobs", 1)

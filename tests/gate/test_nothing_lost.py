@@ -35,6 +35,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
 
 
+@pytest.mark.full
 def test_a_failed_write_leaves_the_earlier_files_whole_and_exits_2(cli, write, remainders, tmp_path):
     write(remainders)
     reports = ("--json", "r.json", "--junit", "r.xml", "--html", "r.html")
@@ -118,6 +119,7 @@ HOSTS = """
 """
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("use", "said"),
     [
@@ -152,6 +154,7 @@ def test_the_timeout_covers_the_reference(cli, write):
     assert done.returncode == 1 and "the reference did not finish within 0.1 s" in done.stdout
 
 
+@pytest.mark.full
 def test_a_campaign_tells_of_a_finding_that_it_could_not_save(cli, tmp_path):
     done = cli("fuzz", *CPU, *FAULT, "--seed", 1, "--max-findings", 1, preexec_fn=on_a_full_disk)
     assert done.returncode == 2

@@ -78,6 +78,7 @@ def test_an_unrelated_run_stays_green_and_imports_nothing(pytester, remainders):
     done.assert_outcomes(passed=1)
 
 
+@pytest.mark.full
 def test_what_is_collected(project, run, remainders):
     project({"tests/auto.lanediff.yaml": remainders, "tests/plain.yaml": remainders})
     project({"tests/expectations.yaml": "known: []", **{f"tests/{name}": x for name, x in OTHER_YAML.items()}})
@@ -93,6 +94,7 @@ def test_what_is_collected(project, run, remainders):
     assert any(line.startswith("lanediff: passed over 3 YAML files") for line in lines)
 
 
+@pytest.mark.full
 def test_the_shipped_suites_are_collected_under_their_ids(project, run, cli):
     done = run("--pyargs", "lanediff.cases", CPU, "--collect-only", "-q")
     found = [line.partition("::")[2].removesuffix("[cpu]") for line in done.outlines if "::" in line]
@@ -109,6 +111,7 @@ def test_a_malformed_or_repeated_case_file_is_an_error(project, run, remainders)
     done.stdout.fnmatch_lines(["*is also a case of a/rem.yaml", "Fix: did you mean `program`?"])
 
 
+@pytest.mark.full
 def test_verdicts_and_words_are_those_of_the_command_line(project, run, pytester, remainders, cli, examples):
     known = """
         known:
@@ -142,6 +145,7 @@ def test_verdicts_and_words_are_those_of_the_command_line(project, run, pytester
     assert {line.replace(f"{pytester.path}/", "") for line in explained} <= set(done.outlines)
 
 
+@pytest.mark.full
 @pytest.mark.toolchain
 def test_the_record_names_the_selection_and_the_compiler_of_cu_files(project, run, pytester, cli, examples):
     case = examples / "own-kernel.yaml"
@@ -153,6 +157,7 @@ def test_the_record_names_the_selection_and_the_compiler_of_cu_files(project, ru
     assert ours["notes"][0].startswith(".cu files go through nvcc 13.")
 
 
+@pytest.mark.full
 def test_keywords_and_last_failed_run_only_what_they_select(project, run, pytester):
     project({"n.lanediff.yaml": counting(["first", "wrong", "left_out"])})
     run(MOCK, CPU, "-k", "not left_out").assert_outcomes(passed=3, failed=1, deselected=2)
@@ -162,6 +167,7 @@ def test_keywords_and_last_failed_run_only_what_they_select(project, run, pytest
     assert [(x["id"], x["backend"]) for x in results] == [("n[kernel=wrong]", "mock_backends:Mock")]
 
 
+@pytest.mark.full
 def test_exitfirst_leaves_later_batches_unrun(project, run, pytester):
     project({"n.lanediff.yaml": counting(["wrong", *(f"k{at}" for at in range(99))])})
     run(MOCK, "-x", "--lanediff-jobs=1", "--lanediff-json=run.json").assert_outcomes(failed=1)
@@ -169,6 +175,7 @@ def test_exitfirst_leaves_later_batches_unrun(project, run, pytester):
     assert saved(pytester.path / "run.json")["complete"] is False
 
 
+@pytest.mark.full
 def test_unsupported_skips_unless_the_backend_compared_nothing(project, run):
     project({"wide.lanediff.yaml": counting(["a", "b"], workgroup=16), "zz.lanediff.yaml": counting(["fits"])})
     done = run(NARROW, "-rs")
@@ -179,6 +186,7 @@ def test_unsupported_skips_unless_the_backend_compared_nothing(project, run):
     done.stdout.fnmatch_lines(["mock_backends:Narrow compared nothing*"])
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("option", "said"),
     [
@@ -194,6 +202,7 @@ def test_cases_that_cannot_start_fail_and_other_tests_still_run(project, run, op
     done.stdout.fnmatch_lines([said])
 
 
+@pytest.mark.full
 @pytest.mark.provokes("timeout")
 def test_xdist_workers_share_one_pool_and_a_late_case_gets_a_second_try(project, run, pytester):
     kernels = [f"k{at}" for at in range(40)]

@@ -50,6 +50,7 @@ def results_of(writer, old="", new=""):
     return observed(plan, ending).buffers["results"].reshape(-1, writer.lanes)
 
 
+@pytest.mark.full
 @pytest.mark.toolchain
 def test_every_row_has_a_case():
     covered = set()
@@ -65,6 +66,7 @@ def test_every_row_has_a_case():
     assert [(row.opcodes, row.types) for row in ROWS if row not in covered and not row.is_untried] == []
 
 
+@pytest.mark.full
 def test_the_interpreter_never_passes_itself():
     for backend in ("cpu", "reference"):
         run = lanediff.run("isa/forms[opcode=popc", "isa/protocols[entry=calls]", backend=backend)

@@ -74,6 +74,7 @@ def written(form, meaning, retype=lambda kind, is_result: kind):
     return as_written(form, ["|".join(results), *sources] if results else sources)
 
 
+@pytest.mark.full
 def test_ptxas_accepts_every_form_that_the_table_lists(refusals):
     forms = all_listed_forms()
     assert [form for form in forms if isinstance(meaning_of(form), Missing)] == []

@@ -39,6 +39,7 @@ def oracles_of(refs):
     return build_oracles([ref.build() for ref in refs], Judge(shared_runner(), BackendSpec("cpu"), 60))
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("step", [7, pytest.param(1, marks=pytest.mark.full)])
 def test_plain_data_is_unsafe_exactly_where_the_model_lets_it_be_stale(with_plain_data, step):
     unsafe = {}

@@ -8,6 +8,7 @@ def first_finding(*selectors, fault, backend="cpu"):
     return findings, findings[0][0].failure
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("fault", "selector", "title"),
     [

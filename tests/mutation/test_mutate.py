@@ -40,6 +40,7 @@ def score(cli, tmp_path, *args):
     return done, record, {trial["name"]: trial for trial in record["trials"]}
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("backend", ["cpu", pytest.param("ptx-O3", marks=pytest.mark.gpu)])
 def test_the_suites_kill_every_named_fault(cli, tmp_path, backend):
     done, record, trials = score(cli, tmp_path, *SAMPLE, "--mutants", 0, "--backend", backend)
@@ -47,6 +48,7 @@ def test_the_suites_kill_every_named_fault(cli, tmp_path, backend):
     assert (done.returncode, record["mutants"], record["killed"]) == (0, len(FAULTS), len(FAULTS))
 
 
+@pytest.mark.full
 def test_the_suites_kill_a_sample_of_mutants(cli, tmp_path):
     forms = {
         "clz": ("clz", "u32 u64"),

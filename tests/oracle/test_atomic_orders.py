@@ -179,6 +179,7 @@ class Program:
         return plan_of(body, 2, 2, helper, a=zeros(4), b=zeros(4), own=zeros(4), far=zeros(8), out=blank(40))
 
 
+@pytest.mark.full
 def test_random_programs_pass_in_any_order_and_words_out_of_reach_never_vary():
     several = partial = 0
     for seed in range(100):

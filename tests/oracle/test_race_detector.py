@@ -76,6 +76,7 @@ def check(steps, shared):
         predict(plan)
 
 
+@pytest.mark.sampled
 @settings(max_examples=200)
 @given(st.lists(st.one_of(ACCESS, BARRIER), min_size=2, max_size=8), st.booleans())
 def test_the_race_detector_agrees_with_happens_before(listed_reads, steps, shared):

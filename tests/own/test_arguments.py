@@ -299,6 +299,7 @@ expect: {out: [5]}
 """
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("settings", "flag", "exit_code", "said"),
     [
@@ -332,6 +333,7 @@ def test_the_command_lines_macros_and_folders_decide_a_parameters_type(write, tm
     assert (ref.build().subject.buffers["out"].type, case.subject.buffers["out"].type) == (Type.I32, Type.F64)
 
 
+@pytest.mark.full
 def test_python_refuses_a_file_that_does_not_compile_for_debugging(write):
     path = write(f"#ifndef __CUDACC_DEBUG__\n#define SCALE 1\n#endif\n{BACKWARDS}", "k.cu")
     with pytest.raises(lanediff.InputError, match="its signature cannot be read"):

@@ -130,6 +130,7 @@ def tiered(name, *rest, **options):
     return pytest.param(name, *rest, marks=[pytest.mark.full] if is_slow else [], **options)
 
 
+@pytest.mark.sampled
 @pytest.mark.toolchain
 @pytest.mark.parametrize("backend", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize(("name", "kind"), [*(tiered(name, "f32") for name in DOCUMENTS), ("math-library", "f64")])
@@ -137,6 +138,7 @@ def test_kernel_agrees_with_its_model(folder, name, kind, backend):
     judge(folder, name, backend=backend, kind=kind)
 
 
+@pytest.mark.sampled
 @pytest.mark.toolchain
 @pytest.mark.parametrize("name", [tiered(name) for name in DOCUMENTS])
 def test_bound_off_by_one_is_reported_at_its_line(folder, name):
@@ -149,6 +151,7 @@ def test_bound_off_by_one_is_reported_at_its_line(folder, name):
     assert culprit in line
 
 
+@pytest.mark.sampled
 @pytest.mark.toolchain
 @pytest.mark.parametrize("instead", ["nothing", pytest.param("a fence", marks=pytest.mark.full)])
 @pytest.mark.parametrize(("name", "which", "first", "second"), [tiered(*x, id=f"{x[0]}-{x[1]}") for x in BARRIERS])
@@ -161,6 +164,7 @@ def test_missing_barrier_is_reported_at_both_lines(folder, name, which, first, s
     assert any(first in a and second in b for a, b in (lines, lines[::-1])), message
 
 
+@pytest.mark.full
 @pytest.mark.toolchain
 @pytest.mark.parametrize("instead", ["", "__threadfence_block();"], ids=["nothing", "a narrower one"])
 @pytest.mark.parametrize(("name", "which", "first", "second", "side"), FENCES)
@@ -181,6 +185,7 @@ def atomics_between_workgroups():
             yield tiered(name, found.end(), id=f"{name}-{found[0]}")
 
 
+@pytest.mark.sampled
 @pytest.mark.toolchain
 @pytest.mark.parametrize(("name", "position"), list(atomics_between_workgroups()))
 def test_narrowed_atomic_is_reported_at_its_line(folder, name, position):

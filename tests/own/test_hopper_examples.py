@@ -47,6 +47,7 @@ def judge(folder, name, backend="cpu"):
     lanediff.assert_conforms(lanediff.load_case(folder / "hopper.yaml", f"hopper/{name}"), backend)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("backend", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize("name", FILES)
 def test_kernel_agrees_with_its_model(name, backend):
@@ -68,6 +69,7 @@ def lines_of_calls(hazard, file, source):
     return "\n".join(source.split("\n")[number - 1] for number in numbers)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("name", "statement", "which", "lines", "words"),
     [

@@ -54,6 +54,7 @@ def test_every_kind_of_parameter_gets_a_value_that_runs(cli, write):
     assert run.returncode == 0 and "7 passed" in run.stdout, run.stdout
 
 
+@pytest.mark.full
 def test_options_reach_the_case_as_text(cli, write, tmp_path):
     write("#define ONE 1", "{{ 1 }}: inc/one.h")
     source = '#include "one.h"\ntemplate <int N> __global__ void k(int* v) { v[0] = N + ONE + TWO + threadIdx.x; }'

@@ -62,6 +62,7 @@ def test_an_offset_that_wraps_is_found(case):
         check(case("row<int>", wrapping.replace(TABLE, "table: {fill: 7, count: 64}")))
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("data", ["fill: -1, ", ""])
 def test_far_stores_are_judged(case, data, backend):

@@ -184,6 +184,7 @@ LAUNCHES = {
 }
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("name", LAUNCHES)
 def test_clusters_and_cooperative_grids_are_launched_as_such(write, load, name, backend):

@@ -91,6 +91,7 @@ def test_the_language_refuses_those_of_8_bits(line):
         lanediff.kernel(f"@kernel(workgroup=1)\ndef k(out: Out[u32]):\n    {line}\n", "reference")
 
 
+@pytest.mark.sampled
 @pytest.mark.toolchain
 @pytest.mark.parametrize("backend", ["cpu", pytest.param("ptx-O3", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize("kind", CXX_TYPES)
@@ -131,6 +132,7 @@ def mean(write):
     return check
 
 
+@pytest.mark.full
 @pytest.mark.toolchain
 def test_a_sum_that_is_kept_in_a_half_fails_and_is_shown_as_one(mean):
     mean("mean<float>", "count: 1", 0.7, "{rtol: 2e-3}")
@@ -138,6 +140,7 @@ def test_a_sum_that_is_kept_in_a_half_fails_and_is_shown_as_one(mean):
         mean("mean<__half>", "count: 1", 0.7, "{rtol: 2e-3}")
 
 
+@pytest.mark.full
 @pytest.mark.toolchain
 def test_halves_may_travel_as_bits_but_not_under_a_tolerance(mean):
     mean("mean<float>", "type: u16, count: 1", "0x399a", "exact")

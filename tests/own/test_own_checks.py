@@ -151,12 +151,14 @@ ILLEGAL = {
 }
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("name", LEGAL)
 def test_legal_pattern_is_not_flagged(kernel, name):
     body, expected = LEGAL[name]
     assert run(kernel, body).tolist() == list(expected)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("name", ILLEGAL)
 def test_illegal_pattern_is_reported_at_its_lines(kernel, name):
     body, message, lines = ILLEGAL[name]
@@ -187,6 +189,7 @@ def test_missing_dynamic_shared_memory_names_the_key(kernel):
         run(kernel, "extern __shared__ int more[]; more[t] = t; __syncthreads(); out[t] = more[63 - t];")
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("statement", ["if (t == 37) __trap();", "assert(t != 37);"])
 def test_trap_gives_its_lane_and_line(kernel, statement):
     with pytest.raises(Crash, match=r"k\.cu:3: lane 37 traps"):
@@ -198,6 +201,7 @@ def test_launch_bounds_are_enforced(kernel):
         kernel("__global__ void __launch_bounds__(32) k(int* out) { *out = 1; }").run(64, out=Out(np.int32, 1))
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("before", "body", "name"),
     [

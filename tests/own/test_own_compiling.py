@@ -20,6 +20,7 @@ def results(runnable, count=1):
     return runnable.run(1, out=Out(np.float64, count))["out"].tolist()
 
 
+@pytest.mark.full
 @toolchain
 def test_every_stand_in_for_nvrtc_compiles_and_gives_its_names(kernel):
     values = {
@@ -123,6 +124,7 @@ def test_listed_kernels_can_be_named_as_entries():
     assert len(set(compile_cuda(file, whole).entries.values())) == len(whole)
 
 
+@pytest.mark.sampled
 @toolchain
 @pytest.mark.parametrize(
     ("entry", "fix"),
@@ -140,6 +142,7 @@ def test_bad_entry_gets_its_own_fix(kernel, entry, fix):
     assert fix in caught.value.fix
 
 
+@pytest.mark.full
 @toolchain
 @pytest.mark.parametrize(
     ("source", "where", "fix"),

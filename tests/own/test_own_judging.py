@@ -31,6 +31,7 @@ def judge(write):
     return run
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_a_program_is_the_specification(judge, backend):
     judge("y[i] = x[i] + x[i];", DOUBLING, backend=backend)
@@ -43,6 +44,7 @@ def test_a_lane_that_is_never_written_diverges(judge):
         judge("if (i < 63) y[i] = x[i];", "expect: {y: {iota: 1, count: 64}}")
 
 
+@pytest.mark.full
 def test_alone_on_cpu_a_kernel_passes_only_with_compare_none(judge):
     with pytest.raises(InvalidProgram, match="compared only with itself"):
         judge("y[i] = x[i];")
@@ -56,6 +58,7 @@ def test_alone_on_a_gpu_a_kernel_is_compared_with_the_interpreter(judge):
     judge("y[i] = sqrtf(x[i]);", backend="cuda")
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     "statement",
     [
@@ -80,6 +83,7 @@ def test_exactly_rounded_arithmetic_needs_no_tolerance(judge):
     )
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("statement", "rule"),
     [

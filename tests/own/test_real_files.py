@@ -72,6 +72,7 @@ def finding(runnable):
     return str(caught.value)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("source", "backend"),
     [
@@ -85,6 +86,7 @@ def test_a_file_needs_no_edit(kernel, source, backend):
     assert numbers(kernel(source, 32, backend=backend)) == list(range(32))
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("backend", ["cpu", "nvrtc-cpu"])
 def test_a_kernel_for_another_gpu_is_refused_and_its_neighbour_is_not(backend):
     compiler = Lowerer(descriptor_of(backend), BackendSpec(backend)).file_compiler
@@ -94,6 +96,7 @@ def test_a_kernel_for_another_gpu_is_refused_and_its_neighbour_is_not(backend):
         compile_cuda(file, ["newer"], compiler)
 
 
+@pytest.mark.full
 def test_a_run_names_the_compiler_of_each_file(write):
     write(NUMBERING, "k.cu")
     write(f"typedef char int64_t;\n{NUMBERING}", "for_nvrtc.cu")
@@ -112,6 +115,7 @@ def test_a_machine_with_no_host_compiler_uses_nvrtc(cli, write, monkeypatch):
     assert done.returncode == 0 and "NVRTC is used because nvcc does not work here" in done.stdout
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("backend", ["cpu", "nvrtc-cpu"])
 def test_bytes_reach_the_compiler_as_they_are(tmp_path, backend):
     folder = tmp_path / "caf\xe9, $HOME's"
@@ -125,6 +129,7 @@ def test_bytes_reach_the_compiler_as_they_are(tmp_path, backend):
     assert "k.cu:1: __global__ void k" in finding(lanediff.cuda_kernel(folder / "k.cu", "k", 32, backend))
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("backend", ["cpu", "nvrtc-cpu"])
 @pytest.mark.parametrize("directive", ["#line 1", '#line 90 "generator.py"'])
 def test_a_line_directive_does_not_mislead_the_quotation(kernel, backend, directive):
@@ -132,6 +137,7 @@ def test_a_line_directive_does_not_mislead_the_quotation(kernel, backend, direct
     assert f"k.cu:3: {RACE.strip()}" in finding(kernel(source, 32, backend=backend))
 
 
+@pytest.mark.full
 def test_lines_are_cited_in_headers_and_after_host_code_is_cut(kernel, write):
     write(f"// a\n{RACE}", "inner/whole.cuh")
     assert f"inner/whole.cuh:2: {RACE.strip()}" in finding(kernel('#include "inner/whole.cuh"', 32))
@@ -140,6 +146,7 @@ def test_lines_are_cited_in_headers_and_after_host_code_is_cut(kernel, write):
     assert "k.cu:2: __global__ void k(int* out) { put(out); } (in put.cuh:4)" in said
 
 
+@pytest.mark.full
 def test_a_missing_header_that_could_change_the_kernel_is_not_left_out(kernel):
     source = f'#include "config.h"\n#ifdef SERIAL\n#define threadIdx blockIdx\n#endif\n{NUMBERING}'
     with pytest.raises(InputError, match=r"cannot find config\.h, and the kernel depends on a macro .* SERIAL"):
@@ -153,6 +160,7 @@ def test_a_missing_header_of_device_code_is_never_left_out(kernel):
     assert caught.value.fix == "add the header's folder to `include`."
 
 
+@pytest.mark.full
 def test_an_unclosed_brace_is_not_taken_for_a_wrong_entry(kernel):
     with pytest.raises(InputError, match=r'cannot compile it:\n.*expected a "}"'):
         numbers(kernel(NUMBERING.replace("}", ""), 32))
@@ -164,11 +172,13 @@ def test_a_flag_that_has_a_setting_of_its_own_is_refused(flag, fix):
         compile_cuda(replace(CudaFile.of_text(NUMBERING), flags=(flag,)))
 
 
+@pytest.mark.full
 def test_a_macro_that_only_host_code_tests_needs_no_header(kernel):
     source = f'#include "log.h"\n{NUMBERING}void f() {{\n#ifdef VERBOSE\nlog_line();\n#endif\n}}'
     assert numbers(kernel(source, 32)) == list(range(32))
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("backend", ["cpu", "nvrtc-cpu"])
 def test_an_edited_or_a_new_header_is_seen_at_once(kernel, write, backend):
     far = write("#define FACTOR 2", "far/factor.cuh")

@@ -76,6 +76,7 @@ def report(cli, tmp_path):
     return run
 
 
+@pytest.mark.full
 def test_nvcc_is_recorded_and_kept_from_fusing(report, write):
     done, saved = report("run", write(CASE), *ON_CPU, "--compiler", nvcc())
     toolchain = saved["toolchains"]["compiler-cpu"]
@@ -84,6 +85,7 @@ def test_nvcc_is_recorded_and_kept_from_fusing(report, write):
     assert toolchain["flags"].endswith("{source} -o {ptx} --fmad=false")
 
 
+@pytest.mark.full
 @needs_clang
 def test_clang_needs_no_cuda_headers(report):
     done, saved = report("run", "warps/algorithms", "atomics/floats", "egraph/base", *ON_CPU, "--compiler", CLANG)
@@ -108,6 +110,7 @@ def test_clang_has_every_operation(report):
     assert {statuses[name] for name in affected} <= {"pass", "diverged"}
 
 
+@pytest.mark.full
 @needs_clang
 def test_a_compiler_is_not_blamed_for_a_type_that_its_own_target_lacks(report):
     case = "ops/conversions/cast[type=u8,result=bf16,source=memory]"
@@ -116,6 +119,7 @@ def test_a_compiler_is_not_blamed_for_a_type_that_its_own_target_lacks(report):
     assert result["status"] == "unsupported" and "{arch}" in result["failure"]["fix"]
 
 
+@pytest.mark.full
 @needs_clang
 def test_a_miscompile_is_blamed_reduced_and_reproduced(report, cli, write, tampering, tmp_path):
     compiler = tampering('sed -i s/shr.s32/shr.u32/ "$2"')
@@ -133,6 +137,7 @@ def test_a_miscompile_is_blamed_reduced_and_reproduced(report, cli, write, tampe
     assert script.with_name("kernel.ptx").read_text() == seen and "shr.u32" in seen
 
 
+@pytest.mark.sampled
 @needs_clang
 @pytest.mark.parametrize(
     ("afterwards", "said"),
@@ -150,6 +155,7 @@ def test_a_compiler_that_fails_costs_one_case(report, write, tampering, afterwar
     assert (done.returncode, result["status"]) == (1, "crashed") and said in result["failure"]["message"]
 
 
+@pytest.mark.full
 @needs_clang
 def test_a_contract_is_held_against_the_compilers_ptx(cli, write, tampering):
     write(CASE + "    contract: [{target: sm_80, contains: [shr.s32], lacks: [membar]}]\n")
@@ -158,6 +164,7 @@ def test_a_contract_is_held_against_the_compilers_ptx(cli, write, tampering):
     assert done.returncode == 1 and "has a `membar`" in done.stdout
 
 
+@pytest.mark.full
 def test_a_users_file_goes_through_the_command(cli, write):
     write("#define STEP 3", "inc/step.h")
     write('#include "step.h"\ntemplate <int N> __global__ void k(int* out) { *out = N * STEP + BASE + MINE; }', "k.cu")
@@ -171,6 +178,7 @@ def test_a_users_file_goes_through_the_command(cli, write):
     assert done.returncode == 0 and "only own kernels go through `--compiler`" in done.stdout
 
 
+@pytest.mark.full
 def test_a_plugin_needs_only_public_names(report, cli, write, tmp_path):
     write(PLUGIN, "toy.py")
     cases = write(CASE), write(CASE.replace(">>", "%"), "remainder.yaml")
@@ -182,6 +190,7 @@ def test_a_plugin_needs_only_public_names(report, cli, write, tmp_path):
     assert "shr.u32" in next(tmp_path.glob("findings/*/kernel.ptx")).read_text()
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("args", "said"),
     [

@@ -108,6 +108,7 @@ def run(cli, tmp_path):
     return results
 
 
+@pytest.mark.full
 @needs_opencl
 def test_a_sample_of_the_suites_and_every_exact_operation_pass(run, write):
     ids = [refs[len(refs) // 2].id for refs in (select([prefix], suites_folder()) for prefix in SAMPLED)]

@@ -65,6 +65,7 @@ def test_the_page_does_what_it_says(follow, removed, code, shift):
     assert follow(blocks("sh")[0], removed=removed) == (code, ["pass", "pass", shift, "unsupported"])
 
 
+@pytest.mark.full
 @needs_cc
 def test_the_c_dialect_gives_the_same_verdicts_and_runs_helpers(follow, write):
     helpers = write(RETURNS_FROM_LOOPS, "helpers.yaml")

@@ -55,6 +55,7 @@ def peer(examples, tmp_path):
     return save
 
 
+@pytest.mark.full
 def test_the_example_passes_and_every_message_fits_the_schema(peer, results_on, cli, tmp_path):
     logging = "require('fs').appendFileSync('log', JSON.stringify([request, {id: 1, ...reply}]) + '\\n');"
     peer(REPLYING, logging + REPLYING)
@@ -82,6 +83,7 @@ def test_the_example_passes_all_that_it_declares(peer, results_on):
     assert sum(x["status"] == "pass" for x in results.values()) > len(results) / 2
 
 
+@pytest.mark.full
 @pytest.mark.provokes("timeout")
 @pytest.mark.parametrize("quick", [True, pytest.param(False, marks=pytest.mark.full)])
 def test_a_peer_that_crashes_hangs_or_talks_nonsense_costs_one_case(peer, results_on, write, quick):
@@ -103,6 +105,7 @@ def test_a_peer_that_dies_compiling_one_kernel_costs_that_case(peer, results_on,
     assert results["case[kernel=bad]"]["failure"]["kind"] == "compiler-crash"
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("backend", "old", "new", "said"),
     [
@@ -119,6 +122,7 @@ def test_a_peer_that_cannot_start_is_an_error(peer, cli, backend, old, new, said
     assert said in done.stdout
 
 
+@pytest.mark.full
 def test_a_planted_bug_is_found_reduced_and_reproduced(peer, cli, tmp_path):
     peer("a >> (b & (t.bits - 1n))", "BigInt.asUintN(Number(t.bits), a) >> (b & (t.bits - 1n))")
     done = cli("fuzz", "--backend", PEER, "--seed", 1, "--max-findings", 1, "--jobs", 1, "--json", "fuzz.json")
@@ -134,6 +138,7 @@ def test_a_planted_bug_is_found_reduced_and_reproduced(peer, cli, tmp_path):
     assert rerun().returncode == 0
 
 
+@pytest.mark.full
 def test_the_reproducer_of_an_impossible_order_of_atomics_looks_for_it_again(peer, cli, write, tmp_path):
     peer("atomic_exchange: (old, a) => a,", "atomic_exchange: (old, a) => old,")
     swaps = NAMED.format(["main"]).replace("Out[u32]", "InOut[u32]").replace("{count: 4}", "[9, 9, 9, 9, 9]")
@@ -154,6 +159,7 @@ def test_a_peer_that_polls_breaks_the_closures_budget(peer, results_on):
     assert "`sync_points` is 258, and the budget is <= 2" in done.stdout
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(("bug", "status"), [("", "unsupported"), ("old", "diverged")])
 def test_a_budget_that_is_not_counted_is_never_passed_and_hides_no_wrong_value(peer, results_on, bug, status):
     peer(", counts: queue.counts", "", "old | a", bug or "old | a")
@@ -169,6 +175,7 @@ def test_a_contract_on_ptx_is_neither_passed_nor_failed(peer, results_on, write)
     assert [(x["status"], x["words_compared"]) for x in results.values()] == [("unsupported", 4)]
 
 
+@pytest.mark.full
 def test_a_campaign_counts_each_discard_under_its_reason(peer, cli, tmp_path):
     declining = "if (request.steps?.[0].groups[0] > 1) reply = {message: 'unsupported', reason: 'one group'};"
     peer(REPLYING, declining + REPLYING)
@@ -179,6 +186,7 @@ def test_a_campaign_counts_each_discard_under_its_reason(peer, cli, tmp_path):
     assert f"{record['discarded']} discarded: one group" in done.stdout
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("scope", "code"), [("driver: r1", 0), ("driver: r2", 1), ("device: d1", 0), ("device: d2", 1)]
 )

@@ -50,6 +50,7 @@ def test_a_backend_that_cannot_start_is_an_error(run, cli, write, backend, said)
     assert said in done.stdout
 
 
+@pytest.mark.full
 @pytest.mark.provokes("timeout")
 def test_a_misbehaving_backend_loses_only_that_case(run, write):
     expected = {

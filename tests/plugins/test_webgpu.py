@@ -66,6 +66,7 @@ AS_ON_NVIDIA = """
 """
 
 
+@pytest.mark.full
 @needs_wgpu
 def test_a_sample_of_the_suites_passes_with_its_own_counts(results_on):
     ids = [select([prefix], suites_folder())[0].id for prefix in SAMPLED]
@@ -83,6 +84,7 @@ def test_the_algorithms_pass_wherever_they_are_supported(results_on):
     assert [name for name, x in results.items() if x["status"] != "pass"] == ["egraph/contract"]
 
 
+@pytest.mark.full
 @needs_wgpu
 def test_an_open_lane_is_skipped_and_a_stray_store_is_seen(results_on, write):
     _, results = results_on("webgpu", write(ADDS_ONE))
@@ -91,6 +93,7 @@ def test_an_open_lane_is_skipped_and_a_stray_store_is_seen(results_on, write):
     assert "landed in the guard words" in done.stdout
 
 
+@pytest.mark.full
 @needs_wgpu
 def test_a_first_step_that_is_all_open_hides_no_later_divergence(results_on, write):
     path = write("""
@@ -158,6 +161,7 @@ def test_an_adapter_that_is_not_there_is_refused_with_those_that_are(cli):
     assert "`--device` 0 for " in done.stdout
 
 
+@pytest.mark.sampled
 @needs_wgpu
 @pytest.mark.parametrize("kind", [Type.I32, Type.U64, Type.F32])
 def test_the_warp_rows_at_the_width_of_this_adapters_subgroups(kind):

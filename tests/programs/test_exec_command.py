@@ -58,6 +58,7 @@ def test_a_source_is_built_with_the_users_flags(cli, write):
     assert "1 launch of 1 kernel" in done.stdout
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("text", "words"),
     [("int main() { oops; }", "cannot build the program"), ("#include <cudnn_absent.h>", "a closed library")],
@@ -124,6 +125,7 @@ def test_what_is_no_program_is_refused(cli, words):
     assert "Fix:" in done.stdout
 
 
+@pytest.mark.full
 def test_input_output_and_failure_come_through(runtime):
     process = start(runtime, "--", "talks")
     output, summary = process.communicate("hello\n")

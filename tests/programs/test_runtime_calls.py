@@ -38,12 +38,14 @@ def shown(run):
     return "\n".join(text.plain for text in run_lines(run))
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("name", CORRECT)
 def test_a_correct_use_passes(check, runtime, name):
     run = check(runtime, name)
     assert run.exit_code == 0, shown(run)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("name", MISTAKES)
 def test_a_mistake_is_reported(check, runtime, name):
     run = check(runtime, name)

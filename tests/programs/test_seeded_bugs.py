@@ -46,6 +46,7 @@ def test_every_bug_is_listed(examples):
     assert re.findall(r"BUG\((\w+)\),", (examples / "programs" / "bugs.cu").read_text()) == list(FINDINGS)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("name", FINDINGS)
 def test_a_bug_is_found_and_its_fix_passes(check, bugs, name):
     run = check(bugs, name, forbids_unwritten_copies=name == "unwritten_tail")

@@ -104,6 +104,7 @@ def test_a_new_run_fails_just_as_the_saved_one_did(cli):
     assert "No regression in 7 shared results." in done.stdout
 
 
+@pytest.mark.full
 def test_written_expectations_still_make_their_failures_known(cli):
     # One entry was saved with no digest, and would accept any failure. Rewriting the file gives it one.
     done = cli(*FAULTY_RUN, "--expectations", "expectations.yaml", "--write-expectations", "expectations.yaml")

@@ -53,6 +53,7 @@ def listed(page):
     return texts(page, "#rows .case > code")
 
 
+@pytest.mark.full
 def test_the_verdict_and_the_grid_count_every_outcome(show):
     page = show(RUN)
     assert texts(page, "h1") == ["Failed 3 of 65 results failed, from 2 causes"]
@@ -95,6 +96,7 @@ def test_all_64_bits_are_exact_and_fit_a_phone(show):
     assert page.evaluate("document.documentElement.scrollWidth") == 380
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("query", "ids"),
     [
@@ -187,12 +189,14 @@ def test_a_campaign_leads_with_its_smallest_program(show):
     ]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("record", [Run(), Campaign(7, 100), Run([Result("s/a", "cpu", Status.PASS, surprise="new")])])
 def test_sparse_records_render(show, record):
     page = show(record)
     assert page.inner_text(".facts").endswith(f"exit code {record.exit_code}")
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("kind", ["run", "campaign", "comparison"])
 def test_markup_and_control_characters_stay_text(show, kind):
     markup = "\"'><u>&lt;</script><!--<script>{{ 7 }}"

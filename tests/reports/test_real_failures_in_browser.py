@@ -91,6 +91,7 @@ def commands_in(page):
     return [shlex.split(command)[1:] for command in texts(page, ".fix .runnable")]
 
 
+@pytest.mark.full
 def test_a_race_in_a_lowering_cites_the_lines_of_the_ptx_that_its_fix_prints(show, write, cli):
     write(COUNTERS)
     page = show(lanediff.run("case.yaml", backend="cpu", fault="lost-update"))
@@ -120,6 +121,7 @@ def test_a_compilers_ptx_is_counted_without_the_rest_of_the_batch(write):
     assert all(form in ptx.text.split("\n")[int(number) - ptx.first] for form, number in quoted)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("statement", "more", "lines"),
     [
@@ -141,6 +143,7 @@ def test_each_kind_of_failure_shows_its_lines_as_the_file_has_them(show, write, 
     check_against_files(found)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("out", "rows", "origin"),
     [("count: 192", 12, " (inferred from rows and columns)"), ("shape: [12, 16]", 0, "")],
@@ -166,6 +169,7 @@ def test_an_own_kernels_wrong_tile_is_plain_with_its_line_and_lanes(show, write,
     assert marks(page)["fill.ptx"] == {9: "st.global.u32 [%rd1], %r4;"}
 
 
+@pytest.mark.full
 @pytest.mark.toolchain
 @pytest.mark.parametrize("statement", ["out[0] = threadIdx.x;", "out[threadIdx.x] = 9;", "out[0] = absent;"])
 def test_a_race_a_wrong_value_and_a_compile_error_show_their_line_of_a_header(show, write, statement):
@@ -237,6 +241,7 @@ def test_the_races_of_a_whole_program_are_drawn(show, cli, examples, bug, steps)
     assert {place for _, _, place in timeline(page)} <= {f"bugs.cu:{number}" for number in lines}
 
 
+@pytest.mark.full
 @pytest.mark.toolchain
 def test_the_examples_triangles_are_drawn(show, examples):
     page = show(lanediff.run(examples / "causal", backend="cpu"))
@@ -244,6 +249,7 @@ def test_the_examples_triangles_are_drawn(show, examples):
     assert rows == [(row + 1, 15 - row % 16) for row in range(96) if row % 16 != 15]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("statement", "between", "verdict"),
     [
@@ -281,6 +287,7 @@ def test_one_stale_expectation_is_one_cause(show, write, cli):
     expect(page.locator(".fix")).to_contain_text("remove the entry")
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("more", "label"),
     [
@@ -335,6 +342,7 @@ def test_a_campaigns_page_alone_gives_each_case_file(show, cli, tmp_path):
     assert saved and cli("run", "saved", *options).returncode == 1
 
 
+@pytest.mark.full
 def test_the_page_of_a_comparison_agrees_with_the_command(show, write, cli):
     write(COUNTERS)
     write("known: [{id: case, status: diverged, reason: accepted}]", "known.yaml")

@@ -16,6 +16,7 @@ echo "Cuda compilation tools, release 13.9, V13.9.7" > module.cubin
 """
 
 
+@pytest.mark.full
 def test_a_sticky_error_costs_only_the_kernel_that_trapped(fake):
     fake.cases("before", "trap", "after")
     assert fake.run(*JIT, **OLD_DRIVER) == 1
@@ -23,6 +24,7 @@ def test_a_sticky_error_costs_only_the_kernel_that_trapped(fake):
     assert "CUDA_ERROR_LAUNCH_FAILED" in fake.failure("trap")["message"]
 
 
+@pytest.mark.full
 @pytest.mark.provokes("timeout")
 def test_a_hang_costs_only_its_own_case(fake):
     fake.cases("hang", "after")
@@ -41,6 +43,7 @@ def test_a_device_worker_that_is_killed_says_so(fake):
     assert not failure["blame"]["steady"]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("victim", [0, 1], ids=["device", "judge"])
 def test_a_batch_whose_worker_is_killed_once_is_run_again(fake, victim):
     fake.cases("a", "b", "hang_once", "c", "d")
@@ -80,6 +83,7 @@ def test_a_compiler_crash_is_traced_to_its_kernel_and_to_the_optimiser(fake, wit
     assert (failure["blame"]["stage"], failure["blame"]["tool"]) == ("optimiser", "ptxas 13.9.7")
 
 
+@pytest.mark.full
 @pytest.mark.provokes("timeout")
 def test_a_compiler_that_hangs_is_killed(fake, with_ptxas):
     assert fake.run(*with_ptxas("sleep 300"), "--timeout", 0.5) == 1

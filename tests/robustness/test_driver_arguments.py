@@ -21,6 +21,7 @@ CASE = """
 """
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("backend", ["ptx-jit", pytest.param("ptx-O3", marks=pytest.mark.toolchain)])
 def test_the_driver_gets_the_attributes_the_map_and_the_variable(fake, write, backend):
     write(PTX, "own.ptx")

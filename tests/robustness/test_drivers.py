@@ -50,6 +50,7 @@ OWN_CASE = """
 """
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("env", "said"),
     [
@@ -89,6 +90,7 @@ def test_only_auto_leaves_a_driver_with_no_device(fake, env, backend, code):
     assert ("error: " if code else "`auto` chose `cpu`: ") + "the NVIDIA driver shows no device" in fake.output
 
 
+@pytest.mark.full
 @pytest.mark.toolchain
 def test_doctor_lists_the_devices_and_the_backends_that_an_old_driver_cannot_run(fake):
     fake.start("doctor", FAKE_DEVICES=2, FAKE_VERSION=12040)
@@ -134,6 +136,7 @@ def test_a_shipped_case_that_is_too_new_for_the_driver_is_left_out_and_a_users_i
     assert fake.run("own.yaml", *JIT, **refusing) == 2
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("file", "has_nvml", "release"),
     [

@@ -23,6 +23,7 @@ def stuck(fake):
     return start
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
 def test_ctrl_c_or_a_hangup_keeps_the_results_so_far_and_is_not_a_pass(fake, stuck, number):
     os.killpg(stuck("--junit", "out.xml"), number)
@@ -33,6 +34,7 @@ def test_ctrl_c_or_a_hangup_keeps_the_results_so_far_and_is_not_a_pass(fake, stu
     assert "<error" in (fake.folder / "out.xml").read_text()
 
 
+@pytest.mark.full
 def test_sigterm_keeps_a_failure_whichever_thread_gets_it_and_however_often(fake, stuck, write):
     counter = "@kernel(workgroup=4)\\ndef main(n: InOut[u32], action: u32):\\n  atomic_add(n, 0, 1)"
     write(f'{{program: "{counter}", lanes: 4, args: {{n: [0], action: 0}}}}', "lost.yaml")
@@ -45,6 +47,7 @@ def test_sigterm_keeps_a_failure_whichever_thread_gets_it_and_however_often(fake
     assert not fake.report["complete"] and "DIVERGED lost on cpu" in fake.output
 
 
+@pytest.mark.full
 def test_workers_end_when_lanediff_is_killed(fake, stuck):
     os.kill(stuck(), signal.SIGKILL)
     assert fake.finish() == -signal.SIGKILL
@@ -61,6 +64,7 @@ def test_ctrl_c_before_the_first_case_stops_the_compiler_too(fake, write):
     assert fake.output.startswith("error: lanediff was interrupted\nFix: ")
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(("case", "status"), [("fine", "pass"), ("miscount", "diverged")])
 def test_a_report_that_fails_late_spares_the_others(fake, case, status):
     fake.cases(case)
@@ -69,6 +73,7 @@ def test_a_report_that_fails_late_spares_the_others(fake, case, status):
     assert fake.statuses == {case: status} and (fake.folder / "out.xml").exists()
 
 
+@pytest.mark.full
 @pytest.mark.toolchain
 def test_it_needs_no_home_to_write_to(fake):
     fake.cases("only")

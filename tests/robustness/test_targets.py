@@ -89,6 +89,7 @@ def case(write):
     return save
 
 
+@pytest.mark.full
 def test_the_checks_see_the_path_that_the_device_takes(fake, case):
     case(RACY_BEFORE_HOPPER)
     assert fake.run("--backend", "cpu", "--backend", "ptx-O3", FAKE_MAJOR=8) != 0
@@ -98,6 +99,7 @@ def test_the_checks_see_the_path_that_the_device_takes(fake, case):
     assert "race" in fake.output
 
 
+@pytest.mark.full
 def test_target_chooses_the_path_with_no_gpu(lab, case):
     case(RACY_BEFORE_HOPPER)
     assert lab.run("--backend", "cpu") == 0
@@ -105,17 +107,20 @@ def test_target_chooses_the_path_with_no_gpu(lab, case):
     assert "race" in lab.output
 
 
+@pytest.mark.full
 def test_a_file_for_a_newer_gpu_passes_on_it(fake, case):
     case(FOR_BLACKWELL)
     assert fake.run(FAKE_MAJOR=10) == 0
 
 
+@pytest.mark.full
 def test_types_are_read_from_a_file_for_a_newer_gpu(cli, write):
     write(FOR_BLACKWELL, "k.cu")
     write(CASE.format(file="k.cu").replace("type: u32, ", ""))
     assert cli("run", "case.yaml", "--backend", "cpu", "--target", "sm_100").returncode == 0
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(("text", "file"), [(WITH_WGMMA, "k.cu"), (ptx(), "k.ptx")], ids=["cuda", "ptx"])
 def test_hopper_takes_its_own_instructions_with_no_setting(fake, case, text, file):
     case(text, file)
@@ -134,6 +139,7 @@ def test_a_target_that_the_device_cannot_run_is_refused(fake, case):
     assert "the GPU is sm_90, and cannot run code for sm_100" in fake.output
 
 
+@pytest.mark.full
 def test_each_case_and_repeat_starts_with_fresh_variables(fake, case):
     case(COUNTING_ITS_RUNS, more="    matrix: {n: [1, 2]}\n")
     assert fake.run("--backend", "ptx-jit", "--backend", "cpu", "--repeat", 2) == 0
@@ -141,6 +147,7 @@ def test_each_case_and_repeat_starts_with_fresh_variables(fake, case):
     assert calls == ["cuModuleLoadDataEx", "cuLaunchKernel"] * 4
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(("driver", "newest"), [(12000, (8, 0)), (12060, (8, 5)), (12080, (8, 7)), (13000, (9, 0))])
 def test_a_driver_gets_a_version_that_it_reads(write, driver, newest):
     backend = descriptor_of("ptx-jit")

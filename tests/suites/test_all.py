@@ -33,11 +33,13 @@ def test_each_suite_passes_on_the_cpu(suite):
     assert_green(lanediff.run(*sorted(names), backend="cpu"))
 
 
+@pytest.mark.full
 def test_a_sample_of_each_suite_passes_on_the_cpu():
     sample = [case_id for suite in SUITES for case_id in small_cases(suite)[::13]]
     assert_green(lanediff.run(*sample, backend="cpu", jobs=1))
 
 
+@pytest.mark.full
 @pytest.mark.toolchain
 def test_a_sample_passes_through_nvrtc():
     ids = small_cases(*SUITES)

@@ -42,6 +42,7 @@ def test_a_short_window_is_reported_as_that(window):
     assert "the window at step 3 did not converge" in message
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("case", "old", "new"),
     [

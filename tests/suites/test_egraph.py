@@ -21,6 +21,7 @@ def test_it_assembles_for_every_target(target):
     assert b".text.main\0" in cubin
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("file", "edits", "breach"),
     [
@@ -52,6 +53,7 @@ def test_the_planner_refuses_a_view_that_differs_from_the_image(resident, reason
     assert reason in refusal("egraph/matches/one-bucket[bucket=collision]", edits)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("case", "old", "new"),
     [

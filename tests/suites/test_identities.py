@@ -123,6 +123,7 @@ def test_each_of_the_31_rules_has_a_case():
     assert len(covered) == 31
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("case", "old", "new"),
     [

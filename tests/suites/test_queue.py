@@ -26,6 +26,7 @@ def test_any_two_of_the_five_hubs_are_legal_and_nothing_else():
     assert accepted == set(itertools.permutations(HUBS, 2))
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("winners", [(0, 0), (1536, 511)])
 def test_the_base_case_passes_whichever_hubs_win(winners):
     """In lane order the first two hubs win, so moving them to the front makes the reference choose them."""
@@ -43,6 +44,7 @@ def test_the_split_passes_in_the_orders_that_a_device_takes(backend):
     assert min(result.orders for result in results) >= (2 if backend == "cpu" else 1)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("case", "old", "new", "complaint"),
     [
@@ -61,6 +63,7 @@ def test_a_wrong_split_is_caught(case, old, new, complaint):
     assert complaint in refusal(f"queue/hubs/{case}", {"split.py.j2": {old: new}})
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("old", "new", "complaint"),
     [
@@ -73,6 +76,7 @@ def test_the_base_case_checks_its_answers(old, new, complaint):
     assert complaint in refusal("queue/base", {"base.yaml": {old: new, "lanes: 64": "lanes: 160"}})
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("column", "reason"),
     [

@@ -80,6 +80,7 @@ def test_a_leak_fails_a_case_whose_values_are_right(monkeypatch, examples):
     assert result.failure.message == "1 allocation(s) were not freed"
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     "backend",
     [pytest.param("nvrtc-cpu", marks=pytest.mark.toolchain), pytest.param("cuda", marks=pytest.mark.gpu)],
