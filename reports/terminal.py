@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
@@ -13,7 +14,7 @@ from .records import INFERRED, Blame, Campaign, Diff, Failure, Finding, Result, 
 from .text import counted, first_line, joined, visible
 
 FINDINGS_SHOWN = 10
-REASONS_SHOWN = 10
+KNOWN_REASONS_SHOWN = 10
 HAZARDS_FIRST = "mend the hazards first, since they may be what made these values wrong."
 OTHERS_SHOWN = 3
 WORDS_SHOWN = 4
@@ -63,15 +64,15 @@ def error_lines(message: str, fix: str) -> list[Text]:
     return [line(("error: ", "bold red"), message), fix_line(fix)]
 
 
-def reason_lines(title: str, reasons: Counter[str]) -> Iterator[Text]:
+def reason_lines(title: str, reasons: Counter[str], most: int = sys.maxsize) -> Iterator[Text]:
     if not reasons:
         return
     yield Text()
     yield line((title, "bold"))
     ranked = reasons.most_common()
-    for reason, count in ranked[:REASONS_SHOWN]:
+    for reason, count in ranked[:most]:
         yield line(f"{count:5,}  {reason}")
-    if rest := ranked[REASONS_SHOWN:]:
+    if rest := ranked[most:]:
         inferred = sum(count for reason, count in rest if reason.endswith(INFERRED))
         remark = f", {inferred:,} of them inferred" if inferred else ""
         others = counted(len(rest), "other reason")
@@ -217,7 +218,8 @@ def run_lines(run: Run) -> Iterator[Text]:
     by_outcome: ByOutcome = {outcome: [] for outcome in Outcome}
     for result in run.results:
         by_outcome[outcome_of(result)].append(result)
-    yield from reason_lines("Known failures", Counter(result.known for result in by_outcome[Outcome.KNOWN]))
+    known = Counter(result.known for result in by_outcome[Outcome.KNOWN])
+    yield from reason_lines("Known failures", known, KNOWN_REASONS_SHOWN)
     lacking = Counter(first_line(result.message) for result in by_outcome[Outcome.UNSUPPORTED] if result.failure)
     yield from reason_lines("Unsupported, so not tested", lacking)
     yield from _count_lines(run)

@@ -83,6 +83,13 @@ LEGAL = {
     "volatile data behind a released flag": Legal(
         "if (b) { SHAKY(out) = 7; __threadfence(); RAISE(); } else { AWAIT(); out[1] = SHAKY(out); }", [7, 7], 2, 1
     ),
+    "volatile data behind a flag that an exchange clears": Legal(
+        "if (b) { SHAKY(out) = 7; __threadfence(); RAISE(); }\n"
+        "else { while (!atomicExch(FLAG, 0)) {} out[1] = SHAKY(out); }",
+        [7, 7],
+        2,
+        1,
+    ),
     "fences before a barrier, and one lane's flag after it": Legal(
         "if (b) { out[64 + t] = t; __threadfence(); __syncthreads(); if (!t) RAISE(); }\n"
         "else if (t == 5) { AWAIT(); __threadfence(); out[0] = out[127]; }",

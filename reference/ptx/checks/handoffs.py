@@ -51,6 +51,14 @@ class _Level:
         self.messages = {region: found for region, found in self.messages.items() if region.space == "global"}
 
 
+def _takes_a_lock(access: Access) -> bool:
+    """An exchange that sets its word does. One that clears it takes a flag."""
+    update = access.operation.update
+    if not update:
+        return False
+    return update.compares or (update.replaces and bool(access.read(access.size).any()))
+
+
 class Handoffs(Observer):
     def __init__(self, grid: Grid, ordering: Ordering) -> None:
         program = grid.program
@@ -159,8 +167,7 @@ class Handoffs(Observer):
             self._ordering.learn(lanes, nodes)
             return
         level.seen[lanes] = self._graph.join_each(level.seen[lanes], nodes)
-        takes_a_lock = operation.update and (operation.update.compares or operation.update.replaces)
-        if not takes_a_lock:
+        if not _takes_a_lock(access):
             self.glimpsed[lanes] = self._graph.join_each(self.glimpsed[lanes], nodes)
 
     def _released(self, level: _Level, access: Access) -> Array:
