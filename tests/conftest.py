@@ -1,4 +1,5 @@
 import os
+import signal
 import tempfile
 import textwrap
 from functools import cache
@@ -19,6 +20,9 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 if "PYTEST_XDIST_WORKER" not in os.environ:
     CACHE = tempfile.TemporaryDirectory(prefix="lanediff-cache-")
     os.environ["LANEDIFF_CACHE"] = CACHE.name
+
+# A shell's background job ignores Ctrl-C, and would pass that on to the processes that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -1,6 +1,7 @@
 """Instructions against their definitions in Python integers and fractions, which examples/kernels holds."""
 
 import importlib
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -124,3 +125,10 @@ def test_the_quick_fused_products_equal_the_slow_exact_one(kind, mode):
     with np.errstate(all="ignore"):
         quick, slow = (np.nan_to_num(how(a, b, c, mode), nan=7) for how in (rounding.fused, rounding._fused))
     assert quick.tobytes() == slow.tobytes()
+
+
+@pytest.mark.parametrize("mode", rounding.MODES)
+@pytest.mark.parametrize("shapes", list(itertools.product([(), (2,)], repeat=3)))
+def test_any_operand_of_a_fused_product_may_be_one_for_all_lanes(shapes, mode):
+    a, b, c = (np.full(shape, value, np.float32) for shape, value in zip(shapes, (2, 3, 1), strict=True))
+    assert np.all(rounding.fused(a, b, c, mode) == 7)

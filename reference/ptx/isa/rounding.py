@@ -121,8 +121,7 @@ def fused(a: Value, b: Value, c: Value, mode: str) -> Value:
 
 def _fused32(a: Value, b: Value, c: Value) -> Value:
     """Rounding to f64 first matters only if that lands on a tie between two f32s, so only those lanes are redone."""
-    wide = a.astype(np.float64)
-    wide *= b.astype(np.float64)
+    wide = a.astype(np.float64) * b.astype(np.float64)
     wide += c.astype(np.float64)
     if not wide.ndim:
         return _fused(a, b, c, "rn")
