@@ -272,7 +272,8 @@ def test_a_failure_has_a_link_even_far_down_a_long_list(show):
     page.goto(link)
     assert opened(page) == [names[0], names[71]]
     expect(page.locator(".linked .fix")).to_be_in_viewport()
-    page.goto(link.replace("71", "99"))
+    address, _, state = link.partition("#")  # the folder's name may hold the same digits
+    page.goto(f"{address}#{state.replace('71', '99')}")
     expect(page.locator("#absent")).to_contain_text("[n=99] é+% on ptx-O3, which this report does not have")
 
 
