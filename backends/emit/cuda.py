@@ -26,11 +26,15 @@ POSITIONS = {
 SMALLEST_IN_HEXADECIMAL = 10_000
 
 
+def uses_halves(kernels: Mapping[str, nodes.Kernel]) -> bool:
+    """Their source then has instructions for f16 and bf16 in inline assembly."""
+    items = (item for kernel in kernels.values() for item in (*kernel.params, *kernel.shared, *kernel.nodes))
+    return any(getattr(item, "type", None) in HALVES for item in items)
+
+
 def emit_cuda(kernels: Mapping[str, nodes.Kernel]) -> str:
     """One translation unit, with an `extern "C"` kernel under each name given."""
-    items = (item for kernel in kernels.values() for item in (*kernel.params, *kernel.shared, *kernel.nodes))
-    has_halves = any(getattr(item, "type", None) in HALVES for item in items)
-    return emit_c_family(CudaDialect(has_halves), kernels)
+    return emit_c_family(CudaDialect(uses_halves(kernels)), kernels)
 
 
 class CudaDialect(Dialect):

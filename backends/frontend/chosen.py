@@ -9,7 +9,7 @@ from typing import Protocol
 
 from lanediff.backends.cuda.acceptance import check_target, newest_installed, refusal_of
 from lanediff.backends.cuda.ptx_text import entries_of, no_newer_than, target_of
-from lanediff.backends.emit.cuda import emit_cuda
+from lanediff.backends.emit.cuda import uses_halves
 from lanediff.backends.plugins import factory_named, reported
 from lanediff.backends.spec import is_plugin_name
 from lanediff.reference.errors import CompilerCrash, Unavailable, Unsupported
@@ -67,11 +67,6 @@ def chosen_compiler(text: str, target: str) -> ChosenCompiler:
     return _Plugin(text, target) if is_plugin_name(text) else CompilerCommand(text, target)
 
 
-def _has_bf16(kernel: Kernel) -> bool:
-    """Its source then has such instructions in inline assembly, so they are not the compiler's own idea."""
-    return "bf16" in emit_cuda({"kernel": kernel})
-
-
 def checked_ptx(compiler: ChosenCompiler, kernels: Mapping[str, Kernel], arch: str) -> str:
     """PTX that is not valid is the compiler's failure, whatever was to run it. `arch` is empty for any GPU."""
     ptx = compiler.ptx(kernels)
@@ -84,7 +79,7 @@ def checked_ptx(compiler: ChosenCompiler, kernels: Mapping[str, Kernel], arch: s
     refusal = refusal_of(no_newer_than(ptx, newest_installed()))
     if refusal and (error := re.search(r"line \d+; (?:error|fatal) *: (.*)|Unresolved extern.*", refusal.log)):
         said = error[1] or error[0]
-        if re.search(r"bf16.* requires \.target", said) and any(map(_has_bf16, kernels.values())):
+        if re.search(r"bf16.* requires \.target", said) and uses_halves(kernels):  # so it is not its own idea
             message = f"the command compiles for {target_of(ptx)}, which lacks some instructions for bf16"
             raise Unsupported(message, "write `{arch}` for the architecture in `--compiler`, or pass that `--target`.")
         detail = said.partition("'")[0].strip()

@@ -52,7 +52,7 @@ def may_be_rehearsed(grid: Grid) -> bool:
 def schedules_for(grid: Grid, used_flags: bool) -> list[Schedule]:
     schedules = list(_for_flags(grid)) if used_flags else []
     if grid.program.has_partial_barriers:
-        first_cluster = [range(grid.shape.cluster_size)]
+        first_cluster = range(0, 1, grid.shape.cluster_size)
         is_alone = not grid.may_wait_for_other_groups and not grid.shape.cooperative
         schedules.append(
             Schedule(first_cluster if is_alone else grid.tiling[:1], Turns.EVEN_WARPS_FIRST, is_fair=False)

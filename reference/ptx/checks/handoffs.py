@@ -111,7 +111,8 @@ class Handoffs(Observer):
             self._pool(lanes, self.tile.group[lanes])
 
     def synced_warps(self, lanes: Array, masks: Array) -> None:
-        self._pool(lanes, lanes >> WARP_BITS << WARP | masks)
+        if self.has_delivered or self._has_fenced:
+            self._pool(lanes, lanes >> WARP_BITS << WARP | masks)
 
     def _pool(self, lanes: Array, teams: Array) -> None:
         self._pool_what_was_seen(lanes, teams)

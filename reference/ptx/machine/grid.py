@@ -108,8 +108,8 @@ class Grid:
         return any(x.waits and not (x.update and not x.update.commutes) for x in self.program.operations)
 
     @cached_property
-    def tiling(self) -> list[range]:
-        """The workgroups of each tile."""
+    def tiling(self) -> range:
+        """The first workgroup of each tile. A tile has as many as one step covers."""
         shape = self.shape
         group_bytes = sum(map(self._group_bytes, self._copied))
         if group_bytes > MAX_GROUP_BYTES:
@@ -118,17 +118,18 @@ class Grid:
         if shape.cooperative or (self.may_wait_for_other_groups and shape.group_count * shape.slots <= RESIDENT_LANES):
             most = shape.group_count
         most = max(shape.cluster_size, most - most % shape.cluster_size)
-        return [range(first, min(first + most, shape.group_count)) for first in range(0, shape.group_count, most)]
+        return range(0, shape.group_count, most)
 
-    def tiles(self, tiling: Sequence[range]) -> Iterator[Tile]:
+    def tiles(self, tiling: range) -> Iterator[Tile]:
         """Each finds its shared and local memory unwritten."""
         self.repeats.is_on = len(tiling) > 2
-        for groups in tiling:
+        for first in tiling:
+            groups = min(abs(tiling.step), self.shape.group_count - first)
             for region in self._copied:
-                region.data = np.zeros(len(groups) * self._group_bytes(region), np.uint8)
+                region.data = np.zeros(groups * self._group_bytes(region), np.uint8)
                 if region is not self.regions.get(RESERVED):  # the system's, which libraries set bit by bit
                     region.make_unwritten()
-            yield Tile(self.shape, groups.start, len(groups))
+            yield Tile(self.shape, first, groups)
 
     def _group_bytes(self, region: Region) -> int:
         copies = self.shape.slots if region.owner is Owner.LANE else 1

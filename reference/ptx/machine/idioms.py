@@ -45,9 +45,8 @@ def mark_strong_reads(statements: list[Statement], blocks: list[Block]) -> None:
         acted_on = spread(set(_decisive_names(statements)), backward(statements))
         waiting = _waiting_reads(blocks) | _steering_reads(statements)
         for statement in strong:
-            assert isinstance(statement.meaning, MemoryOperation)
             observes = not acted_on.isdisjoint(statement.writes)
-            statement.meaning = replace(statement.meaning, observes=observes, waits=statement in waiting)
+            statement.meaning = replace(_operation(statement), observes=observes, waits=statement in waiting)
         _strengthen_guesses(statements)
 
 

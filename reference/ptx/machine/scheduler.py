@@ -35,7 +35,7 @@ DEADLOCK_FIX = "give each wait an arrival: check the counts, the bytes expected,
 
 @dataclass(frozen=True)
 class Schedule:
-    tiling: Sequence[range]  # the workgroups of each tile, in the order in which they run
+    tiling: range  # the first workgroup of each tile, in the order in which they run
     turns: Turns = Turns.RANDOM
     is_fair: bool = True  # if not, a lane may wait for ever for one that a GPU would have run
 
