@@ -10,13 +10,14 @@ from typing import NoReturn
 
 from lanediff.reference.errors import InputError, suggest
 
+from .build import CODE_KEYS
 from .ledger import INCLUDED_TEMPLATES
 from .matrix import CaseFile, CaseRef
 from .tree import read_text
 
 SUFFIXES = (".yaml", ".yml")
 EXPECTATIONS = "expectations"  # a file whose stem ends so is passed over, unless it has something to run
-_SOMETHING_TO_RUN = re.compile(r"^(program|template|cuda) *:", re.MULTILINE)
+_SOMETHING_TO_RUN = re.compile(rf"^({'|'.join(CODE_KEYS)}) *:", re.MULTILINE)
 SEPARATORS = ("/", "[", ",")
 
 

@@ -237,8 +237,9 @@ def test_pytest_leaves_a_playbook_alone(write):
 
 def test_a_case_file_is_not_passed_over_for_its_name(write, tmp_path):
     write(DOUBLING, "cases/meets_expectations.yaml")
+    write("litmus: {placement: warps, threads: ['st [x], 1', 'st [x], 2']}", "cases/order_expectations.yaml")
     write("known: []", "cases/expectations.yaml")
-    assert [ref.id for ref in select_cases([tmp_path / "cases"])] == ["meets_expectations"]
+    assert [ref.id for ref in select_cases([tmp_path / "cases"])] == ["meets_expectations", "order_expectations"]
 
 
 @pytest.mark.full
