@@ -19,7 +19,7 @@ from lanediff.reference.errors import InputError, LanediffError, Unsupported
 from lanediff.reports.terminal import line
 from lanediff.reports.text import counted
 from lanediff.session.backends import Request, resolve_backends
-from lanediff.session.outputs import check_writable
+from lanediff.session.outputs import check_reports
 from lanediff.session.suites import select_cases
 
 from . import options as o
@@ -45,7 +45,7 @@ def export(
         with writing_to(sys.stdout):
             print(messages.schema())
         return
-    check_writable(out)
+    check_reports(out, inputs=map(Path, selectors or ()))
     refs = o.read_shard(shard).take(select_cases(selectors))
     request = Request([backend], single=True)
     request.refuse_reference("`reference` declares no support", "leave `--backend` out.")
