@@ -22,10 +22,10 @@ from lanediff.generators.tensors import Tensors
 from lanediff.generators.views import type_of
 from lanediff.isolation.runner import DEFAULT_TIMEOUT, shared_runner
 from lanediff.isolation.signatures import signatures_of
-from lanediff.launching.checked import CheckedLaunch, Divergence, backends_for
+from lanediff.launching.checked import CheckedLaunch, Divergence, backends_for, plan_of
 from lanediff.launching.cuda import own_kernel
 from lanediff.launching.rules import inputs_are_drawn, read_rule, require_buffer, rules_by_buffer
-from lanediff.oracle.compare import Check, compare, poisoned
+from lanediff.oracle.compare import Check, compare
 from lanediff.oracle.judge import Judge
 from lanediff.oracle.tolerances import require_tight
 from lanediff.oracle.verdict import accidents
@@ -113,7 +113,7 @@ class Runnable:
         """The final contents of each writable buffer, flat. A hazard in an own kernel raises Unsafe."""
         __tracebackhide__ = True
         bound, _ = self._bind(args)
-        plan = self._plan(grid, bound)
+        plan = plan_of(self.kernel, _groups(grid, self.kernel), bound)
         changed = self._changed(plan)
         final = {}
         for name, place in bound.places.items():
@@ -153,7 +153,7 @@ class Runnable:
         """Judges one launch as a case file would. `compare` gives buffers a rule, such as `{"rtol": 1e-5}`."""
         __tracebackhide__ = True
         bound, signatures = self._bind(args)
-        plan = self._plan(grid, bound)
+        plan = plan_of(self.kernel, _groups(grid, self.kernel), bound)
         answers = tuple(_answer(name, values, bound) for name, values in (expect or {}).items())
         rules = rules_by_buffer(compare or {}, bound, signatures)
         for name, rule in rules.items():
@@ -176,14 +176,6 @@ class Runnable:
                 raise failure from None
             return replace(bound, unread_signature=failure.message), Signatures({})
         return bind_own(kernel.name, signatures.kernels[kernel.name], args), signatures
-
-    def _plan(self, grid: Grid, bound: Bound) -> p.Plan:
-        kernel = self.kernel
-        if isinstance(kernel, OwnKernel):
-            params = tuple(p.param_for(name, arg, bound.buffers) for name, arg in bound.args.items())
-            kernel = replace(kernel, params=params, unread_signature=bound.unread_signature)
-        buffers = {name: poisoned(buffer) for name, buffer in bound.buffers.items()}
-        return p.Plan(buffers, (p.Launch(kernel, _groups(grid, kernel), bound.args),))
 
 
 def _answer(name: str, values: npt.ArrayLike, bound: Bound) -> Answer:

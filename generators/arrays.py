@@ -9,7 +9,7 @@ import numpy as np
 import numpy.typing as npt
 
 from lanediff.generators.casefile.data import as_elements
-from lanediff.generators.casefile.structs import STAND_IN
+from lanediff.generators.casefile.structs import STAND_IN, set_bit_field
 from lanediff.reference.errors import InputError
 from lanediff.reference.launch import plan as p
 from lanediff.reference.launch.code import Code, Param, Role
@@ -275,9 +275,7 @@ class _Binder:
             return
         if not isinstance(value, int) or not -(1 << member.bits - 1) <= value < 1 << member.bits:
             raise InputError(f"`{name}` is a field of {member.bits} bits", "pass a whole number that fits.")
-        place = slice(offset, offset + -(-(member.shift + member.bits) // 8))
-        word = int.from_bytes(packed.data[place], "little") | value % (1 << member.bits) << member.shift
-        packed.data[place] = word.to_bytes(place.stop - place.start, "little")
+        set_bit_field(packed.data, offset, member, value)
 
 
 def _members(name: str, value: Sequence[object] | Mapping[str, object], layout: Struct) -> list[tuple[Member, object]]:

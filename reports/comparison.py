@@ -8,7 +8,7 @@ from enum import StrEnum
 
 from .outcome import Outcome
 from .records import FAILING, UNJUDGED, Result, Run, Status, Toolchain, backend_family
-from .text import counted, first_line, visible
+from .text import counted, first_line, on_one_line
 
 LISTED = 20  # results that `describe` names under each heading
 DOUBT_FIX = "run the same valid cases on the same backends to the end, on both sides."
@@ -216,12 +216,7 @@ def describe(comparison: Comparison) -> str:
     paragraphs = [_version_lines(comparison)]
     paragraphs += [_section_lines(shift, changes) for shift in NOTABLE if (changes := comparison.of(shift))]
     paragraphs.append(_verdict_lines(comparison))
-    return "\n\n".join("\n".join(map(_on_one_line, lines)) for lines in paragraphs)
-
-
-def _on_one_line(text: str) -> str:
-    """A newline inside a name could otherwise pose as a line of the report."""
-    return visible(text).replace("\n", r"\n")
+    return "\n\n".join("\n".join(map(on_one_line, lines)) for lines in paragraphs)
 
 
 def _version_lines(comparison: Comparison) -> Iterator[str]:

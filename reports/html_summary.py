@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from .comparison import DOUBT_FIX, Comparison, Shift, VersionChange
 from .html_contents import Contents, Record
-from .outcome import Outcome, outcome_of, skipped_words, why_unfinished
+from .outcome import Outcome, outcome_of, run_problems, skipped_words, why_unfinished
 from .records import Campaign, Run, Toolchain
 from .text import counted, duration
 
@@ -117,11 +117,7 @@ def _run_facts(run: Run) -> list[str]:
 
 
 def _run_warnings(run: Run) -> list[str]:
-    warnings = []
-    if not run.complete:
-        warnings.append("The run was interrupted, so some cases have no result.")
-    for backend in run.idle_backends():
-        warnings.append(f"{backend} compared nothing: every case was unsupported or invalid.")
+    warnings = list(run_problems(run).values())
     if run.shard != [1, 1]:
         shard = "/".join(map(str, run.shard))
         warnings.append(f"This is only shard {shard}. `lanediff report` merges the shards.")

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from .comparison import DOUBT_FIX, NOTABLE, OUTCOMES, Change, Comparison
-from .outcome import Outcome, fix_for, headline, outcome_of, place_in_matrix
+from .outcome import Outcome, fix_for, headline, outcome_of, place_in_matrix, run_problems
 from .records import Blame, Failure, Result, Run, Toolchain, Word
 from .text import joined, visible
 
@@ -37,7 +37,10 @@ def _of_run(run: Run) -> Element:
         suite = _add_suite(root, backend, results, _properties(run, backend))
         for result in results:
             _add_result(suite, result)
-    _add_problems(root, _problems(run))
+    problems = run_problems(run)
+    if not run.results:
+        problems["the run has results"] = "No case ran."
+    _add_problems(root, problems)
     return root
 
 
@@ -171,22 +174,10 @@ def _blame_lines(blame: Blame) -> Iterator[str]:
 
 
 def _add_problems(root: Element, problems: dict[str, str]) -> None:
+    """Each is a test case with an error."""
     if not problems:
         return
     suite = _add(root, "testsuite", name="lanediff", time="0.000")
     for name, message in problems.items():
         case = _add(suite, "testcase", classname="lanediff", name=name)
         _add(case, "error", message, message=message)
-
-
-def _problems(run: Run) -> dict[str, str]:
-    """What is wrong with the run as a whole, by the name of the test case that reports it."""
-    problems = {
-        f"{backend} compared something": f"{backend} compared nothing: every case was unsupported or invalid."
-        for backend in run.idle_backends()
-    }
-    if not run.complete:
-        problems["the run is complete"] = "The run was interrupted, so some cases have no result."
-    if not run.results:
-        problems["the run has results"] = "No case ran."
-    return problems

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from enum import StrEnum
 
-from .records import FAILING, Campaign, Diff, Result, Skip, Status
+from .records import FAILING, Campaign, Diff, Result, Run, Skip, Status
 from .text import counted, first_line
 
 STALE_FIX = "remove the entry, or narrow it to the cases that still need it; `--write-expectations` sees to that."
@@ -86,6 +86,18 @@ def place_in_matrix(diff: Diff) -> str:
 
 def _span(noun: str, first: int, last: int) -> str:
     return f"{noun} {first}" if first == last else f"{noun}s {first} to {last}"
+
+
+def run_problems(run: Run) -> dict[str, str]:
+    """What is wrong with a run as a whole, by what should have held."""
+    problems = {}
+    if not run.complete:
+        problems["the run is complete"] = "The run was interrupted, so some cases have no result."
+    for backend in run.idle_backends():
+        problems[f"{backend} compared something"] = (
+            f"{backend} compared nothing: every case was unsupported or invalid."
+        )
+    return problems
 
 
 def why_unfinished(campaign: Campaign) -> str:

@@ -38,6 +38,11 @@ def largest_groups_first(items: Iterable[Item], key: Callable[[Item], str]) -> l
     return sorted(groups.values(), key=len, reverse=True)
 
 
+def without_axes(case_id: str) -> str:
+    """What the ids of all the cases of one matrix start with."""
+    return case_id.partition("[")[0]
+
+
 def backend_family(label: str) -> str:
     """A run with several toolchains for one backend labels each `backend@version`. This is the backend."""
     return label.partition("@")[0]
@@ -193,7 +198,7 @@ class Result:
 
     @property
     def suite(self) -> str:
-        return self.id.partition("/")[0].partition("[")[0]
+        return without_axes(self.id).partition("/")[0]
 
     @property
     def message(self) -> str:

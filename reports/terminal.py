@@ -10,7 +10,20 @@ from collections.abc import Iterator, Mapping
 from rich.text import Text
 
 from .outcome import Outcome, fix_for, outcome_of, place_in_matrix, skipped_words, why_unfinished
-from .records import INFERRED, Blame, Campaign, Diff, Failure, Finding, Result, Run, Status, Toolchain, backend_family
+from .records import (
+    INFERRED,
+    Blame,
+    Campaign,
+    Diff,
+    Failure,
+    Finding,
+    Result,
+    Run,
+    Status,
+    Toolchain,
+    backend_family,
+    without_axes,
+)
 from .text import counted, first_line, joined, visible
 
 FINDINGS_SHOWN = 10
@@ -206,7 +219,8 @@ def _blame_line(blame: Blame) -> Text:
 # A run
 
 
-def run_lines(run: Run) -> Iterator[Text]:
+def run_lines(run: Run, counts_words: bool = True) -> Iterator[Text]:
+    """The last is the tally."""
     findings = run.findings()
     for number, group in enumerate(findings[:FINDINGS_SHOWN], 1):
         yield Text()
@@ -229,7 +243,8 @@ def run_lines(run: Run) -> Iterator[Text]:
     if len(run.toolchains) > 1:
         yield from _backend_table(run, by_outcome)
     yield from _run_errors(run, by_outcome)
-    yield line(*_tally(by_outcome), f" in {run.seconds:.1f} s; {_words_compared(run)}")
+    words = f"; {_words_compared(run)}" if counts_words else ""
+    yield line(*_tally(by_outcome), f" in {run.seconds:.1f} s{words}")
 
 
 def _group_lines(number: int, group: list[Result]) -> Iterator[Text]:
@@ -254,7 +269,7 @@ def _count_lines(run: Run) -> Iterator[Text]:
     is_summed = len(results) > COUNTED_ONE_BY_ONE
     groups = defaultdict(list)
     for result in results:
-        name = result.id.split("[")[0] if is_summed else f"{result.id} on {result.backend}"
+        name = without_axes(result.id) if is_summed else f"{result.id} on {result.backend}"
         groups[name].append(result.counts)
     yield Text()
     title = "Counts, summed over each matrix; `--html` and `--json` have each case's" if is_summed else "Counts"

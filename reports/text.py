@@ -19,6 +19,11 @@ def visible(text: str) -> str:
     return _HIDDEN.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
+def on_one_line(text: str) -> str:
+    """A newline inside a name could otherwise pose as another line of the output."""
+    return visible(text).replace("\n", r"\n")
+
+
 def counted(number: int, noun: str) -> str:
     if number == 1:
         return f"1 {noun}"

@@ -51,10 +51,11 @@ class FileCompiler(Protocol):
 def compile_cuda(file: CudaFile, entries: Sequence[str] = (), compiler: FileCompiler | None = None) -> Compiled:
     """The PTX has these entries, even templates that nothing launches. Raises InputError if the file is at fault."""
     _check_flags(file)
+    compiler = compiler or NvccFirst()
     try:
-        if _would_be_there_anyway(file, entries) and (found := _from_the_whole(compiler or NvccFirst(), file, entries)):
+        if _would_be_there_anyway(file, entries) and (found := _from_the_whole(compiler, file, entries)):
             return found
-        return _remembered(compiler or NvccFirst(), file, tuple(entries), file.fingerprint())
+        return _remembered(compiler, file, tuple(entries), file.fingerprint())
     except Refused as refusal:
         if entries and refusal.is_about_an_entry:
             compile_cuda(file, (), compiler)  # a brace that is never closed also shows only there

@@ -58,8 +58,7 @@ def with_symbols(ptx: str, entries: Sequence[str]) -> Compiled:
 
 def names_in_source(file: CudaFile) -> list[str]:
     """The kernels that can be seen without compiling, in the file and the user's headers."""
-    headers = [text.decode(errors="replace") for text in file.headers().values() if text]
-    code = _COMMENT.sub(" ", "\n".join([file.source.text, *headers]))
+    code = _COMMENT.sub(" ", file.text_with_headers())
     return list(dict.fromkeys(_KERNEL.findall(code)))
 
 

@@ -88,6 +88,11 @@ class CudaFile:
                     pending.append((path, found[path] or b""))
         return found
 
+    def text_with_headers(self) -> str:
+        """For a search of all that the user wrote."""
+        headers = [text.decode(errors="replace") for text in self.headers().values() if text]
+        return "\n".join([self.source.text, *headers])
+
     def fingerprint(self) -> str:
         """It changes when one of the user's headers does, or when one comes or goes."""
         headers = self.headers()

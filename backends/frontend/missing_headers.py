@@ -81,8 +81,7 @@ def check_not_needed(
 
 
 def _tested_macros(file: CudaFile) -> list[str]:
-    headers = [text.decode(errors="replace") for text in file.headers().values() if text]
-    text = "\n".join([file.source.text, *headers])
+    text = file.text_with_headers()
     tested = {name for condition in _CONDITION.findall(text) for name in _TESTED_NAME.findall(condition) if name}
     settings = [*file.defines, *(flag[2:] for flag in file.flags if flag.startswith(("-D", "-U")))]
     settled = {setting.partition("=")[0] for setting in settings}

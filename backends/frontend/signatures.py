@@ -51,7 +51,9 @@ def _nvcc_that_takes(file: CudaFile, entries: Sequence[str]) -> NvccFirst:
     try:
         compile_cuda(file, entries)
     except InputError as error:
-        for arch in OTHER_GPUS if error.detail == MAY_NEED_ANOTHER_GPU else ():
+        if error.detail != MAY_NEED_ANOTHER_GPU:
+            raise
+        for arch in OTHER_GPUS:
             with suppress(InputError):
                 compile_cuda(file, entries, NvccFirst(arch))
                 return NvccFirst(arch)

@@ -14,8 +14,9 @@ from lanediff.reference.errors import LanediffError
 from lanediff.reports.errors import ReportError
 from lanediff.reports.terminal import error_lines
 
-from .browse import doctor, list_cases, show_case
+from .browse import list_cases, show_case
 from .console import show, show_error
+from .doctor import doctor
 from .exec import ProgramCommand, exec_program
 from .export import export
 from .fuzz import fuzz, reduce

@@ -1,30 +1,21 @@
-"""`lanediff list`, `show` and `doctor`, which run nothing."""
+"""`lanediff list` and `lanediff show`, which run nothing."""
 
 from __future__ import annotations
 
-import itertools
-import platform
 import sys
-from collections.abc import Iterator
 from dataclasses import replace
-from importlib.metadata import version
 from typing import Annotated
 
-import numpy as np
-from rich.text import Text
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 from lanediff.backends.descriptor import Place
 from lanediff.backends.emit.targets import gpu_named
 from lanediff.backends.faults.named import with_fault
-from lanediff.backends.frontend.compile import compile_cuda
-from lanediff.backends.frontend.files import CudaFile
 from lanediff.backends.lowering import Lowerer
 from lanediff.backends.registry import (
     ALIASES,
     COMPILER,
     COMPILER_ALONE,
-    DRIVER_ALONE,
     INTERPRETER,
     NVRTC_ALONE,
     descriptor_of,
@@ -32,18 +23,14 @@ from lanediff.backends.registry import (
 )
 from lanediff.backends.spec import BackendSpec
 from lanediff.isolation.runner import DEFAULT_TIMEOUT, shared_runner
-from lanediff.reference.errors import InputError, LanediffError, NoGpu, OldDriver
+from lanediff.reference.errors import InputError
 from lanediff.reference.launch.plan import Plan
-from lanediff.reports.terminal import line
-from lanediff.reports.text import visible
+from lanediff.reports.text import on_one_line, visible
 from lanediff.session.suites import select_case, select_cases
 from lanediff.session.supervision import build_safely
 
 from . import options as o
-from .console import show, writing_to
-
-NAME_WIDTH = 11
-MAX_DEVICES = 16  # to list for a plug-in, whose factory may take any number
+from .console import writing_to
 
 
 def list_cases(selectors: o.Selectors = None, shard: o.Shard = "1/1") -> None:
@@ -51,7 +38,7 @@ def list_cases(selectors: o.Selectors = None, shard: o.Shard = "1/1") -> None:
     refs = select_cases(selectors)
     with writing_to(sys.stdout):
         for ref in o.read_shard(shard).take(refs):
-            print(visible(ref.id).replace("\n", "\\n"))
+            print(on_one_line(ref.id))
 
 
 def show_case(
@@ -68,7 +55,8 @@ def show_case(
 ) -> None:
     """Print a case's program after templating, its PTX or its CUDA C++."""
     ref = select_case(selectors)
-    target = target and gpu_named(target)
+    if target:
+        target = gpu_named(target)
     if len([choice for choice in (ptx, cuda, backend) if choice]) > 1:
         raise InputError("`--ptx`, `--cuda` and `--backend` each choose what to print", "give only one.")
     if backend in (*ALIASES, *listed(Place.NOWHERE)):
@@ -99,53 +87,3 @@ def _lowered(plan: Plan, to_cuda: bool, spec: BackendSpec) -> str:
     if spec.fault:
         plan = with_fault(plan, spec.fault)
     return "\n".join(map(Lowerer(descriptor_of(spec.name), spec).code, plan.kernels))
-
-
-def doctor() -> None:
-    """Show the devices and toolchains that each backend would use."""
-    from lanediff.backends.plugins import installed_plugins
-
-    show([line(f"lanediff {version('lanediff')}, Python {platform.python_version()}, NumPy {np.__version__}")])
-    show(_device_lines())
-    is_broken = False
-    for name in (*listed(Place.GPU, Place.INTERPRETER), *installed_plugins()):
-        heading = (name.ljust(NAME_WIDTH), "bold")
-        try:
-            show([line(heading, str(shared_runner().toolchain(BackendSpec(name))))])
-        except LanediffError as problem:
-            show([line(heading, (problem.message, "yellow")), line(("Fix: ", "green"), problem.fix, indent=NAME_WIDTH)])
-            if descriptor_of(name).place is Place.GPU and not isinstance(problem, NoGpu | OldDriver):
-                is_broken = True
-        if descriptor_of(name).place is Place.PLUGIN:
-            show(_other_device_lines(name))
-    show(_front_end_lines())
-    raise Exit(2 if is_broken else 0)
-
-
-def _other_device_lines(plugin: str) -> Iterator[Text]:
-    for index in range(1, MAX_DEVICES):
-        try:
-            found = shared_runner().toolchain(BackendSpec(plugin, device=index))
-        except LanediffError:
-            return
-        yield line(f"--device {index}: {found}", indent=NAME_WIDTH)
-
-
-def _front_end_lines() -> Iterator[Text]:
-    heading = (".cu files".ljust(NAME_WIDTH), "bold")
-    try:
-        compiled = compile_cuda(CudaFile.of_text("__global__ void empty() {}"))
-    except LanediffError as problem:
-        yield line(heading, (problem.message, "yellow"))
-        yield line(("Fix: ", "green"), problem.fix, indent=NAME_WIDTH)
-    else:
-        yield line(heading, "; ".join([compiled.compiler, *compiled.remarks]))
-
-
-def _device_lines() -> Iterator[Text]:
-    for index in itertools.count():
-        try:
-            found = shared_runner().toolchain(BackendSpec(DRIVER_ALONE, device=index))
-        except LanediffError:
-            return
-        yield line((f"device {index}".ljust(NAME_WIDTH), "bold"), f"{found.device}, {found.arch}, {found.uuid}")

@@ -9,17 +9,16 @@ from typing import Annotated, Any
 from typer import Argument, Context, Exit, Option
 from typer.core import TyperCommand
 
+from lanediff.backends.registry import INTERPRETER
 from lanediff.reference.errors import InputError
 from lanediff.reports.terminal import line, run_lines
 from lanediff.session.backends import resolve_backends
 from lanediff.session.expectations import load_expectations
-from lanediff.session.outputs import check_reports, check_writable, reports_of
-from lanediff.session.recording import entries_in, to_expectations
 from lanediff.session.session import Settings
 
 from . import options as o
-from .console import save as save_outputs
 from .console import show
+from .run_files import RunFiles
 
 DEFAULT_TIMEOUT = 600.0
 PROGRAM_ARGUMENTS = "lanediff.program_arguments"
@@ -69,28 +68,30 @@ def exec_program(
     html: o.Html = None,
 ) -> None:
     """Run a whole CUDA program with no GPU, and check every launch and every call of the runtime."""
-    from lanediff.programs.checking import Check, check_program
+    from lanediff.programs.checking import ProgramCheck, check_program
 
-    check_writable(json, junit, html, write_expectations)
-    check_reports(json, junit, html, inputs=[*map(Path, words), *(expectations or ())])
-    entries_in(write_expectations)
+    files = RunFiles(json, junit, html, write_expectations)
+    files.check(inputs=[*map(Path, words), *(expectations or ())])
     settings = Settings(timeout=timeout, expectations=load_expectations(expectations or [], strict=True), jobs=jobs)
-    others = [name for name in backend or () if name != "cpu"]
+    others = [name for name in backend or () if name != INTERPRETER]
     if (ptxas or ptxas_flags) and not others:
         raise InputError("no backend of this run uses the ptxas options", "add `--backend ptx-O3`.")
     backends = None
     if others:
-        backends = resolve_backends(o.request(others, ptxas, None, ptxas_flags, None, device, "", "", None))
-    command = shlex.join(["lanediff", "exec", *context.meta[TYPED]])
-    args = context.meta[PROGRAM_ARGUMENTS]
-    check = Check(words, args, command, timeout, backends, settings, save, every_launch, no_unwritten_copies)
+        backends = resolve_backends(o.request(others, ptxas=ptxas, ptxas_flags=ptxas_flags, device=device))
+    check = ProgramCheck(
+        words,
+        args=context.meta[PROGRAM_ARGUMENTS],
+        command=shlex.join(["lanediff", "exec", *context.meta[TYPED]]),
+        backends=backends,
+        settings=settings,
+        save=save,
+        every_launch=every_launch,
+        forbids_unwritten_copies=no_unwritten_copies,
+    )
     record = check_program(check)
 
-    outputs = dict(reports_of(record, json, html, junit))
-    outputs[write_expectations] = lambda: to_expectations(record, entries_in(write_expectations))
-    code = save_outputs(outputs, record.exit_code, shared=write_expectations)
-    *findings, tally = run_lines(record)
-    if not backends:
-        tally = tally.split(";")[0]  # the rest counts the words that were compared
+    code = files.save(record)
+    *findings, tally = run_lines(record, counts_words=bool(backends))
     show([*findings, *map(line, record.notes), tally], stderr=True)  # the standard output is the program's
     raise Exit(code)

@@ -9,7 +9,6 @@ import secrets
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -91,14 +90,14 @@ def fuzz(
     check_writable(out / "finding.yaml")
     request = o.request(
         backend or [_default_backend(compilers)],
-        ptxas,
-        nvrtc,
-        ptxas_flags,
-        nvrtc_flags,
-        device,
-        fault,
-        target,
-        compilers,
+        ptxas=ptxas,
+        ptxas_flags=ptxas_flags,
+        device=device,
+        nvrtc=nvrtc,
+        nvrtc_flags=nvrtc_flags,
+        compilers=compilers,
+        target=target,
+        fault=fault,
     )
     request.refuse_reference("the reference cannot differ from itself", "fuzz `--backend cpu` or a GPU backend.")
     excluded = [name.strip() for names in exclude or () for name in names.split(",") if name.strip()]
@@ -185,18 +184,16 @@ def reduce(
 
     check_writable(out / "finding.yaml")
     case = build_safely(select_case(selectors), timeout)
-    request = replace(
-        o.request(
-            [backend or _default_backend(compilers)],
-            ptxas,
-            nvrtc,
-            ptxas_flags,
-            nvrtc_flags,
-            device,
-            fault,
-            target,
-            compilers,
-        ),
+    request = o.request(
+        [backend or _default_backend(compilers)],
+        ptxas=ptxas,
+        ptxas_flags=ptxas_flags,
+        device=device,
+        nvrtc=nvrtc,
+        nvrtc_flags=nvrtc_flags,
+        compilers=compilers,
+        target=target,
+        fault=fault,
         single=True,
     )
     one_only = ("a case is reduced on one backend and one toolchain", "name the one on which it fails.")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -15,13 +14,12 @@ from lanediff.reports.terminal import line, run_lines
 from lanediff.session.backends import resolve_backends
 from lanediff.session.events import Finished, Judged, Started
 from lanediff.session.expectations import load_expectations
-from lanediff.session.outputs import check_reports, check_writable, reports_of
-from lanediff.session.recording import entries_in, to_expectations
 from lanediff.session.session import CaseRun, Session, Settings
 from lanediff.session.suites import select_cases
 
 from . import options as o
-from .console import announce, progress, save, show
+from .console import announce, progress, show
+from .run_files import RunFiles
 
 
 def run(
@@ -48,22 +46,29 @@ def run(
     html: o.Html = None,
 ) -> None:
     """Run cases on the reference and on each backend, and compare them lane by lane."""
-    check_writable(json, junit, html, write_expectations)
-    check_reports(json, junit, html, inputs=[*map(Path, selectors or ()), *(expectations or ())])
+    files = RunFiles(json, junit, html, write_expectations)
+    files.check(inputs=[*map(Path, selectors or ()), *(expectations or ())])
     refs = select_cases(selectors)
-    request = o.request(backend or ["cuda"], ptxas, nvrtc, ptxas_flags, nvrtc_flags, device, fault, target, compilers)
-    request = replace(request, front_end=front_end)
+    request = o.request(
+        backend or ["cuda"],
+        ptxas=ptxas,
+        ptxas_flags=ptxas_flags,
+        device=device,
+        nvrtc=nvrtc,
+        nvrtc_flags=nvrtc_flags,
+        compilers=compilers,
+        target=target,
+        fault=fault,
+        front_end=front_end,
+    )
     known = load_expectations(expectations or [], strict or request.alters_toolchains)
-    entries_in(write_expectations)  # a file that is not one of expectations is refused before the run
     settings = Settings(repeat, timeout, o.read_shard(shard), known, strict, jobs)
     backends = resolve_backends(request)
     announce(backends)
     with Session(backends, settings) as session:
         record = _follow(session.run(refs))
 
-    outputs = dict(reports_of(record, json, html, junit))
-    outputs[write_expectations] = lambda: to_expectations(record, entries_in(write_expectations))
-    code = save(outputs, record.exit_code, shared=write_expectations)
+    code = files.save(record)
     show([*map(line, record.notes[len(backends.notes) :]), *run_lines(record)])
     raise Exit(code)
 

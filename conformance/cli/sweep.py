@@ -8,13 +8,14 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from lanediff.backends.registry import SINGLE_GPU_BACKEND
 from lanediff.reports.terminal import run_lines
 from lanediff.session.backends import resolve_backends
-from lanediff.session.outputs import check_writable, reports_of
 from lanediff.session.session import Session, Settings
 
 from . import options as o
-from .console import announce, progress, save, show, writing_to
+from .console import announce, progress, show, writing_to
+from .run_files import RunFiles
 
 
 def sweep(
@@ -40,8 +41,10 @@ def sweep(
         with writing_to(sys.stdout):
             print(*forms, sep="\n")
         return
-    check_writable(json, junit, html)
-    backends = resolve_backends(o.request(backend or ["ptx-O3"], ptxas, None, ptxas_flags, None, device, "", "", None))
+    files = RunFiles(json, junit, html)
+    files.check()
+    request = o.request(backend or [SINGLE_GPU_BACKEND], ptxas=ptxas, ptxas_flags=ptxas_flags, device=device)
+    backends = resolve_backends(request)
     announce(backends)
     with Session(backends, Settings(jobs=jobs)) as session:
         events = Sweep(session, forms)
@@ -50,6 +53,6 @@ def sweep(
                 failed = sum(result.red for result in events.record.results)
                 update(f"{events.done:,} of {events.total:,} inputs, at {event.job.form}; {failed:,} forms failed")
     record = events.finish()
-    code = save(reports_of(record, json, html, junit), record.exit_code)
+    code = files.save(record)
     show(run_lines(record))
     raise Exit(code)

@@ -79,10 +79,18 @@ def assign_blame(judge: Judge, oracle: Oracle) -> Blame:
     steady = Status.PASS not in reruns
     evidence[spec.label] = str(reruns[0] if steady else Status.FLAKY)
 
-    toolchain = judge.runner.toolchain((judge if stage == "compiler" else _assembling(judge, oracle)).spec)
-    compiler = f"{toolchain.compiler} {toolchain.version}".strip() or spec.name
-    tool = {"kernel": "", UNPLACED: "", OTHER_FRONT_END: "", "emitter": "lanediff", "flags": flags}.get(stage, compiler)
+    tool = flags if stage == "flags" else _tool_of(stage, judge, oracle)
     return Blame(stage, tool, steady, evidence)
+
+
+def _tool_of(stage: str, judge: Judge, oracle: Oracle) -> str:
+    if stage in ("kernel", UNPLACED, OTHER_FRONT_END):
+        return ""
+    if stage == "emitter":
+        return "lanediff"
+    at_fault = judge if stage == "compiler" else _assembling(judge, oracle)
+    toolchain = judge.runner.toolchain(at_fault.spec)
+    return f"{toolchain.compiler} {toolchain.version}".strip() or judge.spec.name
 
 
 def _passes_with_nvcc(judge: Judge, oracle: Oracle) -> bool:

@@ -6,7 +6,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
-from lanediff.reports.records import FAILING, Result, Status
+from lanediff.reports.records import FAILING, Result, Status, without_axes
 
 from .features import Feature
 
@@ -40,7 +40,7 @@ def _unexplained_by_stage(results: Sequence[Result]) -> dict[str, list[Result]]:
 def _explain(failed: Features, passing: Counter[Feature]) -> dict[str, str]:
     """Takes the best feature, sets aside the failures that have it, and goes on with the rest."""
     # Where no feature tells, the cases of one matrix are taken to fail for one reason.
-    matrices = Counter(case_id.partition("[")[0] for case_id in failed)
+    matrices = Counter(map(without_axes, failed))
     causes = {case_id: _matrix_or_id(case_id, matrices) for case_id in failed}
     while passing and any(failed.values()):
         failing = Counter(feature for found in failed.values() for feature in found)
@@ -55,7 +55,7 @@ def _explain(failed: Features, passing: Counter[Feature]) -> dict[str, str]:
 
 
 def _matrix_or_id(case_id: str, matrices: Counter[str]) -> str:
-    matrix = case_id.partition("[")[0]
+    matrix = without_axes(case_id)
     return matrix if matrices[matrix] > 1 else case_id
 
 

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 from lanediff.backends.descriptor import FrontEnd, Place
 from lanediff.backends.engine import Observation, Probe
 from lanediff.backends.execute import Attempt
-from lanediff.backends.registry import INTERPRETER
 from lanediff.generators.casefile.case import Case
 from lanediff.oracle.compare import Mismatch
 from lanediff.oracle.judge import Judge
@@ -17,7 +15,7 @@ from lanediff.oracle.oracle import Oracle
 from lanediff.oracle.verdict import Verdict
 from lanediff.reference.errors import FailureKind, LanediffError
 from lanediff.reference.launch.authors import Authors
-from lanediff.reports.records import Blame, Diff, Failure, Status
+from lanediff.reports.records import Blame, Diff, Failure, Status, without_axes
 
 from .blame import ADVICE, DISPUTED, DISPUTED_NOTE, OWN_REPORT, REPORT, assign_blame
 from .citations import cite_ptx, cites_ptx, lines_in, moments_of, show_source, show_source_of_errors
@@ -54,7 +52,7 @@ def explain(judge: Judge, oracle: Oracle, verdict: Verdict) -> Failure:
     elif not failure.diffs and all(error.kind in NOT_ABOUT_VALUES for error in verdict.errors):
         failure.cause = requirement_cause(case, verdict.errors)
     elif case.rehearsal:  # a rare outcome that another backend happens not to show clears no stage
-        failure.cause = case.id.split("[")[0]
+        failure.cause = without_axes(case.id)
     elif verdict.status is not Status.TIMEOUT:  # each rerun of a hang would cost the whole timeout
         failure.blame = assign_blame(judge, oracle)
     if failure.blame and verdict.status is Status.DIVERGED:
@@ -79,7 +77,7 @@ def requirement_cause(case: Case, breaches: Sequence[LanediffError]) -> str:
     requirements = len(case.budget)
     for contract in case.contracts:
         requirements += max(1, sum(map(len, contract.facts.values())))
-    matrix = case.id.split("[")[0]
+    matrix = without_axes(case.id)
     if requirements == 1 and len(breaches) == 1:
         return SOLE_REQUIREMENT + matrix
     return f"the budgets and contracts of {matrix}"
@@ -106,9 +104,8 @@ def _own_authors(judge: Judge, oracle: Oracle, mismatches: list[Mismatch]) -> di
     is_large = any(buffer.sparse for buffer in plan.buffers.values())
     if not mismatches or not plan.is_own or is_large or oracle.unchecked:
         return {}
-    interpreter = replace(judge, spec=replace(judge.spec, fault="")).on(INTERPRETER)
     with suppress(LanediffError):
-        [ending] = interpreter.run([Attempt(plan, probe=Probe.WRITERS)])
+        [ending] = judge.interpret([Attempt(plan, probe=Probe.WRITERS)])
         if isinstance(ending, Observation):
             return ending.authors
     return {}

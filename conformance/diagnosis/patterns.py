@@ -93,9 +93,13 @@ class Evidence:
         if not self.type.is_integer:
             return False
         actual = self.actual.view(self.type.raw)
-        widths = [width for width in (8, 16, 32) if width < self.type.bits]
-        fits = [(self.flipped == self.type.mask >> x << x) & (actual >> x - 1 & 1 == 1) for x in widths]
-        return bool(fits) and _all(np.logical_or.reduce(fits))
+        is_explained = np.zeros(len(actual), bool)
+        for width in (8, 16, 32):
+            if width < self.type.bits:
+                bits_above = self.type.mask >> width << width
+                sign_bit = 1 << (width - 1)
+                is_explained |= (self.flipped == bits_above) & (actual & sign_bit != 0)
+        return _all(is_explained)
 
 
 def _all(conditions: Array) -> bool:

@@ -26,6 +26,8 @@ from .hazards import distinct_hazards, unsafe_result
 from .skips import skip_reasons
 
 SEEDS_AT_ONCE = 25
+# One run's known wrong values must not hide another's crash, nor a run that was not judged hide either.
+MILDNESS = {Status.DIVERGED: 1, Status.INVALID: 2, Status.UNSUPPORTED: 3}
 FLAKE_ADVICE = " It passes on some runs, so look for a missing barrier or atomic, or a bad GPU."
 
 
@@ -163,16 +165,14 @@ def _ending(judge: Judge, oracle: Oracle, verdicts: list[Verdict]) -> Result:
             result.counts[name] = result.counts.get(name, 0) + count
     result.skipped = skip_reasons(judge, oracle, result)
     failed = [verdict for verdict in verdicts if verdict.status is not Status.PASS]
-    failed.sort(key=lambda verdict: verdict.status is Status.UNSUPPORTED)
     if not failed:
         return result
 
-    # One run's known wrong values must not hide another's crash, nor a run that was not judged hide either.
-    failed.sort(key=lambda verdict: (not verdict.fails, verdict.status is Status.DIVERGED))
-    failure = explain(judge, oracle, failed[0])
-    result.status = failed[0].status
+    worst = min(failed, key=lambda verdict: MILDNESS.get(verdict.status, 0))
+    failure = explain(judge, oracle, worst)
+    result.status = worst.status
     result.failure = failure
-    if not failed[0].telemetry:  # it never finished
+    if not worst.telemetry:  # it never finished
         result.words_compared = 0
     if failure.blame and (len(failed) < len(verdicts) or not failure.blame.steady):
         failure.blame.steady = False

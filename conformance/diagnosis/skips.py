@@ -18,7 +18,8 @@ def skip_reasons(judge: Judge, oracle: Oracle, result: Result) -> dict[str, int]
     if oracle.logged:
         most[Skip.REPLAYED if result.orders else Skip.ORDER] = left
     ignored = {name for name, rule in case.rules.items() if rule.ignored}
-    most[Skip.IGNORED] = left if case.checks_only else sum(x.size for x in oracle.views.values() if x.buffer in ignored)
+    ignored_words = sum(view.size for view in oracle.views.values() if view.buffer in ignored)
+    most[Skip.IGNORED] = left if case.checks_only else ignored_words
     most[Skip.UNANSWERED] = left
     reasons = {}
     for reason, count in most.items():

@@ -26,8 +26,9 @@ from lanediff.oracle.verdict import Verdict, accidents
 from lanediff.reference.errors import InputError, LanediffError, Timeout, Unsafe, Unsupported
 from lanediff.reference.interpreter.oracle import Prediction
 from lanediff.reference.interpreter.order import Order
+from lanediff.reference.language.parser import dim3
 from lanediff.reference.launch import plan as p
-from lanediff.reference.launch.code import Dim3, OwnKernel
+from lanediff.reference.launch.code import Code, Dim3, OwnKernel
 from lanediff.reference.types import Array
 from lanediff.reports.records import Result
 from lanediff.reports.terminal import describe_result
@@ -70,12 +71,11 @@ def judge_for(backend: str, device: int = 0, target: str = "", timeout: float = 
     return judge
 
 
-def plan_of(
-    kernel: OwnKernel, groups: Dim3, bound: Bound, cluster: Dim3 | None = None, together: bool = False
-) -> p.Plan:
-    """With `together`, the launch is cooperative."""
-    params = tuple(p.param_for(name, arg, bound.buffers) for name, arg in bound.args.items())
-    launch = p.Launch(replace(kernel, params=params), groups, bound.args, cluster, together)
+def plan_of(kernel: Code, groups: Dim3, bound: Bound, cluster: Dim3 | None = None, cooperative: bool = False) -> p.Plan:
+    if isinstance(kernel, OwnKernel):
+        params = tuple(p.param_for(name, arg, bound.buffers) for name, arg in bound.args.items())
+        kernel = replace(kernel, params=params, unread_signature=bound.unread_signature)
+    launch = p.Launch(kernel, groups, bound.args, cluster, cooperative)
     if launch.lanes > p.MAX_LANES:
         raise InputError(f"a launch has at most {p.MAX_LANES:,} lanes", "use a smaller grid.")
     return p.Plan({name: poisoned(buffer) for name, buffer in bound.buffers.items()}, (launch,))
@@ -153,5 +153,4 @@ def extents_of(what: str, sizes: object) -> Dim3:
     given = np.ravel(np.array(sizes, object)).tolist()
     if not 1 <= len(given) <= 3 or not all(isinstance(size, int | np.integer) for size in given):
         raise InputError(f"`{sizes}` is not a {what}", "pass a whole number, or `(x, y, z)`.")
-    x, y, z, *_ = (*map(int, given), 1, 1)
-    return x, y, z
+    return dim3([int(size) for size in given])

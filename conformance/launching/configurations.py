@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from lanediff.generators.arrays import Bound
 from lanediff.generators.casefile.case import Rule
 from lanediff.oracle.compare import Check, compare
+from lanediff.oracle.variation import largest_finite, share_of_rounding
 from lanediff.reference.types import Array, Type
 
 from .checked import Divergence
@@ -18,8 +17,10 @@ ROUNDING_PLACES = 4  # of the largest value, in a format so narrow that half its
 
 
 @dataclass(frozen=True)
-class Outcome:
-    label: str  # its configuration
+class Configured:
+    """What a launch did in one configuration."""
+
+    label: str
     bound: Bound = field(default_factory=Bound)
     changed: Mapping[str, Array] = field(default_factory=dict)
     rules: Mapping[str, Rule] = field(default_factory=dict)
@@ -29,7 +30,7 @@ class Outcome:
         return self.changed.get(name, buffer.data).view(buffer.type.storage)
 
 
-def require_agreement(first: Outcome, second: Outcome) -> None:
+def require_agreement(first: Configured, second: Configured) -> None:
     __tracebackhide__ = True
     buffers = first.bound.buffers | second.bound.buffers
     kinds = [buffer.type for buffer in buffers.values()]
@@ -45,7 +46,7 @@ def require_agreement(first: Outcome, second: Outcome) -> None:
             index = int(mismatch.wrong[0])
             raise Divergence(
                 f"two configurations disagree in {len(mismatch.wrong):,} elements of `{name}`\n"
-                f"  {name}[{index - buffer.lead // buffer.type.size}] is {one[index]} with {first.label}\n"
+                f"  {name}[{index - buffer.lead_elements}] is {one[index]} with {first.label}\n"
                 f"  and {other[index]} with {second.label}\n"
                 f'Fix: correct the kernel or drop the configuration. If they may differ, pass `compare={{"{name}": '
                 '"none"}` or a tolerance, and test each of `kernel.configurations`.'
@@ -55,7 +56,4 @@ def require_agreement(first: Outcome, second: Outcome) -> None:
 def _rounding(values: Array, kinds: list[Type]) -> float:
     """Another tiling sums in another order, and rounds elsewhere to the narrowest float that the launch has."""
     bits = min(kind.float_format.mantissa_bits for kind in kinds if kind.is_float)
-    with np.errstate(invalid="ignore"):  # for a signalling NaN
-        numbers = values.astype(np.float64)
-    largest = abs(numbers[np.isfinite(numbers)]).max(initial=0)
-    return float(largest * max(2 ** (-bits / 2), ROUNDING_PLACES * 2.0**-bits))
+    return largest_finite(values) * share_of_rounding(bits, ROUNDING_PLACES)

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from lanediff.generators.arrays import Mapped, bind_in_place
+from lanediff.generators.casefile.tensor_maps import element_for
 from lanediff.generators.tensors import Tensors
 from lanediff.generators.views import type_of
 from lanediff.isolation.runner import DEFAULT_TIMEOUT
@@ -19,7 +20,7 @@ from lanediff.oracle.judge import Judge
 from lanediff.reference.errors import InputError
 from lanediff.reference.launch.code import Dim3, OwnKernel
 from lanediff.reference.launch.signature import Parameter
-from lanediff.reference.launch.tensor_map import ELEMENT_SIZES, TensorLayout
+from lanediff.reference.launch.tensor_map import TensorLayout
 from lanediff.reference.source import Source, read_source
 from lanediff.reference.types import Array
 
@@ -100,7 +101,8 @@ class Entry:
             raise InputError(
                 "this is not a launch", "write `kernel[grid, block]` or `kernel[grid, block, shared_bytes]`."
             )
-        grid, block, shared_bytes, *_ = (*shape, 0)
+        grid, block = shape[:2]
+        shared_bytes = shape[2] if len(shape) == 3 else 0
         if not isinstance(shared_bytes, int | np.integer) or shared_bytes < 0:
             raise InputError(f"`{shared_bytes}` is not a size of shared memory", "pass a whole number of bytes.")
         groups = extents_of("grid", grid)
@@ -144,8 +146,13 @@ def tensor_map(array: object, box: Sequence[int], *, swizzle: int = 0, fill_nan:
     if not shown.ndim or shown.strides[-1] != kind.size or len(box) != shown.ndim or min(shown.strides) < 0:
         message = "a tensor map needs an array whose last axis is contiguous, and a size of its box for each axis"
         raise InputError(message, "pass a contiguous copy, and a `box` in the order of its shape.")
-    spelling = str(kind).replace("i", "s")
-    element = spelling if spelling in ELEMENT_SIZES else str(kind.unsigned)
-    strides = shown.strides[-2::-1]
-    layout = TensorLayout(element, shown.shape[::-1], strides, tuple(box)[::-1], (1,) * shown.ndim, swizzle, fill_nan)
+    layout = TensorLayout(
+        element=element_for(kind),
+        extents=shown.shape[::-1],
+        strides=shown.strides[-2::-1],
+        box=tuple(box)[::-1],
+        steps=(1,) * shown.ndim,
+        swizzle=swizzle,
+        fills_nan=fill_nan,
+    )
     return Mapped(array, layout)

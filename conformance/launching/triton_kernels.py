@@ -27,7 +27,7 @@ from lanediff.reference.ptx.machine.limits import shared_limit
 from lanediff.reference.source import Source
 
 from .checked import CheckedLaunch, Divergence, extents_of, judge_for, plan_of
-from .configurations import Outcome, require_agreement
+from .configurations import Configured, require_agreement
 from .rules import Compare, rules_by_buffer
 
 MASK_FIX = "give it a `mask=` that holds only for offsets inside the tensor, or correct the offsets or the grid."
@@ -119,7 +119,7 @@ class TritonKernel:
         __tracebackhide__ = True
         from .triton_compiler import compiling_for
 
-        outcomes: list[Outcome] = []
+        outcomes: list[Configured] = []
         obstacles = []
         with compiling_for(capability(self._arch)):
             variants = list(self._variants(_Variant(self.function, meta), args))
@@ -164,7 +164,7 @@ class TritonKernel:
             variants += self._variants(_Variant(function.fn, meta, _label(config), hooks), args)
         return variants
 
-    def _run(self, variant: _Variant, grid: object, args: Sequence[object]) -> Outcome:
+    def _run(self, variant: _Variant, grid: object, args: Sequence[object]) -> Configured:
         __tracebackhide__ = True
         from triton.compiler.errors import CompileTimeAssertionFailure
         from triton.runtime.errors import PTXASError
@@ -188,7 +188,7 @@ class TritonKernel:
             message = f"a program needs {facts.shared:,} bytes of shared memory, more than {self._arch} has"
             raise CannotRun(message, "use smaller blocks, or a lower `num_stages`.")
         if not x * y * z:  # Triton launches nothing
-            return Outcome(variant.label)
+            return Configured(variant.label)
 
         arguments = arguments_of(compiled, values, x * y * z)
         parameters = [Parameter(name, _layout_of(value)) for name, value in arguments.items()]
@@ -199,7 +199,7 @@ class TritonKernel:
         scratch: Compare = {name: "none" for name in bound.places if name.startswith(SCRATCH)}
         rules = rules_by_buffer({**scratch, **self.compare}, bound, Signatures({}))
         try:
-            return Outcome(variant.label, bound, CheckedLaunch(self.judge, plan, rules).run(), rules)
+            return Configured(variant.label, bound, CheckedLaunch(self.judge, plan, rules).run(), rules)
         except Unsafe as unsafe:
             for hazard in (unsafe, *unsafe.others):
                 _reword(hazard, kernel.group_size * facts.num_ctas)

@@ -9,8 +9,6 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from lanediff.backends.engine import Observation
 from lanediff.backends.execute import Attempt
 from lanediff.generators.casefile.case import Case
@@ -20,13 +18,12 @@ from lanediff.reference.errors import InvalidProgram, LanediffError, Unsafe, Uns
 from lanediff.reference.interpreter.oracle import Prediction, predict
 from lanediff.reference.launch.code import OwnKernel
 from lanediff.reference.launch.plan import Buffer, Plan
-from lanediff.reference.launch.sparse import Part
-from lanediff.reference.types import Array
 
 from .atomic_log import first_capacity, with_log
-from .compare import POISON, Check, compare, poisoned
+from .compare import poisoned
 from .judge import Judge
 from .oracle import Oracle, observed
+from .poison_choice import unmistakable_poison, would_show_old_poison
 from .tolerances import require_tight
 
 
@@ -90,9 +87,9 @@ def _build(case: Case, judge: Judge, interpreted: Ending | None) -> Oracle:
 
 def _build_for_values(case: Case, judge: Judge, interpreted: Ending | None) -> Oracle:
     oracle = _predicted(case, interpreted)
-    if flipped := _unmistakable_poison(oracle):
+    if flipped := unmistakable_poison(oracle):
         case = _with_buffers(case, flipped)
-        if _would_show_old_poison(oracle, flipped):
+        if would_show_old_poison(oracle, flipped):
             oracle = _predicted(case, _interpret([case], judge)[0])
         else:
             oracle = replace(oracle, case=case)
@@ -107,19 +104,6 @@ def _build_for_values(case: Case, judge: Judge, interpreted: Ending | None) -> O
         order = oracle.prediction.order
         oracle.logged = with_log(case.subject, order.logged, first_capacity(order.steps))
     return oracle
-
-
-def _would_show_old_poison(oracle: Oracle, flipped: Mapping[str, Buffer]) -> bool:
-    case = oracle.case
-    if case.subject.spans() or oracle.parts or any(rule.unordered for rule in case.rules.values()):
-        return True
-    if not oracle.prediction or not oracle.self_referential:
-        return False
-    buffers = case.subject.buffers
-    for name, written in oracle.prediction.written.items():
-        if name in flipped and flipped[name].data[~written].tobytes() != buffers[name].data[~written].tobytes():
-            return True  # the kernel skips a store that an answer asks for
-    return False
 
 
 def _can_log(case: Case, prediction: Prediction) -> bool:
@@ -201,45 +185,6 @@ def _has_slack(prediction: Prediction | None, name: str) -> bool:
         return False
     lowest, highest = prediction.bounds
     return bool((lowest.buffers[name] < highest.buffers[name]).any())
-
-
-def _unmistakable_poison(oracle: Oracle) -> dict[str, Buffer]:
-    """Where the poison would pass for the right answer, its complement is used. Gives the buffers that change."""
-    blank = {name: buffer for name, buffer in oracle.case.subject.buffers.items() if buffer.blank}
-    if not blank:
-        return {}
-    copies: dict[str, Array] = {}
-    flipped: dict[str, list[Part]] = {}  # views of the copies
-    for check in oracle.checks:
-        buffer = blank.get(check.buffer)
-        if not buffer or (buffer.sparse and not check.origin):
-            continue
-        passing = _poison_passes(oracle, check, buffer.data)
-        if not passing.any():
-            continue
-        if check.buffer not in copies:
-            copies[check.buffer] = buffer.copy_of_data()
-        part = Part(check.start, copies[check.buffer][check.elements])
-        where: Array | slice = passing
-        if check.rule.unordered:  # the answer may land anywhere
-            part = Part(0, copies[check.buffer])
-            where = slice(None)
-        part.data.view(buffer.type.raw)[where] = ~POISON & buffer.type.mask
-        flipped.setdefault(check.buffer, []).append(part)
-    return {name: blank[name].overwritten(parts) for name, parts in flipped.items()}
-
-
-def _poison_passes(oracle: Oracle, check: Check, contents: Array) -> Array:
-    """Among the elements of a check, those that must be written, and that would pass if they were not."""
-    written = oracle.prediction.written.get(check.buffer) if oracle.prediction else None
-    passing = np.ones(len(check.expected), bool) if written is None else written[check.elements].copy()
-    if check.origin and oracle.self_referential:
-        # The kernel may have skipped a store. An answer that spells out the poison says that it should.
-        passing |= check.type.size == 1 or check.expected.view(check.type.raw) != POISON & check.type.mask
-    in_place = replace(check, skip=None, rule=replace(check.rule, unordered=0))
-    if mismatch := compare(in_place, contents[check.elements]):
-        passing[mismatch.wrong] = False
-    return passing
 
 
 def _check_reference(oracle: Oracle, prediction: Prediction) -> None:

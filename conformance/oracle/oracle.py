@@ -159,7 +159,7 @@ class Oracle:
             start=answer.start,
             read=answer.read,
             rule=rule,
-            bounds=bounds and (bounds[0][part], bounds[1][part]),
+            bounds=(bounds[0][part], bounds[1][part]) if bounds else None,
             origin=f"{answer.origin} at {answer.where}" if answer.where else answer.origin,
         )
 

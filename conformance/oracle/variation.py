@@ -106,10 +106,8 @@ class Variation:
         for name, buffer in self._plan.buffers.items():
             doubts = self._expected.doubts.get(name)
             if buffer.type.is_float and (doubts or name not in self._expected.changed):
-                numbers = _numbers(final[name][doubts.ordered] if doubts else final[name])
-                largest = max(largest, abs(numbers[np.isfinite(numbers)]).max(initial=0))
-        bits = self._type.float_format.mantissa_bits
-        return largest * max(2 ** (-bits / 2), ROUNDING_PLACES * 2.0**-bits)
+                largest = max(largest, largest_finite(final[name][doubts.ordered] if doubts else final[name]))
+        return largest * share_of_rounding(self._type.float_format.mantissa_bits, ROUNDING_PLACES)
 
     def _undecided(self) -> Array:
         """Those that no trial explains, and that may be legal all the same."""
@@ -128,7 +126,7 @@ class Variation:
         cause = "approximate or fusable float arithmetic"
         if self._ordered[first] or not self._inexact[first]:
             cause = "the order in which lanes run"
-        index = self.differing[first] - self._buffer.lead // self._type.size
+        index = self.differing[first] - self._buffer.lead_elements
         message = (
             f"`{self.name}` depends on {cause}, and only a rule can say whether the device's result is legal\n"
             f"  {self.name}[{index}] is {self._got[first]} on the device, and {self._wanted[first]} on the interpreter"
@@ -150,6 +148,16 @@ class Variation:
         is_wrong = np.zeros(len(self._buffer.data), bool)
         is_wrong[self.differing] = ~self.explained() & ~self._undecided()
         return is_wrong
+
+
+def share_of_rounding(mantissa_bits: int, places: int) -> float:
+    """How much of a value another order of additions may change: half its digits, or at least so many last places."""
+    return float(max(2 ** (-mantissa_bits / 2), places * 2.0**-mantissa_bits))
+
+
+def largest_finite(values: Array) -> float:
+    numbers = _numbers(values)
+    return float(abs(numbers[np.isfinite(numbers)]).max(initial=0))
 
 
 def _numbers(values: Array) -> Array:

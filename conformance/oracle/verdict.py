@@ -80,9 +80,11 @@ def accidents(plan: Plan, observation: Observation, checked: bool = False) -> li
 
     So is a stray store on a device, if the interpreter has `checked` the kernel.
     """
-    errors: list[LanediffError] = []
-    for hazard in observation.hazards if plan.is_own else observation.hazards[:1]:
-        errors.append(hazard.recast(Unsafe) if plan.is_own else _of_the_lowering(hazard))
+    errors: list[LanediffError]
+    if plan.is_own:
+        errors = [hazard.recast(Unsafe) for hazard in observation.hazards]
+    else:
+        errors = [_of_the_lowering(hazard) for hazard in observation.hazards[:1]]
     stray = Unsafe if plan.is_own and not checked else Hazard
     for name, index in observation.overruns:
         message = f"a store to {name}[{index}] landed in the guard words outside the buffer"

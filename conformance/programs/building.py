@@ -9,7 +9,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from lanediff.backends.emit.targets import DEFAULT_TARGET
+from lanediff.backends.emit.targets import DEFAULT_TARGET, capability
 from lanediff.backends.frontend.nvcc import Nvcc, installed_nvcc
 from lanediff.reference.errors import InputError, Unavailable, Unsupported
 
@@ -21,6 +21,8 @@ ARCHITECTURE_FLAGS = ("-arch", "--gpu-architecture", "-gencode", "--generate-cod
 # lanediff chooses these itself. Each takes a value.
 REPLACED_FLAGS = (*ARCHITECTURE_FLAGS, "-cudart", "--cudart", "-o", "--output-file")
 FLAGS = ("-cudart=shared", "--no-compress", "-allow-unsupported-compiler", "-Wno-deprecated-gpu-targets")
+# What gives the lines of device and of host code, and the flags that already do.
+LINE_FLAGS = {"-lineinfo": {"-G", "--device-debug"}, "-Xcompiler=-g1": {"-g", "--debug"}}
 LOG_CHARACTERS = 4000
 _ARCHITECTURE = re.compile(r"(?:sm|compute)_(\d+)([af]?)")
 _MISSING = re.compile(r"cannot find -l(\w+)|fatal error: (\w+)\.h\w*: No such file")
@@ -71,11 +73,10 @@ def build(words: Sequence[str], output: Path, libraries: Path, target: str) -> s
         if not os.path.isfile(word):
             raise InputError(f"there is no file `{word}`", "check the path.")
     kept, architectures = _sorted_out(words)
-    number = (target or DEFAULT_TARGET).removeprefix("sm_")
-    fitting = [name for name in architectures if not target or int(name.rstrip("af")) <= int(number)]
+    number = capability(target or DEFAULT_TARGET)
+    fitting = [name for name in architectures if not target or capability(name) <= number]
     virtual = f"compute_{fitting[-1] if fitting else number}"
-    lines = [] if {"-G", "--device-debug"} & set(kept) else ["-lineinfo"]
-    lines += [] if {"-g", "--debug"} & set(kept) else ["-Xcompiler=-g1"]
+    lines = [flag for flag, superseding in LINE_FLAGS.items() if superseding.isdisjoint(kept)]
     nvcc = find_nvcc()
     # The tail call of a small function would hide its caller's line.
     command = [nvcc.path, f"-L{libraries}", *kept, *FLAGS, *lines, "-Xcompiler=-fno-optimize-sibling-calls"]

@@ -6,12 +6,12 @@ import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lanediff.backends.descriptor import Place
 from lanediff.backends.emit.targets import target_for
-from lanediff.backends.registry import descriptor_of
+from lanediff.backends.registry import INTERPRETER, descriptor_of
 from lanediff.diagnosis.commands import without_files
 from lanediff.isolation.worker import as_error
 from lanediff.reference.errors import InputError, InvalidProgram, LanediffError, Unsupported
@@ -28,7 +28,7 @@ from .executables import check_executable
 from .execution import Execution
 from .launching import Stopped
 from .record import Record
-from .results import BACKEND, ended, results_of
+from .results import ended, results_of
 from .saving import LaunchSaver, SavedLaunch
 
 NO_LAUNCH_FIX = "give it the arguments that make it launch one. lanediff's device may lack what it asks for."
@@ -36,11 +36,10 @@ STOPPED_FIX = "mend what is reported for that kernel, and run it again."
 
 
 @dataclass(frozen=True)
-class Check:
+class ProgramCheck:
     words: Sequence[str]  # an executable, or sources and flags for nvcc
     args: Sequence[str]
     command: str  # that repeats the check
-    timeout: float
     backends: ResolvedBackends | None  # for replays
     settings: Settings
     save: Path | None = None
@@ -56,20 +55,20 @@ class Check:
         return Path((self.sources or self.words)[0]).stem
 
 
-def check_program(check: Check) -> Run:
+def check_program(check: ProgramCheck) -> Run:
     """Ctrl-C ends it early, with the results so far."""
     started = time.perf_counter()
-    run = Run(toolchains={BACKEND: Toolchain(device="PTX interpreter")}, started=now())
+    run = Run(toolchains={INTERPRETER: Toolchain(device="PTX interpreter")}, started=now())
     with tempfile.TemporaryDirectory(prefix="lanediff-") as name:
         folder = Path(name)
-        executable = _prepared(check, folder, run.toolchains[BACKEND])
+        executable = _prepared(check, folder, run.toolchains[INTERPRETER])
         saver = None
         if check.save or check.backends:
             cases = check.save or folder / "launches"
             _make_folder(cases)
             saver = LaunchSaver(cases, check.program, check.every_launch)
         record = Record(check.forbids_unwritten_copies)
-        _execute(check, Execution(folder, record, check.timeout, saver), executable, record, run)
+        _execute(check, Execution(folder, record, check.settings.timeout, saver), executable, record, run)
         compared = 0
         if saver and check.backends and run.complete:
             compared = _replay(check, check.backends, saver.saved, record, run)
@@ -86,7 +85,7 @@ def _make_folder(path: Path) -> None:
         raise InputError(f"cannot make the folder {path}: {problem.strerror}", "give `--save` another.") from None
 
 
-def _prepared(check: Check, folder: Path, toolchain: Toolchain) -> Path:
+def _prepared(check: ProgramCheck, folder: Path, toolchain: Toolchain) -> Path:
     if not check.sources:
         executable = find_executable(check.words)
         check_executable(executable, check.words[0])
@@ -103,7 +102,7 @@ def _prepared(check: Check, folder: Path, toolchain: Toolchain) -> Path:
     return executable
 
 
-def _execute(check: Check, execution: Execution, executable: Path, record: Record, run: Run) -> None:
+def _execute(check: ProgramCheck, execution: Execution, executable: Path, record: Record, run: Run) -> None:
     ending: LanediffError | None = None
     is_said_already = False
     try:
@@ -117,7 +116,7 @@ def _execute(check: Check, execution: Execution, executable: Path, record: Recor
         run.complete = False
     except Exception as problem:
         ending = as_error(problem)
-    toolchain = run.toolchains[BACKEND]
+    toolchain = run.toolchains[INTERPRETER]
     toolchain.arch = record.architecture
     is_finished = run.complete and not is_said_already
     for result in results_of(record, check.program, None if is_said_already else ending, is_finished):
@@ -134,7 +133,9 @@ def _shown(result: Result) -> list[Result]:
     return [result]
 
 
-def _replay(check: Check, backends: ResolvedBackends, saved: Sequence[SavedLaunch], record: Record, run: Run) -> int:
+def _replay(
+    check: ProgramCheck, backends: ResolvedBackends, saved: Sequence[SavedLaunch], record: Record, run: Run
+) -> int:
     """Gives the number of launches that were compared."""
     run.toolchains = backends.by_label | run.toolchains
     run.notes += backends.notes
@@ -146,8 +147,7 @@ def _replay(check: Check, backends: ResolvedBackends, saved: Sequence[SavedLaunc
             continue
         for spec in backends.specs:
             error = Unsupported(obstacle, "test this kernel through a case file, with a `compare` that suits it.")
-            run.results.append(ended(launch.id, spec.label, error))
-            run.results[-1].required = False
+            run.results.append(replace(ended(launch.id, spec.label, error), required=False))
     if not paths:
         return 0
     with Session(backends, check.settings) as session:
@@ -166,12 +166,13 @@ def _replay(check: Check, backends: ResolvedBackends, saved: Sequence[SavedLaunc
     return len({result.id for result in replayed.results if result.words_compared})
 
 
-def _summary(check: Check, record: Record, saver: LaunchSaver | None, compared: int) -> str:
+def _summary(check: ProgramCheck, record: Record, saver: LaunchSaver | None, compared: int) -> str:
     launches = "1 launch" if record.launches == 1 else f"{record.launches:,} launches"
-    kernels = sum(bool(kernel.launches) for kernel in record.kernels.values())
-    parts = [f"{launches} of {counted(kernels, 'kernel')} ran with every check on"]
+    launched = [kernel for kernel in record.kernels.values() if kernel.launches]
+    parts = [f"{launches} of {counted(len(launched), 'kernel')} ran with every check on"]
     if saver and check.save:
-        parts.append(f"{sum(bool(launch.path) for launch in saver.saved):,} saved in {check.save}")
+        saved = [launch for launch in saver.saved if launch.path]
+        parts.append(f"{len(saved):,} saved in {check.save}")
     if check.backends:
         parts.append(f"{compared:,} compared on {', '.join(check.backends.by_label)}")
     return "; ".join(parts)

@@ -26,7 +26,7 @@ RUNTIME = "libcudart.so.13"
 OTHER_NAMES = ("libcudart.so", "libcuda.so", "libcuda.so.1")
 SOCKET_VARIABLE = "LANEDIFF_PROGRAM"
 CUDA_13_FIX = "install lanediff in a virtual environment of its own, where nothing holds those packages back."
-DRIVER_SUFFIXES = ("", "_ptds", "_ptsz")
+PER_THREAD_MACROS = {"_ptds": "API_PTDS", "_ptsz": "API_PTSZ"}  # that give a call of cuda.h a second name
 
 
 class _Definition(NamedTuple):
@@ -53,9 +53,8 @@ def _real_names() -> set[str]:
     names = {name for name in dynamic_symbols(runtime).defined if name.lstrip("_").startswith("cuda")}
     header = Path(pathfinder.find_nvidia_header_directory("cudart"), "cuda.h").read_text(errors="replace")
     for name in set(re.findall(r"\bcu[A-Z]\w+", header)):
-        names.update(
-            name + suffix for suffix in DRIVER_SUFFIXES if not suffix or f"API_PT{suffix[3:].upper()}({name})" in header
-        )
+        names.add(name)
+        names.update(name + suffix for suffix, macro in PER_THREAD_MACROS.items() if f"{macro}({name})" in header)
     return names
 
 

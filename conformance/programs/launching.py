@@ -53,6 +53,12 @@ class Request(NamedTuple):
     may_start_early: bool = False  # before the kernel ahead of it in its stream has ended
 
 
+class _Refusal(NamedTuple):
+    message: str
+    fix: str
+    code: Code
+
+
 class Stopped(Exception):
     """The program cannot go on after a launch. The kernel's record says why."""
 
@@ -67,29 +73,29 @@ def most_dynamic_shared(kernel: Kernel) -> int:
     return kernel.attributes.get(DYNAMIC_SHARED, max(MAX_STATIC_SHARED - kernel.resources.shared_bytes, 0))
 
 
-def _refusals(kernel: Kernel, shape: Shape, is_cooperative: bool) -> Iterator[tuple[str, str, Code]]:
+def _refusals(kernel: Kernel, shape: Shape, is_cooperative: bool) -> Iterator[_Refusal]:
     """Those that only a runtime knows of. The assembler is asked only where its answer could matter."""
     declared = sum(x.size + x.alignment for x in kernel.executable.program.variables.values() if x.space == "shared")
     may_be_too_much = DYNAMIC_SHARED in kernel.attributes or declared + shape.shared_bytes > MAX_STATIC_SHARED
     if may_be_too_much and shape.shared_bytes > (most := most_dynamic_shared(kernel)):
         message = f"it asks for {shape.shared_bytes:,} bytes of dynamic shared memory, and may have {most:,}"
         fix = f"first raise `cudaFuncAttribute{DYNAMIC_SHARED}` with `cudaFuncSetAttribute`."
-        yield message, fix, Code.INVALID_VALUE
+        yield _Refusal(message, fix, Code.INVALID_VALUE)
     warps = shape.slots // WARP
     if warps > device.warps_that_fit(MOST_REGISTERS) and warps > device.warps_that_fit(kernel.resources.registers):
         message = f"{shape.group_size} lanes with {kernel.resources.registers} registers each are too many for a block"
         fix = f"use a smaller block, or give the kernel `__launch_bounds__({shape.group_size})`."
-        yield message, fix, Code.OUT_OF_RESOURCES
+        yield _Refusal(message, fix, Code.OUT_OF_RESOURCES)
     if shape.cluster_size > PORTABLE_CLUSTER and not kernel.attributes.get(LARGE_CLUSTERS):
         fix = f"use at most {PORTABLE_CLUSTER}, or set `cudaFuncAttribute{LARGE_CLUSTERS}`."
-        yield f"a cluster has {shape.cluster_size} blocks", fix, Code.INVALID_CLUSTER_SIZE
+        yield _Refusal(f"a cluster has {shape.cluster_size} blocks", fix, Code.INVALID_CLUSTER_SIZE)
     if is_cooperative:
         architecture = kernel.unit.ptx.architecture
         each = device.resident_groups(kernel.resources, shape.group_size, shape.shared_bytes, architecture)
         if shape.group_count > each * MULTIPROCESSORS:
             message = f"{shape.group_count:,} blocks cannot all be resident, as a cooperative launch needs"
             fix = "size the grid with `cudaOccupancyMaxActiveBlocksPerMultiprocessor`."
-            yield message, fix, Code.COOPERATIVE_TOO_LARGE
+            yield _Refusal(message, fix, Code.COOPERATIVE_TOO_LARGE)
 
 
 def launch(runtime: Runtime, request: Request) -> None:
@@ -103,11 +109,9 @@ def launch(runtime: Runtime, request: Request) -> None:
             return
     except RefusedLaunch as refused:
         code = Code.COOPERATIVE_TOO_LARGE if request.shape.cooperative else Code.INVALID_VALUE
-        refusal = refused.message, reworded(refused.fix), code
-    message, fix, code = refusal
-    raise Mistake(
-        f"refused launch of {kernel.name}", message, fix, code, f"a GPU refuses to launch `{kernel.name}`:", site
-    )
+        refusal = _Refusal(refused.message, reworded(refused.fix), code)
+    opening = f"a GPU refuses to launch `{kernel.name}`:"
+    raise Mistake(f"refused launch of {kernel.name}", refusal.message, refusal.fix, refusal.code, opening, site)
 
 
 def _arguments(runtime: Runtime, request: Request) -> list[bytes]:
@@ -194,9 +198,9 @@ def _finish(runtime: Runtime, request: Request, work: Work, touches: Sequence[To
                 runtime.peer.write(touch.region.address + start, touch.region.data[start:stop].tobytes())
     if not request.shape.cooperative and any(touch.region.name == WORKSPACE_NAME for touch in touches):
         name = request.kernel.name
-        lines = [f"`{name}` synchronises its grid, and its launch is not cooperative", *filter(None, [work.site.text])]
+        message = f"`{name}` synchronises its grid, and its launch is not cooperative"
         fix = "launch it with `cudaLaunchCooperativeKernel`."
-        runtime.record.found(f"uncooperative launch of {name}", lines, fix, work.site)
+        runtime.record.found_at(work.site, f"uncooperative launch of {name}", message, fix)
     program = request.kernel.executable.program
     may_publish = any(x.code.opcode in ("fence", "membar") or ".release" in x.code.form for x in program.statements)
     signals = may_publish and any(touch.deed is Deed.UPDATE and is_shared(touch.region) for touch in touches)

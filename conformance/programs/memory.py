@@ -42,7 +42,6 @@ class Home(StrEnum):
 @dataclass(eq=False, kw_only=True)
 class Block(Region):
     home: Home
-    made_at: Site = field(default_factory=Site)
     freed_at: Site = field(default_factory=Site)
     flags_given: int = 0
     is_stale: bool = False  # the host may have written it since its taint was worked out
@@ -106,7 +105,7 @@ class Memory:
             message = f"the program allocates {self.used + size:,} bytes, and lanediff has room for {CAPACITY:,} here"
             raise Unsupported(message, "use a smaller size, or a machine with more memory.", site.where)
         element = WORD if size % WORD == 0 else 1
-        block = Block(name, size, space="global", data=np.zeros(0, np.uint8), element=element, home=home, made_at=site)
+        block = Block(name, size, space="global", data=np.zeros(0, np.uint8), element=element, home=home)
         self.space.add(block)
         block.data = self.peer.share(block.address, size) if is_shared(block) else np.zeros(size, np.uint8)
         block.words(WORD)[:] = POISON
@@ -115,9 +114,9 @@ class Memory:
         self.live[block.address] = block
         return block
 
-    def register(self, name: str, address: int, size: int, site: Site) -> Block:
+    def register(self, name: str, address: int, size: int) -> Block:
         data = np.frombuffer(self.peer.read(address, size), np.uint8).copy()
-        block = Block(name, size, address, space="global", data=data, home=Home.REGISTERED, made_at=site)
+        block = Block(name, size, address, space="global", data=data, home=Home.REGISTERED)
         bisect.insort(self.space.allocations, block, key=lambda region: region.address)
         self.live[address] = block
         return block

@@ -30,6 +30,7 @@ class Record:
     hints: list[str] = field(default_factory=list)  # what may explain a failure of the program
     notes: dict[tuple[str, str], str] = field(default_factory=dict)  # by their kind and place
     architecture: str = ""
+    _reported: set[tuple[str, str]] = field(default_factory=set)  # the kind and place of each of the `hazards`
 
     @property
     def launches(self) -> int:
@@ -43,12 +44,17 @@ class Record:
         """It is placed at the last site. Hazards of one kind at the same lines are one."""
         hazard = Hazard("\n  ".join(lines), fix, sites[-1].where)
         hazard.moments = tuple(moments)
-        if any(known.where == hazard.where and detail.startswith(kind) for detail, known in self.hazards.items()):
+        if (kind, hazard.where) in self._reported:
             return
+        self._reported.add((kind, hazard.where))
         identity = f"{kind}: {' | '.join(sorted(site.text for site in sites))}"
         twins = sum(detail.startswith(identity) for detail in self.hazards)
         hazard.detail = f"{identity} ({twins + 1})" if twins else identity
         self.hazards[hazard.detail] = hazard
+
+    def found_at(self, site: Site, kind: str, message: str, fix: str) -> None:
+        """One that has a single site, whose line is quoted."""
+        self.found(kind, [message, site.text] if site.text else [message], fix, site)
 
     def hint(self, text: str) -> None:
         if text not in self.hints:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
 
+from lanediff.backends.registry import INTERPRETER
 from lanediff.diagnosis.citations import cite_files, lines_in, show_source
 from lanediff.diagnosis.digests import errors_digest
 from lanediff.diagnosis.hazards import distinct_hazards, unsafe_failure
@@ -14,7 +15,6 @@ from lanediff.reports.records import Failure, Result, Status
 
 from .record import Record
 
-BACKEND = "cpu"
 HOST = "main"  # no kernel can have this name
 
 
@@ -43,14 +43,14 @@ def ended(result_id: str, backend: str, error: LanediffError | None, source: Sou
 def _result(
     result_id: str, found: Collection[Hazard], error: LanediffError | None, source: Source | None = None
 ) -> Result:
-    ending = ended(result_id, BACKEND, error, source)
+    ending = ended(result_id, INTERPRETER, error, source)
     hazards = distinct_hazards(hazard.recast(Unsafe) for hazard in found)
     if not hazards:
         return ending
     hazards.sort(key=lambda hazard: (hazard.where.rpartition(":")[0], len(hazard.where), hazard.where))
     failure = unsafe_failure(hazards, ending)
     _cite(failure, found, source)
-    return Result(result_id, BACKEND, Status.UNSAFE, failure=failure, required=True)
+    return Result(result_id, INTERPRETER, Status.UNSAFE, failure=failure, required=True)
 
 
 def _cite(failure: Failure, errors: Iterable[LanediffError], source: Source | None) -> None:

@@ -150,9 +150,12 @@ class _CaseFile:
         if shape.cooperative:
             cuda["cooperative"] = True
         document: Description = {"cuda": cuda, "groups": list(shape.groups), "args": args}
-        document |= {"expect": self.answers} if self.answers else {}
-        if compare or not self.answers:
-            document["compare"] = compare if self.answers else "none"
+        if not self.answers:
+            document["compare"] = "none"
+        else:
+            document["expect"] = self.answers
+            if compare:
+                document["compare"] = compare
         path = self.folder / f"{self.name}.yaml"
         text = yaml.safe_dump(document, sort_keys=False, default_flow_style=None, width=120)
         path.write_text(f"# {_plain_comment(title)}\n{text}")

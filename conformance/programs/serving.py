@@ -42,10 +42,9 @@ def _answer(runtime: Runtime, export: Export, message: Message) -> int:
             raise _bad_pointer(runtime, problem) from None
     except Declined as declined:
         if isinstance(declined, Mistake):
-            site = declined.site or runtime.site
             opening = declined.opening or f"`{export.plain_name}`"
-            lines = [f"{opening} {declined.message}", *filter(None, [site.text])]
-            runtime.record.found(f"{declined.kind} in {export.plain_name}", lines, declined.fix, site)
+            kind = f"{declined.kind} in {export.plain_name}"
+            runtime.record.found_at(declined.site or runtime.site, kind, f"{opening} {declined.message}", declined.fix)
         runtime.thread.last_error = declined.code
         return declined.code
 
@@ -90,5 +89,5 @@ def _may_go_on(runtime: Runtime, address: int) -> bool:
         kind = "device pointer"
         message = f"the host uses `{name}`, which is device memory"
         fix = "copy it with `cudaMemcpy`, or allocate it with `cudaMallocManaged`."
-    runtime.record.found(f"{kind} on the host", [message, *filter(None, [site.text])], fix, site)
+    runtime.record.found_at(site, f"{kind} on the host", message, fix)
     return False

@@ -114,7 +114,8 @@ class Sites:
             for frame in self._frames[address]:
                 if "__device_stub" not in frame.function and frame.function.partition("<")[0] not in skipped:
                     source = source_at(frame.file)
-                    text = "".join(source.text.split("\n")[frame.line - 1 : frame.line])
+                    lines = source.text.split("\n")
+                    text = lines[frame.line - 1] if frame.line <= len(lines) else ""
                     return Site(source.where(frame.line), text.strip())
         return Site()
 

@@ -14,7 +14,7 @@ from lanediff.generators.casefile.selection import selects
 from lanediff.reference.errors import InputError, LanediffError
 from lanediff.reports.outcome import Outcome, headline, outcome_of
 from lanediff.reports.terminal import describe_result
-from lanediff.reports.text import counted, visible
+from lanediff.reports.text import counted, on_one_line, visible
 from lanediff.session.suites import select_cases
 
 from .results import Desk
@@ -48,7 +48,7 @@ class Collection:
             raise file.CollectError(visible(str(problem))) from None
         for ref in refs:
             for label in self.labels:
-                name = visible(f"{ref.id}[{label}]").replace("\n", r"\n")
+                name = on_one_line(f"{ref.id}[{label}]")
                 # Left to itself, pytest 9.2 gives a name with brackets an id that `--lf` does not find again.
                 nodeid = f"{file.nodeid}::{name}"
                 yield CaseItem.from_parent(file, name=name, nodeid=nodeid, ref=ref, label=label, desk=self.desk)

@@ -16,7 +16,7 @@ from lanediff.generators.casefile.matrix import CaseRef
 from lanediff.isolation.pool import Event
 from lanediff.isolation.worker import as_error
 from lanediff.reference.errors import HostFailure, InputError, LanediffError
-from lanediff.reports.records import Result, Status
+from lanediff.reports.records import UNJUDGED, Result
 from lanediff.reports.terminal import toolchain_lines
 from lanediff.reports.text import visible
 from lanediff.session.backends import resolve_backends
@@ -25,8 +25,6 @@ from lanediff.session.outputs import check_reports, reports_of, write_outputs
 from lanediff.session.session import CaseRun, Key, Session
 
 from .settings import read_choices
-
-UNJUDGED = (Status.UNSUPPORTED, Status.INVALID)
 
 
 class Answer(NamedTuple):

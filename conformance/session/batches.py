@@ -69,7 +69,7 @@ class Batch(Job):
 
     def _complete(self, result: Result) -> None:
         """Gives a failure the lines that it cites, and commands with every setting that it may depend on."""
-        ref = next(ref for ref in self.refs if ref.id == result.id)
+        ref = self._ref_of(result)
         result.files = list(dict.fromkeys([ref.file.shown, *result.files]))
         if not result.failure:
             return
@@ -90,8 +90,11 @@ class Batch(Job):
 
     def _excuse_if_shipped(self, result: Result) -> None:
         """A user's kernel must be judged. One of lanediff's may be too new for a toolchain, and is then left out."""
-        if result.failure and result.failure.kind == FailureKind.UNSUPPORTED:
-            result.required &= not next(ref.file.shipped for ref in self.refs if ref.id == result.id)
+        if result.failure and result.failure.kind == FailureKind.UNSUPPORTED and self._ref_of(result).file.shipped:
+            result.required = False
+
+    def _ref_of(self, result: Result) -> CaseRef:
+        return next(ref for ref in self.refs if ref.id == result.id)
 
     def _build_and_judge(self) -> Iterator[Event]:
         cases: list[Case] = []

@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from lanediff.reference.language.parser import dim3
 from lanediff.reference.launch.code import Dim3
 from lanediff.reference.launch.signature import (
     ArrayOf,
@@ -60,18 +61,13 @@ def guess_launch(module: Module, symbol: str, workgroup: Dim3 | None = None) -> 
         workgroup = WORKGROUPS[last_axis]
         bound = math.prod(directives.get("maxntid", ()))
         if "reqntid" in directives:
-            workgroup = _padded(directives["reqntid"])
+            workgroup = dim3(list(directives["reqntid"]))
         elif "maxntid" in directives and (last_axis == "x" or bound < math.prod(workgroup)):
             workgroup = (bound, 1, 1)
-    clusters = _padded(directives.get("reqnctapercluster", ()))
+    clusters = dim3(list(directives.get("reqnctapercluster") or [1]))
     groups = [size * (GROUPS if f"%ctaid.{axis}" in names else 1) for axis, size in zip("xyz", clusters, strict=True)]
     is_dynamic = any(x.space == "shared" and not x.size for name, x in module.variables.items() if name in names)
-    return LaunchGuess(workgroup, _padded(groups), SHARED_PER_LANE * math.prod(workgroup) if is_dynamic else 0)
-
-
-def _padded(extents: Sequence[int]) -> Dim3:
-    x, y, z, *_ = (*extents, 1, 1, 1)
-    return x, y, z
+    return LaunchGuess(workgroup, dim3(groups), SHARED_PER_LANE * math.prod(workgroup) if is_dynamic else 0)
 
 
 def quoted(text: str) -> str:

@@ -103,9 +103,7 @@ class Packer:
         lowest = -values // 2 if kind and kind.is_signed else 0
         is_bool = kind and not kind.is_integer
         value = field.bits(kind) if kind and is_bool else field.integer(lowest, lowest + values - 1)
-        size = (member.shift + member.bits + 7) // 8
-        word = int.from_bytes(self.data[offset : offset + size], "little") | (value % values) << member.shift
-        self._put(offset, word.to_bytes(size, "little"))
+        set_bit_field(self.data, offset, member, value)
 
     def _array(self, field: Field, array: ArrayOf, offset: int) -> None:
         items = field.items()
@@ -131,6 +129,14 @@ class Packer:
         self._put(offset, buffer.data.tobytes())
         if field.find("pointers"):
             self.add_pointers(field, offset, layout.size)
+
+
+def set_bit_field(data: bytearray, offset: int, member: Member, value: int) -> None:
+    """Its bits must still be zeros."""
+    size = (member.shift + member.bits + 7) // 8
+    bits = (value % (1 << member.bits)) << member.shift
+    word = int.from_bytes(data[offset : offset + size], "little") | bits
+    data[offset : offset + size] = word.to_bytes(size, "little")
 
 
 def link_layout(field: Field) -> Layout:

@@ -25,7 +25,7 @@ def read_tensor_map(field: Field, base: Pointer, kind: Type) -> TensorMap:
             return default
         return tuple(item.integer(0, 2**64 - 1) for item in section.one_or_more(key))
 
-    element = section["element"].choice(ELEMENT_SIZES) if "element" in section else _element_for(kind)
+    element = section["element"].choice(ELEMENT_SIZES) if "element" in section else element_for(kind)
     extents = numbers("extents")
     dense = tuple(ELEMENT_SIZES[element] * count for count in accumulate(extents[:-1], mul))
     layout = TensorLayout(
@@ -42,7 +42,7 @@ def read_tensor_map(field: Field, base: Pointer, kind: Type) -> TensorMap:
     return TensorMap(base, layout)
 
 
-def _element_for(kind: Type) -> str:
+def element_for(kind: Type) -> str:
     if kind in ELEMENT_SIZES:
         return str(kind)
     return RESPELLED.get(kind, str(kind.unsigned))

@@ -24,7 +24,8 @@ HEADER = f".version 8.4\n.target {TARGET}\n.address_size 64\n"
 WORKGROUP = 128
 RESULTS = "results"
 UNWRITTEN = 0xA5A5A5A5_A5A5A5A5
-REGISTERS = {1: "pred p", 8: "b8 y", 16: "b16 h", 32: "b32 r", 64: "b64 l"}  # a type and a prefix, by width
+REGISTER_TYPES = {1: "pred", 8: "b8", 16: "b16", 32: "b32", 64: "b64"}  # by width
+REGISTER_PREFIXES = {1: "%p", 8: "%y", 16: "%h", 32: "%r", 64: "%l"}
 FLOAT_LITERALS = {"f32": "0f{:08X}", "f64": "0d{:016X}"}
 FRAME = """{header}
 .visible .entry forms({params})
@@ -93,7 +94,7 @@ class KernelWriter:
     def register(self, kind: str, exact: bool = False) -> str:
         bits = width(kind) if exact else register_bits(kind)
         self._registers[bits] += 1
-        return f"%{REGISTERS[bits][-1]}{self._registers[bits]}"
+        return f"{REGISTER_PREFIXES[bits]}{self._registers[bits]}"
 
     def load(self, operand: Operand) -> str:
         """A register that holds it. Operands that are alike share one."""
@@ -117,7 +118,7 @@ class KernelWriter:
         if in_place and has_literals(kind):
             return FLOAT_LITERALS.get(kind, "{:#x}").format(bits)
         register = self.register(kind)
-        self.emit(f"mov.{REGISTERS[register_bits(kind)].split()[0]} {register}, {bits:#x}")
+        self.emit(f"mov.{REGISTER_TYPES[register_bits(kind)]} {register}, {bits:#x}")
         return register
 
     def keep(self, register: str, kind: str) -> Output:
@@ -159,7 +160,10 @@ class KernelWriter:
                 f"mad.wide.u32 {pointer}, lane, {stride}, {pointer};",
             ]
         prologue.insert(2, "mov.b64 first_operands, operands;")
-        registers = [f".reg .{REGISTERS[bits].replace(' ', ' %')}<{n + 1}>;" for bits, n in self._registers.items()]
+        registers = [
+            f".reg .{REGISTER_TYPES[bits]} {REGISTER_PREFIXES[bits]}<{count + 1}>;"
+            for bits, count in self._registers.items()
+        ]
         return FRAME.format(
             header=HEADER,
             params=", ".join(f".param .u64 {pointer}_param" for pointer in strides),

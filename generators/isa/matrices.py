@@ -252,7 +252,8 @@ def _wgmma(writer: _Writer, trial: Trial, meaning: WarpgroupProduct) -> None:
     if is_float(meaning.a.kind):
         settings += [-1, 1 if is_held else -1] if "negated" in trial.options else [1, 1]
     if width(meaning.a.kind) == 16:
-        settings += [int("transposed" in trial.options)] * (1 if is_held else 2)
+        transposed = int("transposed" in trial.options)
+        settings += [transposed] if is_held else [transposed, transposed]  # for each matrix in shared memory
     writer.emit(
         f"setp.{'gt' if 'fresh' in trial.options else 'le'}.u32 p, lane, {WARPGROUP}", "wgmma.fence.sync.aligned"
     )

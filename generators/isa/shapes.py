@@ -123,8 +123,8 @@ def _access(
         address = writer.register("b64")
         writer.emit(f"cvta.global.u64 {address}, {cell}")
     if meaning.count > 1:
-        operands = [f"{{{', '.join(targets or sources)}}}"]
-        operands.insert(len(targets) > 0, f"[{address}]")
+        vector = f"{{{', '.join(targets or sources)}}}"
+        operands = [vector, f"[{address}]"] if targets else [f"[{address}]", vector]
     else:
         operands = [*targets, f"[{address}]", *sources]
     text = as_written(form, operands)

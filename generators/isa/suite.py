@@ -57,7 +57,8 @@ def from_literals(forms: Sequence[str]) -> KernelWriter:
             lane = (start + turn) % LANES.start
             places = range(len(meaning.sources))
             if turn % 2:
-                places = places[(start + turn // 2) % len(places) :][:1]
+                only = (start + turn // 2) % len(places)
+                places = range(only, only + 1)
             literals = {place: int(table[place][lane]) for place in places}
             literals |= _required_literals(meaning, start + turn)
             operands = [column[:WORKGROUP] for column in table]

@@ -45,13 +45,15 @@ def _nan_bits(words: Array, kind: str) -> Array:
     """All the bits of each element that is a NaN."""
     bits = width(kind.removesuffix("x2"))
     mask = np.zeros_like(words)
-    for place, element in enumerate(elements("f32" if kind == "tf32" else kind, _numbers(words, kind))):
+    for place, element in enumerate(_elements(words, kind)):
         mask[np.isnan(element)] |= (1 << bits) - 1 << bits * place
     return mask
 
 
-def _numbers(words: Array, kind: str) -> Array:
-    return np.asarray(typed(words, "f32" if kind == "tf32" else kind))
+def _elements(words: Array, kind: str) -> Sequence[Array]:
+    """The numbers in each word: two for a pair."""
+    held_as = "f32" if kind == "tf32" else kind
+    return elements(held_as, np.asarray(typed(words, held_as)))
 
 
 def shown(bits: int, kind: str) -> str:
@@ -61,7 +63,7 @@ def shown(bits: int, kind: str) -> str:
     text = f"{bits % (1 << size):#0{size // 4 + 2}x}"
     if is_pair(kind) or kind not in FORMATS:
         return text
-    [number] = elements("f32" if kind == "tf32" else kind, _numbers(np.array([bits], np.uint64), kind))
+    [number] = _elements(np.array([bits], np.uint64), kind)
     return f"{text} ({number[0]!s})"
 
 

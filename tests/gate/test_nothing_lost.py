@@ -96,6 +96,9 @@ def test_entries_that_another_run_writes_meanwhile_are_kept(cli, write, remainde
         "mutate --json a.yaml b.yaml",
         "fuzz --backend cpu --programs 1 --json a.yaml",
         "report r.json --html r.json",
+        "export --out a.yaml b.yaml",
+        "export case.txt --out case.txt",
+        "sweep --json a.yaml",
     ],
 )
 def test_a_report_never_overwrites_an_input(cli, write, tmp_path, command):
@@ -106,6 +109,7 @@ def test_a_report_never_overwrites_an_input(cli, write, tmp_path, command):
     before = contents(tmp_path)
     done = cli(*command.split())
     assert done.returncode == 2 and "Fix: " in done.stdout
+    assert "would overwrite" in done.stdout or "--write-expectations" in command
     assert contents(tmp_path) == before
 
 

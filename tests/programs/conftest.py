@@ -4,7 +4,7 @@ import pytest
 
 from lanediff.programs import glue
 from lanediff.programs.building import build
-from lanediff.programs.checking import Check, check_program
+from lanediff.programs.checking import ProgramCheck, check_program
 from lanediff.session.session import Settings
 
 
@@ -33,6 +33,6 @@ def check():
     """Checks an executable in this process."""
 
     def run(executable, *args, timeout=120, **options):
-        return check_program(Check([str(executable)], args, "", timeout, None, Settings(), **options))
+        return check_program(ProgramCheck([str(executable)], args, "", None, Settings(timeout=timeout), **options))
 
     return run

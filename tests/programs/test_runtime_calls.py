@@ -9,6 +9,8 @@ import pytest
 from lanediff.backends.cuda.bindings import cuda_module
 from lanediff.programs.calls import EXPORTS
 from lanediff.programs.mistakes import Code
+from lanediff.programs.record import Record
+from lanediff.programs.sites import Site
 from lanediff.reports.records import Status
 from lanediff.reports.terminal import run_lines
 
@@ -92,6 +94,13 @@ def test_an_allocation_that_only_a_gpu_has_room_for_is_refused(check, runtime, m
     assert run.exit_code == 2
     assert "lanediff has room for 1,000 here" in shown(run)
     assert "went on" not in capfd.readouterr().out
+
+
+def test_a_hazard_is_not_taken_for_that_of_a_buffer_with_a_longer_name():
+    record = Record()
+    for name in ("out2", "out", "out"):
+        record.found_at(Site("a.cu:3", "add<<<1, 1>>>(out, out2);"), f"race between streams on {name}", name, "wait.")
+    assert len(record.hazards) == 2
 
 
 def test_the_table_agrees_with_the_headers():

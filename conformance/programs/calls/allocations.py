@@ -133,7 +133,7 @@ def register(runtime: Runtime, address: int, size: int, flags: Int) -> None:
         raise Declined(Code.ALREADY_REGISTERED)
     site = runtime.site
     runtime.record.unchecked("registered", "the host is taken to wait before it uses this registered memory", site)
-    runtime.memory.register(_name(site, Home.REGISTERED), address, size, site).flags_given = flags
+    runtime.memory.register(_name(site, Home.REGISTERED), address, size).flags_given = flags
 
 
 def _pinned(runtime: Runtime, address: int) -> Block:

@@ -85,7 +85,7 @@ def _check_written(runtime: Runtime, source: End) -> None:
         if not runtime.record.forbids_unwritten_copies:
             runtime.record.unchecked(f"unwritten {block.name}", f"{message}. The host must not use them", site)
             return
-    runtime.record.found(f"unwritten {block.name}", [message, *filter(None, [site.text])], fix, site)
+    runtime.record.found_at(site, f"unwritten {block.name}", message, fix)
 
 
 def _could_have_been_written(runtime: Runtime, block: Block) -> bool:

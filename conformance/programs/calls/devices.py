@@ -50,7 +50,8 @@ def version(runtime: Runtime, result: int) -> None:
 
 @call("cudaDeviceCanAccessPeer")
 def can_access_peer(runtime: Runtime, result: int, number: Int, peer: Int) -> None:
-    _require_ours(number | peer)
+    _require_ours(number)
+    _require_ours(peer)
     runtime.put(result, "i", 0)
 
 
