@@ -45,7 +45,7 @@ def export(
         with writing_to(sys.stdout):
             print(messages.schema())
         return
-    check_reports(out, inputs=map(Path, selectors or ()))
+    check_reports(out, inputs=map(Path, selectors or ()), example="--out cases.jsonl")
     refs = o.read_shard(shard).take(select_cases(selectors))
     request = Request([backend], single=True)
     request.refuse_reference("`reference` declares no support", "leave `--backend` out.")

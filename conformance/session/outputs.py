@@ -43,13 +43,13 @@ def _can_write(path: Path) -> bool:
     return ancestor.is_dir() and os.access(ancestor, os.W_OK)
 
 
-def check_reports(*paths: Path | None, inputs: Iterable[Path] = ()) -> None:
+def check_reports(*paths: Path | None, inputs: Iterable[Path] = (), example: str = "--json results.json") -> None:
     """They must be writable, and take the place of nothing that a user wrote or that this command reads."""
     check_writable(*paths)
     read = {os.path.realpath(path) for path in inputs}
     for path in filter(None, paths):
         if not is_stream(path) and (os.path.realpath(path) in read or _is_source(path)):
-            fix = "put the report's own name right after its option, as in `--json results.json`."
+            fix = f"put the report's own name right after its option, as in `{example}`."
             raise InputError(f"a report would overwrite {path}", fix)
 
 
