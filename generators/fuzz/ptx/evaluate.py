@@ -6,8 +6,10 @@ a fraction of the time. It also finds the lanes that meet something for which th
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,17 +24,20 @@ from lanediff.reference.races import Kind
 from lanediff.reference.types import Array
 
 from .forms import VECTOR_MOVES, needs_whole_warps, shape_of
-from .program import CELL_BYTES, Block, Branch, Input, Instruction, Keep, Loop, Operand, Program, width_of
+from .program import CELL_BYTES, LETTERS, Block, Branch, Input, Instruction, Keep, Loop, Operand, Origin, Program, width_of
 
 MAX_TRIPS = 12
 UNWRITTEN = np.uint64(0xA5A5A5A5_A5A5A5A5)
 RAW = {1: np.dtype(bool), **{bits: np.dtype(f"u{bits // 8}") for bits in (8, 16, 32, 64)}}
 
+STORAGE = {letter: RAW[bits] for bits, letter in LETTERS.items()}
+
+DType = np.dtype[Any]
 Mask = Array | None  # the lanes that run; None for all
 
 
 class Evaluation:
-    """Statements are told apart by their ids, since two may be equal."""
+    """Statements are told apart by their ids, since two may be equal. A value that all lanes share is a scalar."""
 
     def __init__(self, program: Program, remembers: bool = False) -> None:
         self.lanes = program.lanes
@@ -53,12 +58,19 @@ class Evaluation:
     def is_specified(self) -> bool:
         return not self.open_lanes.any()
 
+    def copy_lanes(self, lanes: Array) -> None:
+        """For a program whose lanes are independent, once each has got the inputs of one that is not open."""
+        self.kept = {keep: words[lanes] for keep, words in self.kept.items()}
+        self.open_lanes = self.open_lanes[lanes]
+        self.culprits = []
+
     def _run(self, block: Block, active: Mask) -> None:
         for statement in block:
             if isinstance(statement, Instruction):
                 self._instruction(statement, active)
             elif isinstance(statement, Input):
-                self._write(statement.target, statement.bits, active)
+                bits = statement.bits
+                self._write(statement.target, bits if statement.origin is Origin.LANE else bits[0], active)
             elif isinstance(statement, Keep):
                 self._keep(statement, active)
             elif isinstance(statement, Branch):
@@ -79,23 +91,26 @@ class Evaluation:
         self.open_lanes |= np.asarray(active)
 
     def _keep(self, keep: Keep, active: Mask) -> None:
-        bits = 32 if width_of(keep.source) == 1 else width_of(keep.source)
-        word = self._registers[keep.source].astype(np.uint64) | _above(bits)
+        word = _above(width_of(keep.source), self.lanes) | self._registers[keep.source]
         if active is not None:
             word = np.where(active, word, self.kept.get(id(keep), UNWRITTEN))
         self.kept[id(keep)] = word
 
-    def _read(self, operand: Operand, kind: str) -> Value:
+    def _read(self, operand: Operand, wanted: DType) -> Value:
         if isinstance(operand, int):
-            return _literal(operand, kind)
-        return self._registers[operand].astype(RAW[width(kind)], copy=False).view(dtype(kind))
+            return _literal(operand, wanted)
+        value = self._registers[operand]
+        if value.dtype is wanted:
+            return value
+        if value.itemsize != wanted.itemsize:
+            value = value.astype(RAW[8 * wanted.itemsize])
+        return value.view(wanted)
 
     def _write(self, register: str, value: Value, active: Mask) -> None:
         """A value of a narrower type is extended by its own sign."""
-        raw = RAW[width_of(register)]
-        value = value.view(raw) if value.itemsize == raw.itemsize else value.astype(raw)
-        if value.size != self.lanes or not value.ndim:
-            value = np.full(self.lanes, value)
+        raw = STORAGE[register[0]]
+        if value.dtype is not raw:
+            value = value.view(raw) if value.itemsize == raw.itemsize else value.astype(raw)
         if active is not None and register in self._registers:
             value = np.where(active, value, self._registers[register])
         self._registers[register] = value
@@ -104,21 +119,12 @@ class Evaluation:
         if instruction.guard:
             guard = self._registers[instruction.guard.lstrip("!")]
             active = _both(active, ~guard if instruction.guard[0] == "!" else guard)
-        form = instruction.form
-        operands = list(map(self._read, instruction.sources, shape_of(form).sources))
-        results: Sequence[Value]
-        if form in VECTOR_MOVES:
-            results = _move_vector(form, operands)
-        elif needs_whole_warps(form):
-            results = self._across_warps(instruction, operands, active)
-        elif instruction.cell:
-            results = self._access(instruction, operands, active)
-        else:
-            results = self._compute(instruction, operands, active)
+        run, sources = _step_of(instruction.form)
+        results = run(self, instruction, list(map(self._read, instruction.sources, sources)), active)
         for target, result in zip(instruction.targets, results, strict=False):
             self._write(target, result, active)
         if self._remembers and id(instruction) not in self.seen:
-            self.seen[id(instruction)] = [self._registers[target] for target in instruction.targets]
+            self.seen[id(instruction)] = [np.full(self.lanes, self._registers[x]) for x in instruction.targets]
 
     def _leave_open(self, instruction: Instruction, lanes: Value, active: Mask) -> None:
         lanes = _both(active, lanes)
@@ -127,7 +133,7 @@ class Evaluation:
             self.culprits.append(instruction)
 
     def _compute(self, instruction: Instruction, operands: list[Value], active: Mask) -> Sequence[Value]:
-        meaning, open_tests = _computation(instruction.form)
+        meaning, open_tests, nans_of = _computation(instruction.form)
         if meaning.reads_carry:
             operands.append(self._carry)
         for test in open_tests:
@@ -137,10 +143,16 @@ class Evaluation:
             results = [results]
         if meaning.writes_carry:
             self._carry = results[-1]
-        if meaning.any_nan and is_float(meaning.results[0]):  # the bits of a NaN would show in what follows
-            for element in elements(meaning.results[0], results[0]):
-                self._leave_open(instruction, element != element, active)
-        return list(results)
+        if nans_of:  # the bits of a NaN would show in what follows
+            self._leave_open(instruction, nans_of(results[0]), active)
+        return results  # type: ignore[no-any-return]
+
+    def _move_vector(self, instruction: Instruction, operands: list[Value], active: Mask) -> Sequence[Value]:
+        bits = width(instruction.form.partition(".")[2])
+        if len(operands) == 1:
+            return [operands[0].astype(RAW[bits // 2]), (operands[0] >> bits // 2).astype(RAW[bits // 2])]
+        low, high = (operand.astype(RAW[bits]) for operand in operands)
+        return [high << bits // 2 | low]
 
     def _access(self, instruction: Instruction, operands: list[Value], active: Mask) -> Sequence[Value]:
         meaning = meaning_of(instruction.form)
@@ -156,7 +168,7 @@ class Evaluation:
             self._leave_open(instruction, ~filled.all(axis=1), active)
         if meaning.update:
             operands = [meaning.update.change(old[0], *operands)]
-        lanes = slice(None) if active is None else active
+        lanes = slice(None) if active is None else np.broadcast_to(active, self.lanes)
         for place, value in enumerate(operands):
             words[lanes, place] = np.broadcast_to(value, self.lanes)[lanes]
             filled[lanes] = True
@@ -166,11 +178,29 @@ class Evaluation:
         """Every lane of a warp must come, if any does."""
         if not self._has_whole_warps:
             self._leave_open(instruction, True, None)
-            return [_literal(0, kind) for kind in shape_of(instruction.form).results]
+            return [_literal(0, dtype(kind)) for kind in shape_of(instruction.form).results]
         if active is not None:
-            self._leave_open(instruction, np.repeat(~active.reshape(-1, WARP).all(axis=1), WARP), active)
+            is_whole = np.broadcast_to(active, self.lanes).reshape(-1, WARP).all(axis=1)
+            self._leave_open(instruction, np.repeat(~is_whole, WARP), active)
         rows = [np.full(self.lanes, operand).reshape(-1, WARP) for operand in operands]
         return [np.broadcast_to(result, rows[0].shape).ravel() for result in _collective(instruction.form, rows)]
+
+
+class _Step(NamedTuple):
+    run: Callable[[Evaluation, Instruction, list[Value], Mask], Sequence[Value]]
+    sources: list[DType]
+
+
+@cache
+def _step_of(form: str) -> _Step:
+    sources = list(map(dtype, shape_of(form).sources))
+    if form in VECTOR_MOVES:
+        return _Step(Evaluation._move_vector, sources)
+    if needs_whole_warps(form):
+        return _Step(Evaluation._across_warps, sources)
+    if isinstance(meaning_of(form), MemoryOperation):
+        return _Step(Evaluation._access, sources)
+    return _Step(Evaluation._compute, sources)
 
 
 def _both(active: Mask, lanes: Value) -> Value:
@@ -178,9 +208,10 @@ def _both(active: Mask, lanes: Value) -> Value:
 
 
 @cache
-def _above(bits: int) -> np.uint64:
-    """What a narrow store leaves of a word."""
-    return np.uint64(int(UNWRITTEN) >> bits << bits)
+def _above(bits: int, lanes: int) -> Array:
+    """What a narrow store leaves of each lane's word. A predicate is stored as 32 bits."""
+    stored = 32 if bits == 1 else bits
+    return np.full(lanes, int(UNWRITTEN) >> stored << stored, np.uint64)
 
 
 @cache
@@ -190,23 +221,32 @@ def _ids(workgroup: int, groups: int) -> dict[str, Array]:
 
 
 @lru_cache(maxsize=4096)
-def _literal(bits: int, kind: str) -> Value:
-    return np.uint64(bits).astype(RAW[width(kind)]).view(dtype(kind))
+def _literal(bits: int, wanted: DType) -> Value:
+    if wanted == RAW[1]:
+        return np.bool_(bits)
+    return np.uint64(bits).astype(RAW[8 * wanted.itemsize]).view(wanted)
+
+
+class _Computation(NamedTuple):
+    meaning: Computation
+    open_tests: list[Callable[..., Value]]  # of its operands
+    nans_of: Callable[[Value], Value] | None  # its result, if that may be any NaN
 
 
 @cache
-def _computation(form: str) -> tuple[Computation, list[Callable[..., Value]]]:
+def _computation(form: str) -> _Computation:
     meaning = meaning_of(form)
     assert isinstance(meaning, Computation)
-    return meaning, [test for test in (meaning.unspecified, meaning.machine_specific, meaning.disputed) if test]
+    tests = [test for test in (meaning.unspecified, meaning.machine_specific, meaning.disputed) if test]
+    kind = meaning.results[0]
+    return _Computation(meaning, tests, _nan_test(kind) if meaning.any_nan and is_float(kind) else None)
 
 
-def _move_vector(form: str, operands: list[Value]) -> list[Value]:
-    bits = width(form.partition(".")[2])
-    if len(operands) == 1:
-        return [operands[0].astype(RAW[bits // 2]), (operands[0] >> bits // 2).astype(RAW[bits // 2])]
-    low, high = (operand.astype(RAW[bits]) for operand in operands)
-    return [high << bits // 2 | low]
+def _nan_test(kind: str) -> Callable[[Value], Value]:
+    def has_nan(value: Value) -> Value:
+        return reduce(operator.or_, map(np.isnan, elements(kind, value)))
+
+    return np.isnan if dtype(kind).kind == "f" else has_nan
 
 
 def _collective(form: str, rows: list[Array]) -> Sequence[Value]:

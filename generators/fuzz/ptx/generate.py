@@ -18,6 +18,7 @@ from lanediff.generators.fuzz.choices import Choices
 from lanediff.reference.ptx.isa.meanings import WARP, Computation, MemoryOperation
 from lanediff.reference.ptx.isa.table import meaning_of
 from lanediff.reference.ptx.syntax.nodes import width
+from lanediff.reference.types import Array
 
 from .evaluate import Evaluation
 from .forms import VECTOR_MOVES, family_of, needs_whole_warps, shape_of, sort_of, subtracts, takes_literal
@@ -39,6 +40,7 @@ from .program import (
     Program,
     Statement,
     input_of,
+    instructions,
     move,
     rewrite,
     width_of,
@@ -66,18 +68,25 @@ def mended(program: Program) -> tuple[Program, Evaluation]:
     """Lanes without one right result take the inputs of others. Where that does not help, the instruction goes."""
     evaluation = Evaluation(program)
     if not evaluation.is_specified and not evaluation.open_lanes.all():
-        program = _with_other_inputs(program, evaluation)
-        evaluation = Evaluation(program)
+        good = np.flatnonzero(~evaluation.open_lanes)
+        lanes = np.where(evaluation.open_lanes, np.resize(good, program.lanes), np.arange(program.lanes))
+        program = _with_inputs_of(program, lanes)
+        if _has_independent_lanes(program):
+            evaluation.copy_lanes(lanes)
+        else:
+            evaluation = Evaluation(program)
     while evaluation.culprits:
         program = without(program, evaluation.culprits)
         evaluation = Evaluation(program)
     return program, evaluation
 
 
-def _with_other_inputs(program: Program, evaluation: Evaluation) -> Program:
-    good = np.flatnonzero(~evaluation.open_lanes)
-    lanes = np.where(evaluation.open_lanes, np.resize(good, program.lanes), np.arange(program.lanes))
+def _has_independent_lanes(program: Program) -> bool:
+    """Whether a lane's results depend on its inputs alone."""
+    return not any(needs_whole_warps(x.form) or not set(IDS).isdisjoint(x.sources) for x in instructions(program.body))
 
+
+def _with_inputs_of(program: Program, lanes: Array) -> Program:
     def moved(statement: Statement) -> Statement:
         if isinstance(statement, Input) and statement.origin is Origin.LANE:
             return input_of(statement.target, Origin.LANE, statement.bits[lanes])
