@@ -30,8 +30,17 @@ class Seeded(Choices):
 
     def __init__(self, seed: int, number: int) -> None:
         self._random = random.Random(f"{seed}/{number}")
+        self._fraction = self._random.random
 
     def below(self, limit: int) -> int:
         if limit < 1 << 32:
-            return int(self._random.random() * limit)
+            return int(self._fraction() * limit)
         return self._random.getrandbits(96) % limit  # a float has too few bits to reach every value
+
+    # These two give what `below` would, without the call. A program makes hundreds of choices.
+
+    def chance(self, percent: int) -> bool:
+        return self._fraction() * 100 >= 100 - percent
+
+    def pick(self, options: Sequence[T]) -> T:
+        return options[int(self._fraction() * len(options))]

@@ -8,8 +8,9 @@ result shows only when the program is evaluated, so that is mended afterwards.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
 from msgspec.structs import replace
@@ -111,6 +112,23 @@ def without(program: Program, culprits: Sequence[Instruction]) -> Program:
     return program.with_body(rewrite(program.body, moves))
 
 
+@cache
+def _likeness(form: str) -> Hashable:
+    """The same for forms that can take each other's operands."""
+    return family_of(form), *map(width, shape_of(form).sources)
+
+
+@cache
+def _allowed_literals(form: str, place: int) -> Sequence[int]:
+    """If the operand must be one of a few."""
+    meaning = meaning_of(form)
+    if isinstance(meaning, Computation):
+        return meaning.immediates.get(place, ())
+    if needs_whole_warps(form) and not meaning.takes_vectors:
+        return {2: SHUFFLE_CONTROLS, len(meaning.sources) - 1: (FULL_MASK,)}.get(place, ())
+    return ()
+
+
 class _Builder:
     def __init__(self, choices: Choices, palette: Palette) -> None:
         self.choices = choices
@@ -121,7 +139,7 @@ class _Builder:
         self.visible: dict[str, list[str]] = {"b32": []}  # registers, by sort
         self.outer: dict[str, list[str]] = {}  # those from before the innermost block, which it may change
         self.unread: dict[str, None] = {}
-        self.earlier_sources: dict[tuple[object, ...], tuple[Operand, ...]] = {}  # by family and widths
+        self.earlier_sources: dict[Hashable, tuple[Operand, ...]] = {}  # by likeness
         self.counters: set[str] = set()
         self.cells: set[str] = set()  # the spaces that have been filled
         self.registers = 0
@@ -220,12 +238,11 @@ class _Builder:
         return register
 
     def _sources(self, form: str, depth: int) -> tuple[Operand, ...]:
-        kinds = shape_of(form).sources
-        key = (family_of(form), *map(width, kinds))
+        key = _likeness(form)
         earlier = self.earlier_sources.get(key)
         if earlier and self.choices.chance(15) and self._can_take(form, earlier):
             return earlier
-        sources = tuple(self._source(form, place, kind, depth) for place, kind in enumerate(kinds))
+        sources = tuple([self._source(form, place, kind, depth) for place, kind in enumerate(shape_of(form).sources)])
         self.earlier_sources[key] = sources
         return sources
 
@@ -238,14 +255,8 @@ class _Builder:
 
     def _source(self, form: str, place: int, kind: str, depth: int) -> Operand:
         choices = self.choices
-        meaning = meaning_of(form)
-        if isinstance(meaning, Computation) and place in meaning.immediates:
-            return choices.pick(meaning.immediates[place])
-        if needs_whole_warps(form) and not meaning.takes_vectors:
-            if place == len(meaning.sources) - 1:
-                return FULL_MASK
-            if place == 2:
-                return choices.pick(SHUFFLE_CONTROLS)
+        if allowed := _allowed_literals(form, place):
+            return choices.pick(allowed)
         if is_count(form, place):
             return self._count(form, depth)
         if kind == "pred" or not choices.chance(self.palette.literals):

@@ -52,6 +52,11 @@ def _table(sort: str) -> Array:
     return draw((sort,), TABLE_ROWS)[0]
 
 
+@cache
+def _simple_floats(kind: str) -> list[int]:
+    return list(map(ARGUMENT_TYPES[kind].to_bits, SIMPLE_FLOATS))
+
+
 def column(choices: Choices, sort: str, lanes: int) -> Array:
     """Boundary values among noise. It takes one choice, however long it is."""
     start = choices.below(TABLE_ROWS - lanes)
@@ -80,7 +85,7 @@ class Literals:
             return low | (self.draw(half) if choices.chance(50) else low) << 16
         if is_float(kind):
             if kind in ARGUMENT_TYPES and choices.chance(65):
-                return ARGUMENT_TYPES[kind].to_bits(choices.pick(SIMPLE_FLOATS))
+                return choices.pick(_simple_floats(kind))
             return int(column(choices, kind, 1)[0])
         unsigned = TYPES[f"u{max(width(kind), 8)}"]
         if self._earlier and choices.chance(20):

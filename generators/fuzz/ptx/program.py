@@ -83,6 +83,7 @@ class Call(Node, frozen=True):
 
 Statement: TypeAlias = Input | Instruction | Keep | Branch | Loop | Call
 Block: TypeAlias = tuple[Statement, ...]
+COMPOUND = frozenset({Branch, Loop, Call})  # the statements that hold blocks
 
 
 class Program(Struct, frozen=True):
@@ -132,8 +133,9 @@ def walk(block: Block) -> Iterator[Statement]:
     """In the order of the text."""
     for statement in block:
         yield statement
-        for inner in blocks_of(statement):
-            yield from walk(inner)
+        if type(statement) in COMPOUND:
+            for inner in blocks_of(statement):
+                yield from walk(inner)
 
 
 def instructions(block: Block) -> list[Instruction]:

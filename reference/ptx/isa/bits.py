@@ -202,14 +202,11 @@ def _extend(form: Form) -> Computation:
 @instruction("fns", "b32", "")
 def _find_nth(form: Form) -> Computation:
     def compute(mask: Value, base: Value, offset: Value) -> Value:
-        found: Value = NOT_FOUND
-        remaining = np.maximum(abs(offset.astype(np.int64)), 1)
-        for distance in range(32):
-            position = (base + distance * np.sign(offset)).astype(np.uint32)
-            is_set = mask >> position & 1
-            remaining = remaining - is_set
-            found = np.where((remaining == 0) & (is_set == 1), position, found)
-        return found
+        mask, base, offset = (np.expand_dims(value, -1) for value in (mask, base, offset))
+        positions = (base + np.arange(32) * np.sign(offset)).astype(np.uint32)  # in the order of the search
+        is_set = mask >> positions & 1 == 1
+        is_nth = is_set & (is_set.cumsum(axis=-1) == np.maximum(abs(offset.astype(np.int64)), 1))
+        return np.where(is_nth, positions, NOT_FOUND).min(axis=-1)
 
     return Computation(
         compute,

@@ -46,6 +46,7 @@ def dtype(kind: str) -> np.dtype[Any]:
     return np.dtype(f"{letter}{width(kind) // 8}")
 
 
+@cache
 def is_float(kind: str) -> bool:
     return "f" in kind or kind.startswith("e")
 
