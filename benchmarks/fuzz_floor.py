@@ -1,16 +1,15 @@
 """A campaign's rate, and the floor under it: how many of its programs the assembler alone gets through in a second.
 
 For the floor, the programs are drawn and written as PTX beforehand, outside the time, and all cores assemble at once.
-The campaign needs a GPU.
+The campaign needs a GPU. Its findings and its report, campaign.json, go to the folder.
 
-    python benchmarks/fuzz_floor.py [OPTIONS FOR lanediff fuzz]
+    python benchmarks/fuzz_floor.py FOLDER [OPTIONS FOR lanediff fuzz]
 """
 
 import json
 import multiprocessing
 import subprocess
 import sys
-import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
@@ -56,19 +55,19 @@ def floor():
     return cores * PROGRAMS_A_JOB * len(times) / sum(times)
 
 
-def campaign(options):
-    with tempfile.TemporaryDirectory() as folder:
-        report = Path(folder, "campaign.json")
-        command = ["-m", "lanediff", "fuzz", "--seed", str(SEED), "--out", folder, "--json", report, *options]
-        subprocess.run([sys.executable, *command], stdout=subprocess.DEVNULL)
-        record = json.loads(report.read_text())
+def campaign(folder, *options):
+    report = Path(folder, "campaign.json")
+    report.parent.mkdir(parents=True)
+    command = ["-m", "lanediff", "fuzz", "--seed", str(SEED), "--out", folder, "--json", report, *options]
+    subprocess.run([sys.executable, *command], stdout=subprocess.DEVNULL)
+    record = json.loads(report.read_text())
     return record["programs"] / record["seconds"]
 
 
 def main():
     least = floor()
     print(f"the assembler alone: {least:,.0f} programs a second on {usable_cores()} cores", flush=True)
-    rate = campaign(sys.argv[1:])
+    rate = campaign(*sys.argv[1:])
     print(f"the campaign: {rate:,.0f} a second, which is {rate / least:.0%} of that")
 
 

@@ -122,12 +122,18 @@ def test_findings_share_a_cause_only_with_the_same_cures_and_releases():
     every = [
         found(0, ("neg.i32", "addc.i32")),
         found(1, ("neg.i64", "addc.i64"), ("a literal", "addc.i64")),
-        found(2, ("neg.i32", "addc.i32"), ("addc.i32", "neg.i32")),
+        found(2, ("mul.i32", "addc.i32"), ("addc.i32", "neg.i32")),  # the unusual operation, beside others
         found(3, ("neg.i32", "addc.i32"), releases={"13.4.59": Status.DIVERGED}),
+        found(4, ("neg.i32", "min/max.i32"), ("min/max.i32", "min/max.i32")),
+        found(5, ("neg.i64", "min/max.i64"), ("a load", "neg.i64")),  # number 4 needs all that this one does
+        found(6, ("neg.f32", "min/max.f32")),
+        found(7, ("not.i32", "min/max.i32")),
     ]
     assign_causes(every)
     record = Campaign(1, findings=[each.finding for each in every])
-    assert [[finding.program for finding in group] for group in record.causes()] == [[0, 1], [2], [3]]
+    groups = [[finding.program for finding in group] for group in record.causes()]
+    assert groups == [[0, 1, 2], [4, 5], [3], [6], [7]]
+    assert every[4].finding.result.cause == "neg.i64 into min/max.i64 (ptx-O3)"
 
 
 def crash():

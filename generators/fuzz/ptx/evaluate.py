@@ -24,7 +24,20 @@ from lanediff.reference.races import Kind
 from lanediff.reference.types import Array
 
 from .forms import VECTOR_MOVES, needs_whole_warps, shape_of
-from .program import CELL_BYTES, LETTERS, Block, Branch, Input, Instruction, Keep, Loop, Operand, Origin, Program, width_of
+from .program import (
+    CELL_BYTES,
+    LETTERS,
+    Block,
+    Branch,
+    Input,
+    Instruction,
+    Keep,
+    Loop,
+    Operand,
+    Origin,
+    Program,
+    width_of,
+)
 
 MAX_TRIPS = 12
 UNWRITTEN = np.uint64(0xA5A5A5A5_A5A5A5A5)
