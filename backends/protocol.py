@@ -7,11 +7,16 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
+from lanediff.reference.errors import Crash
 from lanediff.reference.language.nodes import Kernel
 from lanediff.reference.language.support import Support
 from lanediff.reference.launch.code import Dim3
 
 from .steps import Memory, Step
+
+
+class BrokenProtocol(Crash):
+    """A backend answered in a form that it may not, which nothing in a kernel excuses."""
 
 
 class Compiler(Protocol):

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 import numpy as np
 
+from lanediff.backends.protocol import BrokenProtocol
+from lanediff.isolation.runner import Ending
 from lanediff.reference.errors import (
+    CompilerCrash,
+    CompilerTimeout,
     Crash,
     HostFailure,
     InternalError,
@@ -15,14 +20,24 @@ from lanediff.reference.errors import (
     Timeout,
     Unsupported,
 )
+from lanediff.reference.interpreter.edges import edges_of
 from lanediff.reference.interpreter.leeway import OPEN_FIX, Leeway, beyond_judging, find_leeway
+from lanediff.reference.interpreter.meaning import MEANINGS
 from lanediff.reference.interpreter.replay import ImpossibleLog, Log
+from lanediff.reference.interpreter.values import Value
 from lanediff.reference.language import nodes as n
+from lanediff.reference.language.ops import Op
 from lanediff.reference.language.support import HARMLESS_EDGES, Edge, Support
+from lanediff.reference.ptx.checks.findings import UNDEFINED
 from lanediff.reference.types import Array
 
 from .compare import Check, Mismatch
 from .oracle import Coverage, Oracle
+
+DECIDED_BY_THE_LAST = (Op.DIV, Op.REM, Op.SHL, Op.SHR)  # operand, whether these are on an edge
+# The PTX interpreter reports the use of a quotient that is on one of these, as a hazard that quotes the division.
+EDGES_OF_QUOTIENTS = {Edge.DIVISION_BY_ZERO, Edge.SIGNED_OVERFLOW}
+_UNDEFINED_QUOTIENT = re.compile(rf"{UNDEFINED}: .*\b(?:div|rem)\.[us]\d")
 
 
 def may_leave_open(oracle: Oracle, support: Support) -> bool:
@@ -73,15 +88,62 @@ def leeway_in_order(oracle: Oracle, support: Support, log: Log) -> Leeway | None
         return None  # before any doubt reached an atomic, so it is for the replay to report
 
 
-def excused_failure(leeway: Leeway | None, error: LanediffError) -> LanediffError:
+def excused(oracle: Oracle, leeway: Leeway | None, ending: Ending) -> Ending:
+    """Without the accidents that the target's leeway explains. Unsupported if one of them kept it from finishing."""
+    if not leeway:
+        return ending
+    if isinstance(ending, LanediffError):
+        return _excused_failure(oracle, leeway, ending)
+    ending.overruns = [(name, index) for name, index in ending.overruns if name not in leeway.anywhere]
+    if leeway.undefined and ending.halted:
+        return _unfinished(leeway)
+    if leeway.undefined & EDGES_OF_QUOTIENTS:
+        ending.hazards = [hazard for hazard in ending.hazards if not _UNDEFINED_QUOTIENT.match(hazard.detail)]
+    return ending
+
+
+def _excused_failure(oracle: Oracle, leeway: Leeway, error: LanediffError) -> LanediffError:
     """A target may trap on what it leaves undefined, and an open value may keep a loop going."""
-    if not leeway or isinstance(error, HostFailure | InternalError):
+    if isinstance(error, HostFailure | InternalError | BrokenProtocol):
         return error
+    if isinstance(error, CompilerCrash | CompilerTimeout):  # a compiler has not seen the data
+        operations = (node for kernel in oracle.case.subject.kernels_of(n.Kernel) for node in kernel.of_type(n.Apply))
+        could_refuse = any(leeway.undefined.intersection(_edges_in_the_text(node)) for node in operations)
+        return _unfinished(leeway) if could_refuse else error
     if leeway.undefined and isinstance(error, Crash | Timeout):
-        return Unsupported(f"the backend does not support {min(leeway.undefined)}, and did not finish", OPEN_FIX)
+        return _unfinished(leeway)
     if leeway.may_not_end and error.kind is Timeout.kind:
         return beyond_judging("when a loop ends")
     return error
+
+
+def _unfinished(leeway: Leeway) -> Unsupported:
+    return Unsupported(f"the backend does not support {min(leeway.undefined)}, and did not finish", OPEN_FIX)
+
+
+def _edges_in_the_text(node: n.Apply) -> list[Edge]:
+    """Those that its literals put it on, as in `x / 0`."""
+    operands = [_literal_value(arg) for arg in node.args]
+    if node.op in DECIDED_BY_THE_LAST and operands[0] is None:
+        operands[0] = node.args[0].type.from_bits(0)
+    result = _folded(node, operands)
+    return [] if result is None else edges_of(node, result, operands, np.True_)
+
+
+def _literal_value(node: n.Expr) -> Value | None:
+    match node:
+        case n.Const():
+            return node.type.from_bits(node.bits)
+        case n.Apply():
+            return _folded(node, [_literal_value(arg) for arg in node.args])
+    return None
+
+
+def _folded(node: n.Apply, operands: list[Value | None]) -> Value | None:
+    if node.op not in MEANINGS or any(operand is None for operand in operands):
+        return None
+    with np.errstate(all="ignore"):
+        return MEANINGS[node.op](node.type, *operands)
 
 
 def slack_of(oracle: Oracle, leeway: Leeway, check: Check) -> Array:

@@ -30,7 +30,7 @@ from .atomic_log import MAX_RECORDS, LoggedPlan, with_log
 from .auto_rule import allow_variation
 from .blind_spots import blind_spots
 from .budgets import counts_of, overspending
-from .excuses import excused_failure, leeway_in_order, leeway_of, unexcused, without_open_words
+from .excuses import excused, leeway_in_order, leeway_of, unexcused, without_open_words
 from .oracle import Coverage, Oracle, observed
 from .verdict import Verdict, accidents
 
@@ -171,10 +171,9 @@ def _can_run(arch: str, target: str) -> bool:
 
 
 def _plain_verdict(oracle: Oracle, leeway: Leeway | None, ending: Ending, judge: Judge) -> Verdict:
+    ending = excused(oracle, leeway, ending)
     if isinstance(ending, LanediffError):
-        return Verdict([excused_failure(leeway, ending)])
-    if leeway:
-        ending.overruns = [(name, index) for name, index in ending.overruns if name not in leeway.anywhere]
+        return Verdict([ending])
     plan = oracle.case.subject
     if plan.is_own and ending.halted:
         return Verdict(accidents(plan, ending), halted=True)
@@ -226,11 +225,12 @@ def _unconverged(plan: Plan, observation: Observation) -> Iterator[LanediffError
 def _add_logged_pass(verdict: Verdict, oracle: Oracle, support: Support, logged: LoggedPlan, ending: Ending) -> None:
     """The result must be one that the reference gives when it replays the order that the log shows."""
     plan = oracle.case.subject
+    ending = excused(oracle, leeway_of(oracle, support), ending)
     if isinstance(ending, LanediffError):
-        verdict.errors = verdict.errors or [excused_failure(leeway_of(oracle, support), ending)]
+        _add_mishaps(verdict, [ending])
         return
     if mishaps := accidents(plan, ending):
-        verdict.errors = verdict.errors or mishaps
+        _add_mishaps(verdict, mishaps)
         return
     log = logged.log(ending)
     actual = observed(plan, ending)
@@ -239,8 +239,7 @@ def _add_logged_pass(verdict: Verdict, oracle: Oracle, support: Support, logged:
     try:
         leeway = leeway_in_order(oracle, support, log)
     except Unsupported as refusal:
-        if not verdict.fails:
-            verdict.errors.append(refusal)
+        _add_mishaps(verdict, [refusal])
         return
     try:
         for prediction in replay(plan, log):
@@ -252,6 +251,16 @@ def _add_logged_pass(verdict: Verdict, oracle: Oracle, support: Support, logged:
             closest = closest or (mismatches, prediction)
     except (ImpossibleLog, InvalidProgram) as error:
         verdict.errors.append(error)
+    # This pass fails, whether or not the plain one could be judged.
+    verdict.errors = [error for error in verdict.errors if not isinstance(error, Unsupported)]
     verdict.unexplained = logged, ending
     if closest and not verdict.mismatches:
         verdict.mismatches, verdict.prediction = closest
+
+
+def _add_mishaps(verdict: Verdict, mishaps: list[LanediffError]) -> None:
+    """Of a logged pass. That one pass is unsupported must not hide that the other fails."""
+    if isinstance(mishaps[0], Unsupported) and verdict.fails:
+        return
+    if not verdict.errors or verdict.status is Status.UNSUPPORTED:
+        verdict.errors = mishaps

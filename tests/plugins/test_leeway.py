@@ -9,6 +9,7 @@ import pytest
 
 from lanediff import Accuracy, Crash, Edge, Liberty, Op, Support, Type, nodes
 from lanediff.backends.engine import Observation
+from lanediff.backends.protocol import BrokenProtocol
 from lanediff.backends.spec import BackendSpec
 from lanediff.backends.webgpu.capabilities import support_of
 from lanediff.generators.casefile.case import Rule
@@ -19,7 +20,7 @@ from lanediff.generators.fuzz.language.program import Program
 from lanediff.generators.fuzz.language.vocabulary import Vocabulary
 from lanediff.oracle.build import build_oracle
 from lanediff.oracle.judge import Judge
-from lanediff.reference.errors import Unsupported
+from lanediff.reference.errors import CompilerCrash, CompilerTimeout, Unsupported
 from lanediff.reference.interpreter.execute import Execution
 from lanediff.reference.interpreter.lanes import MOVES, Conditions
 from lanediff.reference.interpreter.leeway import find_leeway
@@ -178,6 +179,44 @@ def test_an_open_word_cannot_be_compared_in_any_order():
 def test_a_target_may_trap_only_on_what_it_leaves_undefined(divisor, status):
     trapping = Device(NO_ZERO_DIVISOR, spoil=lambda buffers: Crash("it trapped", "none."))
     assert judged(program("out[i] = 7 / x", [1, divisor], "u32", "u32"), trapping).status == status
+
+
+@pytest.mark.parametrize(
+    ("form", "error", "status"),
+    [
+        ("7 / x", CompilerCrash, "crashed"),
+        ("7 / x + x / 2", CompilerCrash, "crashed"),
+        pytest.param("7 / x", CompilerTimeout, "timeout", marks=pytest.mark.provokes("timeout")),
+        ("7 / x", BrokenProtocol, "crashed"),
+        ("x / 0 if x == 0 else x", CompilerCrash, "unsupported"),
+        ("x / (u32(2) - u32(2)) if x == 0 else x", CompilerCrash, "unsupported"),
+    ],
+)
+def test_a_compiler_may_refuse_only_an_edge_that_is_in_the_text(form, error, status):
+    failing = Device(NO_ZERO_DIVISOR, spoil=lambda buffers: error("it failed", "none."))
+    assert judged(program(f"out[i] = {form}", [1, 0], "u32", "u32"), failing).status == status
+
+
+@pytest.mark.parametrize(
+    ("plain", "logged", "status"),
+    [
+        ("right", "declined", "unsupported"),
+        ("wrong", "declined", "diverged"),
+        ("declined", "right", "unsupported"),
+        ("declined", "wrong", "diverged"),
+        ("declined", "crashed", "crashed"),
+    ],
+)
+def test_a_pass_that_is_unsupported_hides_no_failure_of_the_other(plain, logged, status):
+    endings = {"declined": Unsupported("no", "none."), "crashed": Crash("it trapped", "none.")}
+
+    def spoil(buffers):
+        behaviour = logged if len(buffers) > 2 else plain
+        buffers["out"][2] += behaviour == "wrong"
+        return endings.get(behaviour)
+
+    made = program("out[i] = atomic_add(out, 3, x)", [1, 2], "u32", "u32")
+    assert judged(made, Device(Support(), spoil=spoil)).status == status
 
 
 def test_the_fuzzer_keeps_out_of_a_gap():
