@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import operator
 import os
 import pkgutil
 import sys
@@ -20,6 +19,7 @@ from lanediff.reference.launch.code import Code
 
 from .descriptor import Descriptor, Place
 from .engine import Device, Engine, Handle, Needs
+from .plugin_claims import checked_support, gist_of, kept_counts
 from .plugin_devices import PluginDevice, launch_by_launch
 from .protocol import Backend, Reproducing, ResidentBackend
 from .registry import ALIASES, COMPILER, COMPILER_ALONE, listed
@@ -44,7 +44,8 @@ def reported(error: type[LanediffError], what: str, fix: str) -> Iterator[None]:
     except Exception as problem:  # a plug-in can raise anything
         frame = traceback.extract_tb(problem.__traceback__)[-1]
         name = type(problem).__name__
-        raise error(f"{what}: {name}: {problem} (at {frame.filename}:{frame.lineno})", fix, detail=name) from None
+        message = f"{what}: {name}: {problem} (at {frame.filename}:{frame.lineno})"
+        raise error(message, fix, detail=f"{name}: {gist_of(str(problem))}") from None
 
 
 def _failing(error: type[Crash], action: str) -> AbstractContextManager[None]:
@@ -91,7 +92,7 @@ class PluginEngine(Engine):
         fix = "name it as `module:factory`, without `.py`; docs/own-backend.md says what it needs."
         with reported(Unavailable, f"the backend `{spec.name}` did not start", fix):
             self.backend = _started(spec)
-            self.support = self.backend.support
+            self.support = checked_support(self.backend.support)
             self.description = dict(self.backend.describe())
 
     def describe(self) -> Mapping[str, str]:
@@ -113,7 +114,7 @@ class PluginEngine(Engine):
     def _run(self, memories: Sequence[Memory], steps: Sequence[Step]) -> Mapping[str, int]:
         with _failing(Crash, "launch"):
             if isinstance(self.backend, ResidentBackend):
-                return _checked_counts(self.backend.run(memories, steps))
+                return kept_counts(self.backend.run(memories, steps), steps)
             return launch_by_launch(self.backend, memories, steps)
 
     def reproducer(self, kernel: Code) -> Mapping[str, str]:
@@ -122,10 +123,3 @@ class PluginEngine(Engine):
             return {}
         with _failing(CompilerCrash, "write a reproducer of"):
             return dict(self.backend.reproducer(kernel))
-
-
-def _checked_counts(counts: Mapping[str, int]) -> dict[str, int]:
-    checked = {name: operator.index(count) for name, count in counts.items()}
-    if any(count < 0 for count in checked.values()):
-        raise ValueError(f"a count cannot be negative, as in {checked}")
-    return checked

@@ -45,6 +45,8 @@ def without_axes(case_id: str) -> str:
 
 def backend_family(label: str) -> str:
     """A run with several toolchains for one backend labels each `backend@version`. This is the backend."""
+    if label.startswith("pipe:"):  # a command can hold an `@`, as in `npx @scope/peer`, and has one toolchain
+        return label
     return label.partition("@")[0]
 
 

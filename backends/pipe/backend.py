@@ -11,7 +11,7 @@ import numpy as np
 
 from lanediff.backends import steps
 from lanediff.backends.steps import Memory
-from lanediff.reference.errors import CompilerCrash, Crash, Unavailable, Unsupported
+from lanediff.reference.errors import CompilerCrash, Crash, Unavailable
 from lanediff.reference.language.nodes import Kernel
 from lanediff.reference.types import Array
 
@@ -32,10 +32,7 @@ class Pipe:
     def _start(self) -> messages.Ready:
         self.peer = Peer(self.command)
         self.peer_has_kernels = False
-        try:
-            ready = self.peer.ask(messages.Hello(next(self.ids), PROTOCOL), messages.Ready)
-        except (Crash, Unsupported) as problem:
-            raise problem.recast(Unavailable) from None
+        ready = self.peer.greet(messages.Hello(next(self.ids), PROTOCOL))
         if ready.protocol != PROTOCOL:
             self.peer.stop()
             message = f"the peer speaks protocol {ready.protocol}, and this lanediff speaks {PROTOCOL}"
@@ -43,7 +40,7 @@ class Pipe:
         return ready
 
     def _running_peer(self) -> Peer:
-        if not self.peer.is_running:
+        if self.peer.is_stopped:
             self._start()
         return self.peer
 

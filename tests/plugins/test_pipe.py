@@ -9,6 +9,10 @@ import sys
 import jsonschema
 import pytest
 
+from lanediff import Unavailable
+from lanediff.backends.pipe.backend import Pipe
+from lanediff.reference.errors import Crash
+
 pytestmark = pytest.mark.skipif(not shutil.which("node"), reason="needs Node.js")
 
 PEER = "pipe:node peer.js"
@@ -195,3 +199,42 @@ def test_an_expectation_can_be_scoped_by_driver_and_device(peer, cli, write, sco
     known = write(f"known: [{{id: closure, {scope}, reason: seen}}]", "known.yaml")
     options = ["--backend", PEER, "--expectations", known]
     assert cli("run", "closure/base/chain-5", *options).returncode == code
+
+
+def test_a_peer_that_does_not_flush_is_told_so(monkeypatch):
+    monkeypatch.setattr("lanediff.backends.pipe.peer.HELLO_SECONDS", 0.05)
+    with pytest.raises(Unavailable, match="flush it"):
+        Pipe("sleep 30")
+
+
+def test_a_peer_that_dies_after_a_reply_is_not_replaced_in_silence(peer, tmp_path):
+    peer('+ "\\n");\n});', '+ "\\n"); if (request.steps) process.exit(3);\n});')
+    pipe = Pipe(f"node {tmp_path}/peer.js")
+    pipe.run([], [])
+    pipe.peer.process.wait()
+    with pytest.raises(Crash, match=r"(?s)exited with status 3.*after an earlier reply"):
+        pipe.run([], [])
+    assert "kernel_launches" in pipe.run([], [])
+    pipe.peer.stop()
+
+
+@pytest.mark.full
+def test_an_entry_for_one_failure_of_a_peer_accepts_no_other(peer, cli, write):
+    options = ("run", write(NAMED.format(["main"])), "--backend", f"{PEER} @scope/name")
+
+    def failing(reason):
+        peer("function load(kernel) {", f"function load(kernel) {{ throw '{reason}';")
+
+    failing("out of registers at line 3")
+    cli(*options, "--write-expectations", "known.yaml")
+    failing("out of registers at line 4")
+    assert cli(*options, "--expectations", "known.yaml").returncode == 0
+    assert cli(*options[:-1], f"{PEER} @other/name", "--expectations", "known.yaml").returncode == 1
+    failing("the heap is corrupt")
+    assert cli(*options, "--expectations", "known.yaml").returncode == 1
+
+
+def test_a_peer_whose_counters_stay_at_zero_meets_no_budget(peer, results_on, write):
+    peer("this.counts[counter] += cost", "{}")
+    _, results = results_on(PEER, write(NAMED.format(["main"]) + "    budget: {kernel_launches: <= 1}\n"))
+    assert [x["status"] for x in results.values()] == ["unsupported"]
