@@ -10,17 +10,23 @@ from functools import lru_cache
 import numpy as np
 
 from lanediff.reference.errors import Hazard, LanediffError
+from lanediff.reference.language.nodes import Apply, Kernel
+from lanediff.reference.language.ops import Op
+from lanediff.reference.language.support import Liberty
 from lanediff.reference.launch.authors import Authors
 from lanediff.reference.launch.code import Code, CodeKind, OwnKernel
 from lanediff.reference.launch.sparse import Part
 from lanediff.reference.launch.tensor_map import TensorLayout, encode_tensor_map
 from lanediff.reference.ptx.checks.writers import Writers
 from lanediff.reference.ptx.interpreter import Interpreter, load
+from lanediff.reference.ptx.isa.meanings import Computation
 from lanediff.reference.ptx.machine import taint
 from lanediff.reference.ptx.machine.executable import Executable
 from lanediff.reference.ptx.machine.jitter import Jittered
 from lanediff.reference.ptx.machine.large import LargeRegion
 from lanediff.reference.ptx.machine.memory import Region
+from lanediff.reference.ptx.machine.state import Step
+from lanediff.reference.ptx.machine.statement import Statement
 from lanediff.reference.ptx.machine.tile import Shape
 from lanediff.reference.ptx.machine.variables import changed_variables
 from lanediff.reference.ptx.replicas import ReplicatingInterpreter
@@ -34,6 +40,9 @@ from .host import HostDevice
 from .lowering import OWN_KEPT, Lowerer, Unit
 from .spec import BackendSpec
 
+# The instruction that each of the language's approximate functions asks for.
+APPROXIMATIONS = {Op.EXP2: "ex2", Op.LOG2: "lg2", Op.SIN: "sin", Op.COS: "cos", Op.RSQRT: "rsqrt"}
+
 
 @dataclass(frozen=True, eq=False)
 class Loaded:
@@ -44,7 +53,33 @@ class Loaded:
     is_from_triton: bool = False
 
 
+class _AtItsWorst(Jittered):
+    """The approximations with these opcodes are as far off as the ISA allows, and nothing else is disturbed."""
+
+    def __init__(self, plain: Executable, opcodes: set[str]) -> None:
+        super().__init__(plain, seed=0)
+        self._opcodes = opcodes
+
+    def _disturbed(self, statement: Statement, step: Step) -> Step:
+        if _is_approximate(statement) and statement.code.opcode in self._opcodes:
+            return super()._disturbed(statement, step)
+        return step
+
+
+def _is_approximate(statement: Statement) -> bool:
+    return isinstance(statement.meaning, Computation) and statement.meaning.approximate
+
+
+def _held_to_the_isa(executable: Executable, kernel: Kernel) -> Executable:
+    """The interpreter gives an approximation's nearest value, so a `div.full` would pass for an exact division."""
+    used = {statement.code.opcode for statement in executable.program.statements if _is_approximate(statement)}
+    unasked = used - {APPROXIMATIONS.get(node.op, "") for node in kernel.of_type(Apply)}
+    return _AtItsWorst(executable, unasked) if unasked else executable
+
+
 def _load(unit: Unit, entry: str, kernel: Code) -> Loaded:
+    if isinstance(kernel, Kernel):
+        return Loaded(_held_to_the_isa(load(unit.module, entry), kernel), unit.module, unit.ptx)
     if not isinstance(kernel, OwnKernel):
         return Loaded(load(unit.module, entry), unit.module, unit.ptx)
     return _load_own(unit.module, unit.ptx, entry, replace(kernel, workgroup=(1, 1, 1), params=(), shared_bytes=0))
@@ -81,12 +116,13 @@ class CpuEngine(Engine):
         return [executables[position] for position in range(len(kernels))]
 
     def device(self, needs: Needs) -> Device:
-        return _InterpreterDevice(needs)
+        return _InterpreterDevice(needs, may_fuse=Liberty.FUSE in self.support.liberties)
 
 
 class _InterpreterDevice(HostDevice):
-    def __init__(self, needs: Needs) -> None:
+    def __init__(self, needs: Needs, may_fuse: bool) -> None:
         self.needs = needs
+        self.may_fuse = may_fuse
         self.loaded: Sequence[Loaded] = needs.handles
         kind = ReplicatingInterpreter if any(loaded.is_from_triton for loaded in self.loaded) else Interpreter
         self.interpreter = kind(needs.seed, time.monotonic() + needs.timeout)
@@ -163,7 +199,7 @@ class _InterpreterDevice(HostDevice):
         is_lowered = CodeKind.LANGUAGE in self.kinds
         for slot, region in self.regions.items():
             flags = region.flags
-            if flags & taint.FUSABLE and is_lowered:
+            if flags & taint.FUSABLE and is_lowered and not self.may_fuse:
                 message = f"`{slot.name}` gets a float product and sum that ptxas is free to fuse"
                 fix = "write `.rn` on both instructions, so that each is rounded."
                 observation.hazards.append(Hazard(message, fix))

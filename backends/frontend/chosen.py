@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Mapping
 from functools import cache
 from typing import Protocol
 
-from lanediff.backends.cuda.acceptance import check_target, newest_installed, refusal_of
-from lanediff.backends.cuda.ptx_text import entries_of, no_newer_than, target_of
+from lanediff.backends.cuda.acceptance import check_target, is_mistake, newest_installed, refusal_of
+from lanediff.backends.cuda.ptx_text import entries_of, no_newer_than, target_of, with_bodies_of
 from lanediff.backends.emit.cuda import uses_halves
+from lanediff.backends.plugin_claims import checked_support, gist_of
 from lanediff.backends.plugins import factory_named, reported
 from lanediff.backends.spec import is_plugin_name
 from lanediff.reference.errors import CompilerCrash, Unavailable, Unsupported
 from lanediff.reference.language.nodes import Kernel
 from lanediff.reference.language.support import Support
+from lanediff.reference.launch.code import POINTER_BYTES, Role
+from lanediff.reference.ptx.syntax.nodes import Function
+from lanediff.reference.ptx.syntax.parser import parse_ptx
+from lanediff.reference.types import U32
 
 from .command import CompilerCommand
 
 _BUG = "this is the compiler's bug: `lanediff reduce` shrinks the case for a report."
+_WRONG_HEADER = re.compile("bad input|32-Bit ABI")  # as an assembler tells of no `.version`, or of narrow addresses
 
 
 class PtxCompiler(Protocol):
@@ -41,7 +48,7 @@ class _Plugin:
         with reported(Unavailable, f"the compiler `{name}` did not start", fix):
             self._compiler: PtxCompiler = factory_named(name)()
             self._description = {"compiler": name, **self._compiler.describe()}
-        self.support: Support = getattr(self._compiler, "support", Support())
+            self.support = checked_support(getattr(self._compiler, "support", Support()))
 
     def describe(self) -> dict[str, str]:
         return self._description
@@ -77,11 +84,29 @@ def checked_ptx(compiler: ChosenCompiler, kernels: Mapping[str, Kernel], arch: s
     except Unsupported as problem:
         raise Unavailable(problem.message, "write `{arch}` for the architecture in `--compiler`.") from None
     refusal = refusal_of(no_newer_than(ptx, newest_installed()))
-    if refusal and (error := re.search(r"line \d+; (?:error|fatal) *: (.*)|Unresolved extern.*", refusal.log)):
-        said = error[1] or error[0]
+    if refusal and (is_mistake(refusal) or _WRONG_HEADER.search(refusal.log)):
+        error = re.search(r"(?:error|fatal) *: (.*)", refusal.log)
+        said = error[1] if error else refusal.log
         if re.search(r"bf16.* requires \.target", said) and uses_halves(kernels):  # so it is not its own idea
             message = f"the command compiles for {target_of(ptx)}, which lacks some instructions for bf16"
             raise Unsupported(message, "write `{arch}` for the architecture in `--compiler`, or pass that `--target`.")
-        detail = said.partition("'")[0].strip()
-        raise CompilerCrash(f"the compiler wrote PTX that does not assemble: {said}", _BUG, detail=detail)
+        raise CompilerCrash(f"the compiler wrote PTX that does not assemble: {said}", _BUG, detail=gist_of(said))
+    entries = parse_ptx(with_bodies_of(ptx, ())).functions
+    for name, kernel in kernels.items():
+        _check_launchable(entries[name], kernel)
     return ptx
+
+
+def _check_launchable(entry: Function, kernel: Kernel) -> None:
+    """A driver would read parameters that it was not given, and the interpreter would blame the case."""
+    given = [param.type.size if param.role is Role.SCALAR else POINTER_BYTES for param in kernel.params]
+    given += [U32.size for _ in kernel.measured]
+    taken = [param.size for param in entry.params]
+    if taken != given:
+        message = f"the compiler wrote an entry with parameters of {taken} bytes, where the kernel has {given}"
+        raise CompilerCrash(message, _BUG, detail="parameters")
+    most = math.prod(entry.directives.get("maxntid", kernel.workgroup))
+    required = (*entry.directives.get("reqntid", kernel.workgroup), 1, 1)[:3]
+    if most < kernel.group_size or required != kernel.workgroup:
+        message = f"the compiler wrote an entry whose bounds forbid the kernel's workgroup of {list(kernel.workgroup)}"
+        raise CompilerCrash(message, _BUG, detail="launch bounds")

@@ -15,7 +15,9 @@ from importlib.resources import files
 from pathlib import Path
 
 from lanediff.backends.cuda.bindings import UNKNOWN_VERSION, stamped_version
+from lanediff.backends.cuda.ptx_text import entries_of
 from lanediff.backends.emit.cuda import emit_cuda
+from lanediff.backends.plugin_claims import gist_of
 from lanediff.reference.errors import CompilerCrash, InputError, Unavailable
 from lanediff.reference.language.nodes import Kernel
 from lanediff.reference.language.support import EVERYTHING
@@ -97,10 +99,16 @@ class CompilerCommand:
     @cached_property
     def _probed(self) -> str:
         try:
-            return self._run(_with_intrinsics(PROBE))
+            ptx = self._run(_with_intrinsics(PROBE))
         except _Failure as failure:
-            message = f"`{_joined(self._words)}` cannot compile a kernel of one line: {_excerpt(failure.log)}"
-            raise Unavailable(message, "correct the command; docs/toolchains.md has some that work.") from None
+            raise self._unusable(_excerpt(failure.log)) from None
+        if "probe" not in entries_of(ptx):
+            raise self._unusable("what it wrote at {ptx} is not PTX with that kernel's entry")
+        return ptx
+
+    def _unusable(self, reason: str) -> Unavailable:
+        message = f"`{_joined(self._words)}` cannot compile a kernel of one line: {reason}"
+        return Unavailable(message, "correct the command; docs/toolchains.md has some that work.")
 
     @cached_property
     def _identity(self) -> tuple[str, str]:
@@ -157,7 +165,8 @@ class CompilerCommand:
         reason = _REASON.search(failure.log)
         fix = "if the C++ is valid this is the compiler's bug: `lanediff reduce` shrinks the case for a report."
         message = f"{self._identity[0]} {ending}: {_excerpt(failure.log)}"
-        return CompilerCrash(message, fix, detail=reason[1].strip() if reason else ending)
+        detail = reason[1].strip() if reason else f"{ending}: {gist_of(failure.log)}"
+        return CompilerCrash(message, fix, detail=detail)
 
 
 def _with_intrinsics(source: str) -> bytes:

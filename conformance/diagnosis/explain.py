@@ -62,8 +62,7 @@ def explain(judge: Judge, oracle: Oracle, verdict: Verdict) -> Failure:
     if verdict.fails:
         failure.digest = verdict_digest(oracle, verdict, is_repeatable=judge.backend.place is Place.INTERPRETER)
         failure.outline = outline_digest(verdict)
-        with suppress(LanediffError):
-            failure.code = judge.runner.code(judge.spec, case.subject)[:MAX_CODE]
+        failure.code = _code_of(judge, case, verdict)
 
     first, *rest = dict.fromkeys(fixes)
     failure.fix = " ".join([first, *(fix[:1].upper() + fix[1:] for fix in rest)])
@@ -71,6 +70,16 @@ def explain(judge: Judge, oracle: Oracle, verdict: Verdict) -> Failure:
     is_what_was_compiled = len(case.subject.kernels) == 1 and not oracle.logged and ".entry" in failure.code
     cite_ptx(failure, errors, failure.code if is_what_was_compiled else "")
     return failure
+
+
+def _code_of(judge: Judge, case: Case, verdict: Verdict) -> str:
+    is_made_by_the_backend = judge.backend.front_end in (FrontEnd.CHOSEN, FrontEnd.NONE)
+    if verdict.kind is FailureKind.COMPILER_TIMEOUT and is_made_by_the_backend:
+        return ""  # asking would hang again, for far longer than the timeout
+    try:
+        return judge.runner.code(judge.spec, case.subject)[:MAX_CODE]
+    except LanediffError:
+        return ""
 
 
 def requirement_cause(case: Case, breaches: Sequence[LanediffError]) -> str:

@@ -11,14 +11,16 @@ from lanediff.backends.emit.ptx import emit_ptx, entry_name
 from lanediff.generators.casefile.case import Case, Contract
 from lanediff.reference.errors import FailureKind, InputError, LanediffError, Unsupported
 from lanediff.reference.language.nodes import Kernel
-from lanediff.reference.ptx.syntax.nodes import Instruction, Module
+from lanediff.reference.ptx.syntax.nodes import Instruction, Module, names_in
 from lanediff.reference.ptx.syntax.parser import parse_ptx
+from lanediff.reference.ptx.syntax.signature import names_reached
 
 from .judge import Judge
 
 FIX = "change the program or the contract so that they agree; `lanediff show ID --ptx --target {}` prints the PTX."
 COMPILED_FIX = "this is the backend's compiler at work: change the contract, the program, or that compiler's flags."
 UNCHECKED_FIX = "check it with `--backend cpu`, or move it to a case of its own."
+COMPILED_ENTRY = "kernel0"  # as the first kernel of a batch is called
 EMITTER_FACTS = frozenset({"version", "entry", "params"})
 
 
@@ -69,7 +71,7 @@ def _of_compiled(contract: Contract, kernel: Kernel, judge: Judge) -> Iterator[s
         raise _unchecked(f"the backend gave no PTX for {contract.target} ({problem.message})") from None
     if module.target != contract.target:
         raise _unchecked(f"the backend compiles for {module.target} and not {contract.target}")
-    yield from _wrong_instructions(contract, [code for x in module.functions.values() for code in x.body])
+    yield from _wrong_instructions(contract, module, COMPILED_ENTRY)
 
 
 def _of_emitted(contract: Contract, kernel: Kernel) -> Iterator[str]:
@@ -93,12 +95,14 @@ def _wrong_facts(contract: Contract, module: Module) -> Iterator[str]:
     for key, found in actual.items():
         if facts.get(key, found) != found:
             yield f"has {key} {' '.join(found)}, not {' '.join(facts[key])}"
-    yield from _wrong_instructions(contract, entry.body)
+    yield from _wrong_instructions(contract, module, entry.name)
 
 
-def _wrong_instructions(contract: Contract, body: Sequence[Instruction]) -> Iterator[str]:
+def _wrong_instructions(contract: Contract, module: Module, entry: str) -> Iterator[str]:
     facts = contract.facts
-    opening = list(itertools.takewhile(lambda code: code.opcode != "ret", body))
+    own = module.functions[entry].body
+    body = _with_callees(module, own)
+    opening = _with_callees(module, list(itertools.takewhile(lambda code: code.opcode != "ret", own)))
     for pattern in facts.get("contains", ()):
         if not _has(body, pattern):
             yield f"has no `{pattern}`"
@@ -108,6 +112,14 @@ def _wrong_instructions(contract: Contract, body: Sequence[Instruction]) -> Iter
     for pattern in facts.get("lacks", ()):
         if _has(body, pattern):
             yield f"has a `{pattern}`"
+
+
+def _with_callees(module: Module, codes: Sequence[Instruction]) -> list[Instruction]:
+    """A compiler may leave a helper out of line, and may keep one that nothing calls."""
+    functions = module.functions
+    called = {name for code in codes for name in names_in(*code.operands)} & functions.keys()
+    reached = {name for callee in called for name in names_reached(module, callee)} & functions.keys()
+    return [*codes, *(code for name in reached for code in functions[name].body)]
 
 
 def _has(body: Sequence[Instruction], pattern: str) -> bool:

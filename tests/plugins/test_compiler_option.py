@@ -156,6 +156,22 @@ def test_a_compiler_that_fails_costs_one_case(report, write, tampering, afterwar
 
 
 @pytest.mark.full
+@pytest.mark.parametrize(("flag", "code"), [("", 0), ("-G", 0), ("-prec-div=false", 1), ("-prec-sqrt=false", 1)])
+def test_fast_division_and_roots_are_seen_with_no_gpu(cli, flag, code):
+    cases = [f"ops/boundaries[op={op},type=f32,source=memory]" for op in ("div", "sqrt")]
+    assert cli("run", *cases, *ON_CPU, "--compiler", f"{nvcc()} {flag}").returncode == code
+
+
+@pytest.mark.full
+@pytest.mark.provokes("timeout")
+@needs_clang
+def test_a_compiler_that_hangs_is_tried_twice_and_no_more(cli, write, tampering, tmp_path):
+    hanging = tampering('if grep -q shr.s32 "$2"; then echo >> hangs; sleep 30; fi')
+    assert cli("run", write(CASE), *ON_CPU, "--compiler", hanging, "--timeout", 2).returncode == 1
+    assert (tmp_path / "hangs").read_text() == "\n\n"
+
+
+@pytest.mark.full
 @needs_clang
 def test_a_contract_is_held_against_the_compilers_ptx(cli, write, tampering):
     write(CASE + "    contract: [{target: sm_80, contains: [shr.s32], lacks: [membar]}]\n")
@@ -198,11 +214,12 @@ def test_a_plugin_needs_only_public_names(report, cli, write, tmp_path):
         ((*ON_CPU, "--compiler", "clang {source}"), "needs `{source}` and `{ptx}`"),
         ((*ON_CPU, "--compiler", "no-such-program {source} {ptx}"), "cannot run no-such-program"),
         ((*ON_CPU, "--compiler", "false {source} {ptx}"), "cannot compile a kernel of one line"),
-        ((*ON_CPU, "--compiler", "sh -c 'echo fma.rn.f32 > $1' {source} {ptx}"), "fuses a float product"),
+        ((*ON_CPU, "--compiler", "touch {source} {ptx}"), "is not PTX with that kernel's entry"),
+        ((*ON_CPU, "--compiler", "sh -c 'echo .entry probe {fma.rn.f32} > $1' {source} {ptx}"), "fuses a float"),
         ((*ON_CPU, "--compiler", "absent:Compiler"), "did not start"),
         (("--backend", "cpu", "--compiler", "toy:Sound"), "no backend of this run uses `--compiler`"),
     ],
-    ids=["none", "no-output", "absent", "broken", "fusing", "no-plugin", "unused"],
+    ids=["none", "no-output", "absent", "broken", "empty", "fusing", "no-plugin", "unused"],
 )
 def test_a_compiler_that_cannot_be_tested_is_refused(cli, write, args, said):
     done = cli("run", write(CASE), *args)
