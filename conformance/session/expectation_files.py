@@ -63,6 +63,8 @@ def _read_entry(entry: Field, shipped: bool) -> list[Expectation]:
     if aliases := [name for name in texts("backend") if name in ALIASES]:
         fix = f"name the backends that it stands for: [{', '.join(listed(Place.GPU))}]."
         raise spec["backend"].error(f"no result has the backend `{aliases[0]}`", fix)
+    if "digest" in spec and not texts("digest"):
+        raise spec["digest"].error("the list of digests is empty", "write the failure's digest, or `any`.")
     status = Status(spec["status"].choice(sorted(JUDGED))) if "status" in spec else Status.DIVERGED
     scope = {key: texts(key) for key in SCOPES if key in spec}
     digests = [digest for digest in texts("digest") if digest != ANY_DIGEST]

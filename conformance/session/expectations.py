@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from lanediff.backends.registry import COMPILER, SINGLE_GPU_BACKEND
 from lanediff.diagnosis.explain import NOT_ABOUT_VALUES, SOLE_REQUIREMENT
 from lanediff.generators.casefile.selection import selects
 from lanediff.reference.errors import FailureKind
@@ -24,6 +25,7 @@ NEVER_KNOWN = (FailureKind.INTERNAL, FailureKind.HOST)  # these have tested noth
 UNFINISHED = (Status.CRASHED, Status.TIMEOUT)  # the kernel may not have got as far as its hazards
 # NVIDIA builds one optimiser into all of these, though each may hold another release of it.
 SHARE_AN_OPTIMISER = {"ptx-O3", "ptx-jit", "nvrtc"}
+STAGES_OF_THE_ASSEMBLER = ("optimiser", "assembler or hardware")
 
 
 class Deciding(NamedTuple):
@@ -119,6 +121,8 @@ def _failure_objection(entry: Expectation, failure: Failure) -> str:
         return f"{entry.where} has no `digest`, so it cannot tell whether this is the failure that it was written for"
     if not entry.digests and failure.diffs and failure.kind in NOT_ABOUT_VALUES:
         return f"this case has wrong values and breaks a {failure.kind}, and {entry.where} accepts one failure"
+    if not entry.digests and entry.status is Status.FLAKY and failure.kind in NOT_ABOUT_VALUES:
+        return f"this case breaks a {failure.kind}, and {entry.where} accepts only values that are wrong at times"
     return ""
 
 
@@ -129,7 +133,7 @@ def apply_expectations(result: Result, toolchain: Toolchain, expectations: Seque
     facts = facts_of(result.backend, toolchain)
     entries = deciding(result.id, facts, expectations)
     if result.failure and not result.hazards and not entries.ending and not entries.hazards:
-        _infer(result, facts, expectations)
+        _infer(result, result.failure, _facts_of_the_culprit(result.failure, facts), expectations)
         return
     surprises = [objection(entry, result) for entry in entries.hazards]
     reasons = {digest: entry.reason for entry in entries.hazards for digest in entry.digests}
@@ -153,10 +157,18 @@ def apply_expectations(result: Result, toolchain: Toolchain, expectations: Seque
         result.known = _reasons_for_all(result)
 
 
-def _infer(result: Result, facts: dict[str, str], expectations: Sequence[Expectation]) -> None:
+def _facts_of_the_culprit(failure: Failure, facts: dict[str, str]) -> dict[str, str]:
+    """The PTX of `--compiler` goes through NVIDIA's assembler, whose bugs are recorded under another backend."""
+    blame = failure.blame
+    if facts["backend"] != COMPILER or not blame or blame.stage not in STAGES_OF_THE_ASSEMBLER:
+        return facts
+    return facts | {"backend": SINGLE_GPU_BACKEND, "version": blame.tool.rpartition(" ")[2]}
+
+
+def _infer(result: Result, failure: Failure, facts: dict[str, str], expectations: Sequence[Expectation]) -> None:
     """Recognises a shipped bug on a toolchain that nobody has recorded, by the very same failure."""
     for entry in _recorded_elsewhere(result.id, facts, expectations):
-        can_tell = bool(entry.digests) or entry.status is Status.FLAKY
+        can_tell = bool(entry.digests) or (entry.status is Status.FLAKY and failure.kind == FailureKind.WRONG_RESULT)
         if not can_tell or objection(entry, result):
             continue
         if _is_fixed_in(entry, facts):

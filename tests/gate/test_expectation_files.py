@@ -163,6 +163,7 @@ def test_an_entry_that_matches_nothing_is_reported(run, known):
         ({"id": I32, "reason": " "}, "the reason is empty"),
         ({"id": I32, "reason": "x", "backends": "cpu"}, "did you mean `backend`"),
         ({"id": I32, "reason": "x", "status": "invalid"}, "invalid"),
+        ({"id": I32, "reason": "x", "digest": []}, "the list of digests is empty"),
     ],
 )
 def test_a_malformed_entry_is_refused(run, known, entry, said):

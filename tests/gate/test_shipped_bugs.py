@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from lanediff.diagnosis.commands import without_files
-from lanediff.reports.records import Failure, Result, Run, Status, Toolchain
+from lanediff.reports.records import Blame, Failure, Result, Run, Status, Toolchain
 from lanediff.reports.terminal import run_lines
 from lanediff.session.expectations import apply_expectations, load_expectations
 from lanediff.session.recording import to_expectations
@@ -105,6 +105,39 @@ def test_every_bug_of_nvidias_can_be_recognised_elsewhere():
         "toolchain/nvidia/float-cast-in-both-branches": Status.FLAKY,
     }
     assert judged(nvidias[-1].id, "nvrtc", toolchain("13.2.86")).known
+
+
+@pytest.mark.parametrize(
+    ("on", "kind", "is_red"),
+    [
+        ("13.2.86", "wrong-result", False),
+        ("13.2.86", "hazard", True),
+        ("13.0.88", "wrong-result", False),
+        ("13.0.88", "budget", True),
+        ("13.0.88", "contract", True),
+    ],
+)
+def test_a_bug_with_no_steady_bits_excuses_only_wrong_values(on, kind, is_red):
+    failure = Failure("wrong", "look.", kind=kind)
+    result = Result("toolchain/nvidia/float-cast-in-both-branches", "ptx-O3", Status.DIVERGED, failure=failure)
+    apply_expectations(result, toolchain(on), SHIPPED)
+    assert result.red == is_red
+
+
+@pytest.mark.parametrize(
+    ("case_id", "stage", "tool", "is_red"),
+    [
+        (LASTING, "optimiser", "nvJitLink 13.0.88", False),
+        (LASTING, "compiler", "clang 19.1.7", True),
+        (FIXED, "optimiser", "ptxas 13.2.86", False),
+        (FIXED, "optimiser", "ptxas 13.5.79", True),
+    ],
+)
+def test_a_chosen_compiler_is_not_red_for_the_bugs_of_the_assembler_behind_it(case_id, stage, tool, is_red):
+    result = judged(case_id, "compiler", toolchain("19.1.7"), entries=[])
+    result.failure.blame = Blame(stage, tool, steady=True)
+    apply_expectations(result, toolchain("19.1.7"), SHIPPED)
+    assert result.red == is_red
 
 
 def test_a_long_list_of_known_bugs_is_cut_and_still_says_what_was_inferred():
