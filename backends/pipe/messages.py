@@ -261,7 +261,10 @@ class Limit(Struct):
 
 
 class Case(Struct):
-    """`omitted` says what lanediff itself would check besides the answers, the guard bytes and the budget."""
+    """`omitted` says what lanediff itself would check besides the answers, the guard bytes and the budget.
+
+    Through what the target leaves open, a case `may_not_finish`, and may store in the guards of those `unguarded`.
+    """
 
     protocol: int
     id: str
@@ -271,6 +274,8 @@ class Case(Struct):
     answers: list[Answer]
     budget: list[Limit]
     omitted: list[str]
+    may_not_finish: bool = False
+    unguarded: list[str] = field(default_factory=list)
 
 
 def schema() -> str:

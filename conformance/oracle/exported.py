@@ -31,6 +31,9 @@ def exported_case(oracle: Oracle, leeway: Leeway | None) -> messages.Case:
         exported.omitted.append("a `compare` function")
     if case.contracts:
         exported.omitted.append("a contract")
+    if leeway:
+        exported.may_not_finish = bool(leeway.undefined) or leeway.may_not_end
+        exported.unguarded = sorted(leeway.anywhere.intersection(case.subject.buffers))
     return exported
 
 

@@ -80,6 +80,22 @@ def test_a_backend_brings_what_it_leaves_open(export, write):
     assert (lowest[2], highest[2]) == (0, 0)
 
 
+def test_a_case_says_that_a_target_may_trap_or_stray_on_it(export, write):
+    write(LAX_BACKEND.replace("liberties=frozenset(Liberty)", "edges=frozenset()"), "lax.py")
+    path = write("""
+        matrix: {divisor: [0, 2]}
+        program: |
+          @kernel(workgroup=2)
+          def main(xs: In[u32], out: Out[u32], marks: InOut[u32]):
+              out[global_id.x] = 7
+              marks[(2 / xs[global_id.x]) & 1] = 1
+        lanes: 2
+        args: {xs: [1, "{{ divisor }}"], out: {count: 2}, marks: [0, 0]}
+    """)
+    cases = export(path, "--backend", "lax:Lax")
+    assert [(x["may_not_finish"], x["unguarded"]) for x in cases] == [(True, ["marks"]), (False, [])]
+
+
 def test_an_invalid_case_leaves_no_file(cli, write, tmp_path):
     done = cli("export", write(CASE.format(form="xs[i + 1]")))
     assert (done.returncode, "outside its 4 elements" in done.stdout) == (2, True)

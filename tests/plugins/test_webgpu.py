@@ -119,16 +119,16 @@ def test_the_reproducer_needs_no_lanediff_and_passes_once_the_kernel_is_right(cl
     [script] = tmp_path.glob("findings/*/run.sh")
     assert not any("import lanediff" in x.read_text() for x in script.parent.iterdir()), done.stdout
 
-    def rerun():
-        return subprocess.run(
-            ["sh", script], env=os.environ | {"PYTHON": sys.executable}, capture_output=True, text=True
-        )
+    def rerun(**settings):
+        environment = os.environ | {"PYTHON": sys.executable} | settings
+        return subprocess.run(["sh", script], env=environment, capture_output=True, text=True)
 
     wrong = rerun()
     assert (wrong.returncode, "WRONG: rests[" in wrong.stdout) == (1, True), wrong.stderr
     [case] = tmp_path.glob("findings/*.yaml")
     (script.parent / "kernel.wgsl").write_text(cli("show", case, "--backend", "webgpu").stdout)
     assert rerun().returncode == 0
+    assert "no adapter is called 'absent'" in rerun(ADAPTER="absent").stderr
 
 
 @needs_wgpu
