@@ -208,11 +208,22 @@ def _tally(nodes: Array, size: int) -> Array:
 
 def _ranks(values: Array) -> Array:
     """Numbers the distinct values from 0. It is the inverse that `np.unique` gives, in a third of the memory."""
-    order = values.argsort()
+    order = _sorting_order(values)
     values = values[order]
     ranks = np.zeros(len(order), np.int32)
     ranks[order[1:]] = np.cumsum(values[1:] != values[:-1], dtype=np.int32)
     return ranks
+
+
+def _sorting_order(values: Array) -> Array:
+    """NumPy sorts several times faster than it finds an order, so narrow values take their positions along."""
+    if values.itemsize > 4:
+        return values.argsort()
+    keys = values.astype(np.int64)
+    keys <<= 32
+    keys |= np.arange(len(values), dtype=np.uint32)
+    keys.sort()
+    return keys.astype(np.uint32)
 
 
 def _components(graph: _Graph) -> Array:

@@ -193,7 +193,8 @@ class Races(Observer):
             return
         allowed = tolerance(later.manner, later.manner)
         if allowed is not Scope.NONE and _order_matters(later.manner, later.manner):
-            is_contended = np.isin(later.cells, later.cells[losers])
+            lost = np.sort(later.cells[losers])
+            is_contended = lost.take(lost.searchsorted(later.cells), mode="clip") == later.cells
             if later.access.stored is not None:
                 is_contended &= ~later.stores_the_same(np.arange(len(stamps)), is_simultaneous=True)
             self._mark(later.manner, later, is_contended)

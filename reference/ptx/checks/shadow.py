@@ -92,10 +92,11 @@ class Log:
         cells = cells[live]
         stamps = stamps[live]
         likeness = self._ordering.likeness(stamps)
-        order = np.lexsort((stamps, likeness, cells))
-        is_last = np.ones(len(order), bool)
-        is_last[:-1] = (np.diff(cells[order]) != 0) | (np.diff(likeness[order]) != 0)
-        self._runs.append((cells[order[is_last]], stamps[order[is_last]]))
+        order = np.lexsort((likeness, cells))
+        cells = cells[order]
+        is_first = np.ones(len(order), bool)
+        is_first[1:] = (np.diff(cells) != 0) | (np.diff(likeness[order]) != 0)
+        self._runs.append((cells[is_first], np.maximum.reduceat(stamps[order], np.flatnonzero(is_first))))
 
     def forget(self, cells: Array) -> None:
         if self._runs or self._unsorted:

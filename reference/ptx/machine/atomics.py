@@ -29,6 +29,7 @@ from .taint import Taint, Tainted
 from .transfers import as_column, columns, gathered, read_taint, write_taint
 
 FEW_CELLS = 8  # below this many at a time, a Python loop beats a NumPy call for each turn
+INVERSES: dict[np.ufunc, np.ufunc] = {np.add: np.subtract, np.bitwise_xor: np.bitwise_xor}  # of integers, which wrap
 
 
 def atomic_step(statement: Statement, operation: MemoryOperation, program: Program) -> Step:
@@ -103,13 +104,15 @@ def _in_order(update: Update, words: Array, index: Array, operands: list[Array],
     index = index[order]
     operands = [operand[order] for operand in operands]
     position = np.arange(len(index))
-    opens = np.append(True, index[1:] != index[:-1])
+    edges = np.ones(len(index) + 1, bool)  # of the runs of lanes on one cell
+    edges[1:-1] = index[1:] != index[:-1]
+    opens = edges[:-1]
     turn = position - np.maximum.accumulate(position * opens)
     if update.associative:
         initial = words[index]
         after = update.associative(initial, _scan(update.associative, operands[0], turn))
-        seen = np.where(opens, initial, np.roll(after, 1))
-        closes = np.roll(opens, -1)
+        seen = np.where(opens, initial, after[position - 1])
+        closes = edges[1:]
         words[index[closes]] = after[closes]
     else:
         seen = _in_turns(update, words, index, turn, operands)
@@ -121,7 +124,10 @@ def _in_order(update: Update, words: Array, index: Array, operands: list[Array],
 
 
 def _scan(combine: np.ufunc, values: Array, turn: Array) -> Array:
-    """Each value combined with those of earlier turns on its cell, by doubling."""
+    """Each value combined with those of earlier turns on its cell, by doubling unless the update can be undone."""
+    if undo := INVERSES.get(combine):
+        totals = combine.accumulate(values, dtype=values.dtype)
+        return np.asarray(undo(totals, undo(totals, values)[np.arange(len(turn)) - turn]))
     last_turn = int(turn.max())
     reach = 1
     while reach <= last_turn:
