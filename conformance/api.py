@@ -31,9 +31,10 @@ from lanediff.oracle.tolerances import require_tight
 from lanediff.oracle.verdict import accidents
 from lanediff.reference.errors import Crash, InputError, InvalidProgram, LanediffError, Unsafe, Unsupported
 from lanediff.reference.interpreter.oracle import predict
-from lanediff.reference.language.parser import WORKGROUP_FIX, dim3, is_workgroup, parse_kernel
+from lanediff.reference.language.parser import parse_kernel
 from lanediff.reference.launch import plan as p
 from lanediff.reference.launch.code import Code, Dim3, OwnKernel
+from lanediff.reference.launch.shapes import WORKGROUP_FIX, dim3, is_workgroup
 from lanediff.reference.launch.signature import Signatures
 from lanediff.reference.types import BOOL, Array
 from lanediff.reports.records import Run, Status

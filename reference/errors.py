@@ -171,13 +171,19 @@ class CompilerTimeout(Timeout):
     kind = FailureKind.COMPILER_TIMEOUT
 
 
+def did_you_mean(name: str, choices: Iterable[str]) -> str:
+    """Empty if no choice is close."""
+    close = difflib.get_close_matches(name, list(choices), n=1)
+    return f"did you mean `{close[0]}`?" if close else ""
+
+
 def suggest(name: str, choices: Iterable[str]) -> str:
     """A fix for a name that is not among the choices."""
     known = list(choices)
     if not known:
         return "remove it."
-    if close := difflib.get_close_matches(name, known, n=1):
-        return f"did you mean `{close[0]}`?"
+    if guess := did_you_mean(name, known):
+        return guess
     listed = ", ".join(known[:CHOICES_SHOWN])
     if len(known) > CHOICES_SHOWN:
         listed += f", or {len(known) - CHOICES_SHOWN} others"

@@ -20,8 +20,8 @@ from lanediff.backends.frontend.files import CudaFile
 from lanediff.generators.casefile.starter import HEADING, guess_launch, quoted, starter_case
 from lanediff.isolation.signatures import signatures_of
 from lanediff.reference.errors import InputError
-from lanediff.reference.language.parser import WORKGROUP_FIX, dim3, is_workgroup
 from lanediff.reference.launch.code import Dim3, OwnKernel
+from lanediff.reference.launch.shapes import WORKGROUP_FIX, dim3, is_workgroup
 from lanediff.reference.ptx.syntax.parser import parse_ptx
 from lanediff.reference.source import read_source
 from lanediff.reports.terminal import line

@@ -26,9 +26,9 @@ from lanediff.oracle.verdict import Verdict, accidents
 from lanediff.reference.errors import InputError, LanediffError, Timeout, Unsafe, Unsupported
 from lanediff.reference.interpreter.oracle import Prediction
 from lanediff.reference.interpreter.order import Order
-from lanediff.reference.language.parser import dim3
 from lanediff.reference.launch import plan as p
 from lanediff.reference.launch.code import Code, Dim3, OwnKernel
+from lanediff.reference.launch.shapes import dim3
 from lanediff.reference.types import Array
 from lanediff.reports.records import Result
 from lanediff.reports.terminal import describe_result

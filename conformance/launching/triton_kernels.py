@@ -22,6 +22,7 @@ from lanediff.oracle.judge import Judge
 from lanediff.reference.errors import InputError, LanediffError, Unavailable, Unsafe, Unsupported
 from lanediff.reference.launch.code import OwnKernel
 from lanediff.reference.launch.signature import UNKNOWN, Layout, Parameter, PointerTo, Signatures
+from lanediff.reference.ptx.checks.findings import is_race
 from lanediff.reference.ptx.isa.meanings import WARP
 from lanediff.reference.ptx.machine.limits import shared_limit
 from lanediff.reference.source import Source
@@ -249,7 +250,7 @@ def _reword(hazard: LanediffError, program_size: int) -> None:
         return f"lane {lane} of program {program}"
 
     hazard.message = _LANE.sub(in_its_program, hazard.message)
-    if hazard.detail.startswith("race") and "shared" not in hazard.message.partition("\n")[0]:
+    if is_race(hazard.detail) and "shared" not in hazard.message.partition("\n")[0]:
         hazard.fix = BETWEEN_PROGRAMS if len(programs) > 1 else IN_A_PROGRAM
     for kind, fix in FIXES.items():
         if hazard.detail.startswith(kind):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lanediff.backends.descriptor import Descriptor, Place
-from lanediff.backends.emit.targets import capability
+from lanediff.backends.emit.targets import runs_on
 from lanediff.backends.engine import Observation
 from lanediff.backends.execute import Attempt
 from lanediff.backends.registry import INTERPRETER, descriptor_of, own_compiler_of, with_own_compiler
@@ -85,7 +85,7 @@ class Judge:
         backend = self.backend
         if backend.place not in (Place.INTERPRETER, Place.NOWHERE) and CodeKind.PTX in backend.accepts:
             arch = self.runner.toolchain(self.spec).arch
-            if not arch.startswith("sm_") or _can_run(arch, needs):
+            if not arch.startswith("sm_") or runs_on(needs, arch):
                 return None
         message = f"it tests a GPU of {needs} or later, and `{self.spec.name}` has none"
         return Unsupported(message, "run it on such a GPU, with `--backend cuda`.")
@@ -161,13 +161,6 @@ class Judge:
             oracle.logged = logged
             [ending] = self.run([Attempt(logged.plan, seed)])
         return logged, ending
-
-
-def _can_run(arch: str, target: str) -> bool:
-    """A target that ends in `a` has features that later architectures lack."""
-    if target.endswith("a"):
-        return capability(arch) == capability(target)
-    return capability(arch) >= capability(target)
 
 
 def _plain_verdict(oracle: Oracle, leeway: Leeway | None, ending: Ending, judge: Judge) -> Verdict:

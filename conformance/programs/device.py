@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from lanediff.reference.launch import shapes
 from lanediff.reference.launch.plan import MAX_GROUPS
 from lanediff.reference.ptx.isa.meanings import WARP
 from lanediff.reference.ptx.machine import limits
@@ -21,7 +22,7 @@ FIRST_WITH_CLUSTERS = 90
 
 def most_shared(architecture: int) -> int:
     """For a workgroup whose kernel has asked for more than the usual 48 KiB."""
-    return limits.SMALLER_SHARED.get(f"sm_{architecture}", limits.MAX_SHARED // KIB) * KIB
+    return limits.SMALLER_SHARED.get(f"sm_{architecture}", shapes.MAX_SHARED // KIB) * KIB
 
 
 def warps_that_fit(registers: int) -> int:
@@ -47,8 +48,8 @@ def attributes(architecture: int) -> dict[str, tuple[str, int]]:
         "ComputeCapabilityMinor": ("minor", architecture % 10),
         "MultiProcessorCount": ("multiProcessorCount", MULTIPROCESSORS),
         "WarpSize": ("warpSize", WARP),
-        "MaxThreadsPerBlock": ("maxThreadsPerBlock", limits.MAX_GROUP_SIZE),
-        **{f"MaxBlockDim{axis}": ("", most) for axis, most in zip("XYZ", limits.MAX_WORKGROUP, strict=True)},
+        "MaxThreadsPerBlock": ("maxThreadsPerBlock", shapes.MAX_GROUP_SIZE),
+        **{f"MaxBlockDim{axis}": ("", most) for axis, most in zip("XYZ", shapes.MAX_WORKGROUP, strict=True)},
         **{f"MaxGridDim{axis}": ("", most) for axis, most in zip("XYZ", MAX_GROUPS, strict=True)},
         "MaxThreadsPerMultiProcessor": ("maxThreadsPerMultiProcessor", WARPS_IN_A_MULTIPROCESSOR * WARP),
         "MaxBlocksPerMultiprocessor": ("maxBlocksPerMultiProcessor", MAX_RESIDENT_GROUPS),

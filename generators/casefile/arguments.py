@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lanediff.reference.errors import InputError, suggest
+from lanediff.reference.errors import InputError, did_you_mean, suggest
 from lanediff.reference.launch.code import Code
 from lanediff.reference.launch.plan import MAX_BUFFER_BYTES, MAX_SPARSE_BYTES, Buffer
 from lanediff.reference.types import BY_DTYPE_NAME, Array, Type
@@ -138,9 +138,9 @@ class Arguments:
         return [name for name in self.fields if name not in used]
 
     def _missing(self, name: str, user: Field | None) -> InputError:
-        hint = suggest(name, self._unused())
+        hint = did_you_mean(name, self._unused())
         fix = f"add `{name}:` under `args`"
-        fix += f"; {hint}" if hint.startswith("did you mean") else "."
+        fix += f"; {hint}" if hint else "."
         return self._error(user, f"nothing in `args` is called `{name}`", fix)
 
     def _error(self, user: Field | None, message: str, fix: str) -> InputError:

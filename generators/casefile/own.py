@@ -8,9 +8,16 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from lanediff.reference.errors import LanediffError
-from lanediff.reference.language.parser import MAX_GROUP_SIZE, WORKGROUP_FIX, dim3, is_workgroup
 from lanediff.reference.launch.code import Dim3, OwnKernel
 from lanediff.reference.launch.plan import Argument, Launch, param_for
+from lanediff.reference.launch.shapes import (
+    MAX_CLUSTER_SIZE,
+    MAX_GROUP_SIZE,
+    MAX_SHARED,
+    WORKGROUP_FIX,
+    dim3,
+    is_workgroup,
+)
 from lanediff.reference.launch.signature import (
     UNKNOWN,
     Parameter,
@@ -31,8 +38,6 @@ from .steps import OWN_LAUNCH_KEYS, read_groups
 # Asks a compiler about some entries of a kernel's file.
 SignatureReader: TypeAlias = Callable[[OwnKernel, Sequence[str]], Signatures]
 
-MAX_DYNAMIC_SHARED = 227 * 1024
-MAX_CLUSTER = 16  # workgroups
 FILE_KEYS = ("file", "entry", "include", "define", "flags")
 
 
@@ -119,7 +124,7 @@ class OwnLauncher:
             name=entry,
             workgroup=_workgroup(keys["workgroup"]),
             params=tuple(param_for(name, arg, self.arguments.buffers) for name, arg in args.items()),
-            shared_bytes=keys.integer("shared_bytes", 0, MAX_DYNAMIC_SHARED, default=0),
+            shared_bytes=keys.integer("shared_bytes", 0, MAX_SHARED, default=0),
         )
         kernel = self._kernels.setdefault(kernel, kernel)
         groups = read_groups(field, kernel)
@@ -179,9 +184,9 @@ def _workgroup(field: Field) -> Dim3:
 
 
 def _cluster(field: Field, groups: Dim3) -> Dim3:
-    sizes = [size.integer(1, MAX_CLUSTER) for size in field.one_or_more()]
-    if not 1 <= len(sizes) <= 3 or math.prod(sizes) > MAX_CLUSTER:
-        raise field.error(f"a cluster has up to {MAX_CLUSTER} workgroups", "write `cluster: 2`, or `[x, y, z]`.")
+    sizes = [size.integer(1, MAX_CLUSTER_SIZE) for size in field.one_or_more()]
+    if not 1 <= len(sizes) <= 3 or math.prod(sizes) > MAX_CLUSTER_SIZE:
+        raise field.error(f"a cluster has up to {MAX_CLUSTER_SIZE} workgroups", "write `cluster: 2`, or `[x, y, z]`.")
     cluster = dim3(sizes)
     if any(extent % size for extent, size in zip(groups, cluster, strict=True)):
         message = f"{list(groups)} workgroups do not make whole clusters of {list(cluster)}"

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from lanediff.reference.errors import InputError, suggest
+from lanediff.reference.errors import InputError, did_you_mean
 
 from .build import CODE_KEYS
 from .ledger import INCLUDED_TEMPLATES
@@ -132,9 +132,7 @@ def _shipped(prefix: str, suites: Path, given: list[CaseRef]) -> list[CaseRef]:
         raise InputError(f"there is no file `{prefix}`", "check the path.")
     ids = [ref.id for ref in given + near]
     suite_names = sorted({file.prefix.split("/")[0] for file in files})
-    fix = suggest(prefix, ids or suite_names)
-    if not fix.startswith("did you mean"):
-        fix = "`lanediff list` prints the ids."
+    fix = did_you_mean(prefix, ids or suite_names) or "`lanediff list` prints the ids."
     raise InputError(f"`{prefix}` selects no case", fix)
 
 

@@ -8,8 +8,8 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from lanediff.reference.language.parser import dim3
 from lanediff.reference.launch.code import Dim3
+from lanediff.reference.launch.shapes import dim3
 from lanediff.reference.launch.signature import (
     ArrayOf,
     Descriptor,

@@ -6,7 +6,6 @@ import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
-from lanediff.reference.language.parser import dim3
 from lanediff.reference.launch.code import Code, Dim3
 from lanediff.reference.launch.plan import (
     MAX_GROUPS,
@@ -20,6 +19,7 @@ from lanediff.reference.launch.plan import (
     Window,
     groups_for,
 )
+from lanediff.reference.launch.shapes import dim3
 
 from .arguments import Arguments, check_bytes
 from .case import Answer

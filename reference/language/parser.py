@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import ast
-import math
 import textwrap
 import warnings
 from dataclasses import replace
 
 from lanediff.reference.errors import InputError
+from lanediff.reference.launch.shapes import WORKGROUP_FIX, dim3, is_workgroup
 from lanediff.reference.source import Source
 
 from . import nodes as n
@@ -16,10 +16,7 @@ from .literals import constant_size
 from .scope import MAX_DEPTH, Memory, Scope, Unit
 from .statements import Statements
 
-MAX_GROUP_SIZE = 1024
-MAX_WORKGROUP: n.Dim3 = (1024, 1024, 64)
 MAX_PARAMS = 200
-WORKGROUP_FIX = f"use 1 to {MAX_GROUP_SIZE} lanes in all, and at most {MAX_WORKGROUP[2]} in z."
 
 
 def parse(source: Source | str) -> dict[str, n.Kernel]:
@@ -46,19 +43,6 @@ def parse_kernel(source: Source | str) -> n.Kernel:
         fix = "keep one, or run them with `steps:`."
         raise InputError("the program has several kernels", fix, first.source.where(1))
     return first
-
-
-def is_workgroup(sizes: list[int]) -> bool:
-    if not 1 <= len(sizes) <= 3:
-        return False
-    each_fits = all(1 <= size <= limit for size, limit in zip(sizes, MAX_WORKGROUP, strict=False))
-    return each_fits and math.prod(sizes) <= MAX_GROUP_SIZE
-
-
-def dim3(sizes: list[int]) -> n.Dim3:
-    """One to three sizes, padded with 1."""
-    x, y, z = (*sizes, 1, 1)[:3]
-    return x, y, z
 
 
 def _normalised(source: Source | str) -> Source:

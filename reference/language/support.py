@@ -6,11 +6,11 @@ import math
 from dataclasses import dataclass
 from enum import StrEnum
 
+from lanediff.reference.launch.shapes import MAX_GROUP_SIZE
 from lanediff.reference.types import ALL_TYPES, HALVES, Type
 
 from . import nodes as n
 from .ops import ATOMICS, Op
-from .parser import MAX_GROUP_SIZE
 from .statements import MAX_SHARED_BYTES
 
 

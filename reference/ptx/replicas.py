@@ -14,7 +14,7 @@ from functools import partial
 from lanediff.reference.errors import Moment
 from lanediff.reference.launch.authors import NO_WRITER
 from lanediff.reference.ptx.checks.cures import Distance
-from lanediff.reference.ptx.checks.findings import Findings
+from lanediff.reference.ptx.checks.findings import Findings, is_race
 from lanediff.reference.ptx.checks.writers import Writers, elements_of, numbers_of
 from lanediff.reference.ptx.machine import taint
 from lanediff.reference.ptx.machine.access import Access
@@ -68,7 +68,7 @@ class _Deferring(Findings):
     ) -> None:
         note = partial(super().note, kind, lines, fix, codes, weight, moments)
         loads = [code for code in codes if code.form.startswith("ld.global")]
-        if kind.startswith("race") and weight <= Distance.WORKGROUP and loads:
+        if is_race(kind) and weight <= Distance.WORKGROUP and loads:
             self.deferred.setdefault(id(loads[0]), []).append(note)
         else:
             note()

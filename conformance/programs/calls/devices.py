@@ -11,7 +11,7 @@ from lanediff.programs.mistakes import Code, Declined
 from lanediff.programs.modules import Unit
 from lanediff.programs.runtime import Runtime
 from lanediff.reference.launch.plan import MAX_GROUPS
-from lanediff.reference.ptx.machine.limits import MAX_WORKGROUP
+from lanediff.reference.launch.shapes import MAX_WORKGROUP
 
 from .table import Int, call
 

@@ -10,10 +10,9 @@ from lanediff.programs.mistakes import Code, Declined, Mistake
 from lanediff.programs.modules import Kernel
 from lanediff.programs.runtime import Runtime
 from lanediff.reference.errors import Unsupported
-from lanediff.reference.language.parser import dim3
 from lanediff.reference.launch.code import Dim3
+from lanediff.reference.launch.shapes import MAX_CLUSTER_SIZE, MAX_GROUP_SIZE, dim3
 from lanediff.reference.ptx.isa.meanings import WARP
-from lanediff.reference.ptx.machine.limits import MAX_CLUSTER_SIZE, MAX_GROUP_SIZE
 from lanediff.reference.ptx.machine.special_registers import MULTIPROCESSORS
 from lanediff.reference.ptx.machine.tile import Shape
 

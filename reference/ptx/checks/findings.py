@@ -11,6 +11,7 @@ from lanediff.reference.ptx.syntax.nodes import Instruction
 from lanediff.reference.ptx.syntax.source_map import SourceMap
 
 MAX_HAZARDS = 100
+RACE = "race"
 UNDEFINED = "undefined value"
 
 
@@ -19,6 +20,11 @@ class _Finding(NamedTuple):
     hazard: Hazard
     codes: Sequence[Instruction]
     weight: int
+
+
+def is_race(kind: str) -> bool:
+    """A kind goes on to name what was raced on, and so does a hazard's detail."""
+    return kind.startswith(RACE)
 
 
 class Findings:
@@ -57,7 +63,7 @@ class Findings:
     @property
     def hazards(self) -> list[Hazard]:
         """A read that races may also find nothing written yet, which is the same hazard."""
-        racing = {place for (kind, places) in self._found if kind.startswith("race") for place in places}
+        racing = {place for (kind, places) in self._found if is_race(kind) for place in places}
         seen: Counter[str] = Counter()
         hazards = []
         for kind, hazard, codes, _ in self._found.values():

@@ -13,7 +13,7 @@ from lanediff.reference.races import Kind
 from lanediff.reference.types import Array
 
 from .cures import Distance, Race, Side, cure_for
-from .findings import Findings
+from .findings import RACE, Findings
 from .handoffs import Handoffs
 from .journal import Entry, Journal
 from .manners import Manner
@@ -105,7 +105,7 @@ class RaceReports:
         headline = (
             "a read through the read-only cache of {}, which the kernel writes" if is_stale else "data race on {}"
         )
-        self.report("stale read" if is_stale else "race", headline, race, access, offset, cure_for(race))
+        self.report("stale read" if is_stale else RACE, headline, race, access, offset, cure_for(race))
 
     def report(self, kind: str, headline: str, race: Race, access: Access, offset: int, fix: str) -> None:
         region = access.region

@@ -9,6 +9,7 @@ from dataclasses import replace
 from lanediff.reference.errors import InputError
 from lanediff.reference.launch.code import Dim3
 from lanediff.reference.launch.plan import MAX_GROUPS
+from lanediff.reference.launch.shapes import MAX_CLUSTER_SIZE, MAX_GROUP_SIZE, MAX_SHARED, MAX_WORKGROUP
 from lanediff.reference.ptx.syntax.nodes import Function
 
 from .grid import RESIDENT_LANES, WORKSPACE_HALVES, Grid
@@ -17,14 +18,10 @@ from .special_registers import MULTIPROCESSORS
 from .tile import Shape
 
 KIB = 1024
-MAX_GROUP_SIZE = 1024
-MAX_WORKGROUP: Dim3 = (1024, 1024, 64)
-MAX_CLUSTER_SIZE = 16
 MAX_STATIC_SHARED = 48 * KIB
 MAX_CONSTANT = 64 * KIB
 MAX_PARAMETERS = 32764
 MAX_RESIDENT_GROUPS = 32 * MULTIPROCESSORS
-MAX_SHARED = 227 * KIB
 SMALLER_SHARED = {"sm_75": 64, "sm_80": 163, "sm_86": 99, "sm_87": 163, "sm_89": 99, "sm_120": 99, "sm_121": 99}  # KiB
 
 Refusal = tuple[str, str]  # a message and its fix
