@@ -763,8 +763,6 @@ known:
              41b7a3190048, 6c1ae8b021f8, 30a45b17a5d6, a9d1f83afbc3]
   - id:
       - barriers/elements/literal[type=bool]
-      - barriers/shared/mirror[type=bool,groups=1]
-      - barriers/shared/mirror[type=bool,groups=5]
       - toolchain/webgpu/shared-booleans
     reason: naga gives a shared array of bool a stride of one byte
     backend: webgpu
@@ -772,7 +770,17 @@ known:
     version: 29.0.1.1
     driver: 580.178.04
     device: NVIDIA H200
-    digest: [637513394b9a, 370aeeb24594, 1d7c1d75d055, 3f0bc60ceafa]
+    digest: [637513394b9a, 3f0bc60ceafa]
+  - id:
+      - barriers/shared/mirror[type=bool,groups=1]
+      - barriers/shared/mirror[type=bool,groups=5]
+    reason: naga gives a shared array of bool a stride of one byte
+    backend: webgpu
+    arch: vulkan
+    version: 29.0.1.1
+    driver: 580.178.04
+    device: NVIDIA H200
+    status: flaky  # three warps then race for the first element
   - id:
       - toolchain/nvidia/negation-lost-in-min
       - toolchain/nvidia/negated-abs-in-branch

@@ -25,6 +25,7 @@ NEVER_KNOWN = (FailureKind.INTERNAL, FailureKind.HOST)  # these have tested noth
 UNFINISHED = (Status.CRASHED, Status.TIMEOUT)  # the kernel may not have got as far as its hazards
 # NVIDIA builds one optimiser into all of these, though each may hold another release of it.
 SHARE_AN_OPTIMISER = {"ptx-O3", "ptx-jit", "nvrtc"}
+ASSEMBLED_AS_A_COMPILER_IS = (SINGLE_GPU_BACKEND, "nvrtc")  # some bugs show only in PTX that came from C++
 STAGES_OF_THE_ASSEMBLER = ("optimiser", "assembler or hardware")
 
 
@@ -133,7 +134,9 @@ def apply_expectations(result: Result, toolchain: Toolchain, expectations: Seque
     facts = facts_of(result.backend, toolchain)
     entries = deciding(result.id, facts, expectations)
     if result.failure and not result.hazards and not entries.ending and not entries.hazards:
-        _infer(result, result.failure, _facts_of_the_culprit(result.failure, facts), expectations)
+        for suspect in _suspects(result.failure, facts):
+            if not result.known and not result.surprise:
+                _infer(result, result.failure, suspect, expectations)
         return
     surprises = [objection(entry, result) for entry in entries.hazards]
     reasons = {digest: entry.reason for entry in entries.hazards for digest in entry.digests}
@@ -157,12 +160,13 @@ def apply_expectations(result: Result, toolchain: Toolchain, expectations: Seque
         result.known = _reasons_for_all(result)
 
 
-def _facts_of_the_culprit(failure: Failure, facts: dict[str, str]) -> dict[str, str]:
-    """The PTX of `--compiler` goes through NVIDIA's assembler, whose bugs are recorded under another backend."""
+def _suspects(failure: Failure, facts: dict[str, str]) -> list[dict[str, str]]:
+    """The PTX of `--compiler` goes through NVIDIA's assembler, whose bugs are recorded under other backends."""
     blame = failure.blame
     if facts["backend"] != COMPILER or not blame or blame.stage not in STAGES_OF_THE_ASSEMBLER:
-        return facts
-    return facts | {"backend": SINGLE_GPU_BACKEND, "version": blame.tool.rpartition(" ")[2]}
+        return [facts]
+    version = blame.tool.rpartition(" ")[2]
+    return [facts | {"backend": backend, "version": version} for backend in ASSEMBLED_AS_A_COMPILER_IS]
 
 
 def _infer(result: Result, failure: Failure, facts: dict[str, str], expectations: Sequence[Expectation]) -> None:

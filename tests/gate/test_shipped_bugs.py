@@ -131,6 +131,7 @@ def test_a_bug_with_no_steady_bits_excuses_only_wrong_values(on, kind, is_red):
         (LASTING, "compiler", "clang 19.1.7", True),
         (FIXED, "optimiser", "ptxas 13.2.86", False),
         (FIXED, "optimiser", "ptxas 13.5.79", True),
+        ("toolchain/nvidia/short-negation-widened", "optimiser", "nvJitLink 13.0.88", False),  # recorded for nvrtc
     ],
 )
 def test_a_chosen_compiler_is_not_red_for_the_bugs_of_the_assembler_behind_it(case_id, stage, tool, is_red):
