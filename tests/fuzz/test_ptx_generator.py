@@ -42,6 +42,18 @@ def test_the_interpreter_agrees_and_finds_no_hazard(count):
 
 
 @pytest.mark.full
+def test_even_the_shortest_programs_keep_a_result():
+    assert all(is_well_formed(specimen.program) for specimen in drawn(3000, Vocabulary(statements=1)))
+
+
+@pytest.mark.full
+def test_a_lane_that_takes_the_inputs_of_another_takes_its_results():
+    for specimen in drawn(300):
+        again = PtxSpecimen(specimen.program)  # which is evaluated anew
+        assert again.case().answers[0].data.tolist() == specimen.case().answers[0].data.tolist()
+
+
+@pytest.mark.full
 def test_edited_programs_are_valid_too():
     assert set(INTERPRETER.outcomes(variants(drawn(12)))) == {PASSING}
 

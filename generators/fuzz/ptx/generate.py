@@ -59,8 +59,7 @@ def generate(choices: Choices, vocabulary: Vocabulary, turn: int = 0) -> tuple[P
     with builder.scope() as body:
         for _ in range(1 + choices.below(2 * vocabulary.statements - 1)):
             builder.statement()
-        builder.operand("b32", depth=0)  # so that something is kept, even after nothing but stores
-        builder.unread.update(dict.fromkeys(builder.visible["b32"][-1:]))
+        builder.unread[builder.operand("b32", depth=0)] = None  # so that something is kept, even after only stores
     workgroup = choices.pick([WARP, 2 * WARP])
     return mended(Program((*builder.inputs, *body), workgroup, LANES // workgroup))
 
