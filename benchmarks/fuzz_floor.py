@@ -8,6 +8,7 @@ The campaign needs a GPU. Its findings and its report, campaign.json, go to the 
 
 import json
 import multiprocessing
+import statistics
 import subprocess
 import sys
 import time
@@ -27,6 +28,7 @@ from lanediff.isolation.worker import usable_cores
 from lanediff.reference.errors import LanediffError
 
 SEED = 1
+ROUNDS = 3  # of the floor, before the campaign and again after it; one alone can be a quarter off
 GENERATORS = Generators(Vocabulary(), PtxVocabulary())
 ASSEMBLER = Assembler("sm_90", 3, seconds=ASSEMBLER_SECONDS)
 
@@ -65,10 +67,13 @@ def campaign(folder, *options):
 
 
 def main():
-    least = floor()
-    print(f"the assembler alone: {least:,.0f} programs a second on {usable_cores()} cores", flush=True)
+    floors = [floor() for _ in range(ROUNDS)]
     rate = campaign(*sys.argv[1:])
-    print(f"the campaign: {rate:,.0f} a second, which is {rate / least:.0%} of that")
+    floors += [floor() for _ in range(ROUNDS)]
+    spread = f"{min(floors):,.0f} to {max(floors):,.0f}"
+    middle = statistics.median(floors)
+    print(f"the assembler alone: {middle:,.0f} programs a second on {usable_cores()} cores ({spread})")
+    print(f"the campaign: {rate:,.0f} a second, which is {rate / middle:.0%} of that")
 
 
 if __name__ == "__main__":
