@@ -151,14 +151,13 @@ class Evaluation:
             operands.append(self._carry)
         for test in open_tests:
             self._leave_open(instruction, test(*operands), active)
-        results = meaning.compute(*operands)
-        if len(meaning.results) == 1:
-            results = [results]
+        computed = meaning.compute(*operands)
+        results: Sequence[Value] = [computed] if len(meaning.results) == 1 else computed
         if meaning.writes_carry:
             self._carry = results[-1]
         if nans_of:  # the bits of a NaN would show in what follows
             self._leave_open(instruction, nans_of(results[0]), active)
-        return results  # type: ignore[no-any-return]
+        return results
 
     def _move_vector(self, instruction: Instruction, operands: list[Value], active: Mask) -> Sequence[Value]:
         bits = width(instruction.form.partition(".")[2])
