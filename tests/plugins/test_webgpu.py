@@ -150,7 +150,10 @@ def test_nagas_known_failures_on_an_h200_have_the_causes_that_are_recorded(resul
     write(AS_ON_NVIDIA, "as_on_nvidia.py")
     _, results = results_on("as_on_nvidia:backend", *(entry.id for entry in known))
     assert len(known) == 22
-    assert [entry.id for entry in known if results[entry.id]["failure"]["digest"] not in entry.digests] == []
+    assert {results[entry.id]["status"] for entry in known} == {"diverged"}
+    pinned = [entry for entry in known if entry.digests]
+    assert len(pinned) == 20  # in the others, warps race for the overlapping elements
+    assert [entry.id for entry in pinned if results[entry.id]["failure"]["digest"] not in entry.digests] == []
 
 
 @needs_wgpu
