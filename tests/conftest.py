@@ -21,8 +21,10 @@ if "PYTEST_XDIST_WORKER" not in os.environ:
     CACHE = tempfile.TemporaryDirectory(prefix="lanediff-cache-")
     os.environ["LANEDIFF_CACHE"] = CACHE.name
 
-# A shell's background job ignores Ctrl-C, and would pass that on to the processes that tests interrupt.
+# A background job ignores Ctrl-C and `nohup` a hangup. The processes that tests interrupt must inherit neither.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:
+    signal.signal(signal.SIGHUP, lambda *_: None)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
