@@ -105,8 +105,8 @@ def _check_launchable(entry: Function, kernel: Kernel) -> None:
     if taken != given:
         message = f"the compiler wrote an entry with parameters of {taken} bytes, where the kernel has {given}"
         raise CompilerCrash(message, _BUG, detail="parameters")
-    most = math.prod(entry.directives.get("maxntid", kernel.workgroup))
-    required = (*entry.directives.get("reqntid", kernel.workgroup), 1, 1)[:3]
+    most = math.prod(entry.extents("maxntid") or kernel.workgroup)
+    required = entry.extents("reqntid") or kernel.workgroup
     if most < kernel.group_size or required != kernel.workgroup:
         message = f"the compiler wrote an entry whose bounds forbid the kernel's workgroup of {list(kernel.workgroup)}"
         raise CompilerCrash(message, _BUG, detail="launch bounds")

@@ -55,16 +55,16 @@ class LaunchGuess:
 
 def guess_launch(module: Module, symbol: str, workgroup: Dim3 | None = None) -> LaunchGuess:
     names = names_reached(module, symbol)
-    directives = module.functions[symbol].directives
+    entry = module.functions[symbol]
     if not workgroup:
         last_axis = next((axis for axis in "zy" if f"%tid.{axis}" in names), "x")
         workgroup = WORKGROUPS[last_axis]
-        bound = math.prod(directives.get("maxntid", ()))
-        if "reqntid" in directives:
-            workgroup = dim3(list(directives["reqntid"]))
-        elif "maxntid" in directives and (last_axis == "x" or bound < math.prod(workgroup)):
+        bound = math.prod(entry.directives.get("maxntid", ()))
+        if required := entry.extents("reqntid"):
+            workgroup = required
+        elif "maxntid" in entry.directives and (last_axis == "x" or bound < math.prod(workgroup)):
             workgroup = (bound, 1, 1)
-    clusters = dim3(list(directives.get("reqnctapercluster") or [1]))
+    clusters = entry.extents("reqnctapercluster") or (1, 1, 1)
     groups = [size * (GROUPS if f"%ctaid.{axis}" in names else 1) for axis, size in zip("xyz", clusters, strict=True)]
     is_dynamic = any(x.space == "shared" and not x.size for name, x in module.variables.items() if name in names)
     return LaunchGuess(workgroup, dim3(groups), SHARED_PER_LANE * math.prod(workgroup) if is_dynamic else 0)

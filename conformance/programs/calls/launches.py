@@ -11,7 +11,7 @@ from lanediff.programs.modules import Kernel
 from lanediff.programs.runtime import Runtime
 from lanediff.reference.errors import Unsupported
 from lanediff.reference.launch.code import Dim3
-from lanediff.reference.launch.shapes import MAX_CLUSTER_SIZE, MAX_GROUP_SIZE, dim3
+from lanediff.reference.launch.shapes import MAX_CLUSTER_SIZE, MAX_GROUP_SIZE
 from lanediff.reference.ptx.isa.meanings import WARP
 from lanediff.reference.ptx.machine.special_registers import MULTIPROCESSORS
 from lanediff.reference.ptx.machine.tile import Shape
@@ -122,8 +122,7 @@ def get_attributes(runtime: Runtime, result: int, function: int) -> None:
     directives = kernel.declaration.directives
     architecture = kernel.unit.ptx.architecture
     constants = sum(x.size for x in kernel.unit.outline.variables.values() if x.space == "const")
-    required = directives.get("reqnctapercluster")
-    cluster = dim3(list(required)) if required else _set_cluster(kernel)
+    cluster = kernel.declaration.extents("reqnctapercluster") or _set_cluster(kernel)
     sizes = [resources.shared_bytes, constants, resources.local_bytes]
     numbers = [_most_lanes(kernel), resources.registers, architecture, architecture, 0, most_dynamic_shared(kernel)]
     numbers += [kernel.attributes.get(CARVEOUT, -1), "explicitcluster" in directives, *(cluster or (0, 0, 0))]

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from lanediff.reference.errors import InputError
-from lanediff.reference.launch.code import Dim3
 from lanediff.reference.launch.plan import MAX_GROUPS
 from lanediff.reference.launch.shapes import MAX_CLUSTER_SIZE, MAX_GROUP_SIZE, MAX_SHARED, MAX_WORKGROUP
 from lanediff.reference.ptx.syntax.nodes import Function
@@ -31,16 +30,9 @@ class RefusedLaunch(InputError):
     """A launch that no GPU of the kernel's architecture accepts."""
 
 
-def _extents(entry: Function, directive: str) -> Dim3 | None:
-    if directive not in entry.directives:
-        return None
-    x, y, z, *_ = (*entry.directives[directive], 1, 1, 1)
-    return x, y, z
-
-
 def accepted_shape(program: Program, shape: Shape) -> Shape:
     """With what the kernel itself settles."""
-    cluster = shape.cluster or _extents(program.entry, "reqnctapercluster")
+    cluster = shape.cluster or program.entry.extents("reqnctapercluster")
     is_cooperative = shape.cooperative or not program.names_read.isdisjoint(WORKSPACE_HALVES)
     shape = replace(shape, cluster=cluster, cooperative=is_cooperative)
     for refusal in (*_bad_sizes(program.entry, shape), *_bad_clusters(program.entry, shape)):
@@ -59,11 +51,11 @@ def _bad_sizes(entry: Function, shape: Shape) -> Iterator[Refusal]:
             yield f"no GPU launches a {name} of {list(extents)}", f"keep each extent from 1 up to {list(limits)}."
     if shape.group_size > MAX_GROUP_SIZE:
         yield f"no GPU launches a workgroup of {shape.group_size} lanes", f"use at most {MAX_GROUP_SIZE}."
-    bound = math.prod(_extents(entry, "maxntid") or shape.workgroup)
+    bound = math.prod(entry.extents("maxntid") or shape.workgroup)
     if bound < shape.group_size:
         message = f"the kernel's launch bounds allow {bound} lanes in a workgroup, not {shape.group_size}"
         yield message, "make `workgroup` smaller, or raise `__launch_bounds__`."
-    required = _extents(entry, "reqntid") or shape.workgroup
+    required = entry.extents("reqntid") or shape.workgroup
     if required != shape.workgroup:
         message = f"the kernel's `.reqntid` asks for a workgroup of {list(required)}, not {list(shape.workgroup)}"
         yield message, f"set `workgroup` to {list(required)}."
@@ -78,7 +70,7 @@ def _bad_clusters(entry: Function, shape: Shape) -> Iterator[Refusal]:
         if "explicitcluster" in entry.directives:
             yield "the kernel must be launched in clusters", "give the launch a `cluster`."
         return
-    required = _extents(entry, "reqnctapercluster") or shape.cluster
+    required = entry.extents("reqnctapercluster") or shape.cluster
     if required != shape.cluster:
         yield f"the kernel asks for clusters of {list(required)}, not {list(shape.cluster)}", "leave `cluster` out."
     most = min(MAX_CLUSTER_SIZE, *entry.directives.get("maxclusterrank", ()), MAX_CLUSTER_SIZE)

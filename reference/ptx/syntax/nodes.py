@@ -76,6 +76,13 @@ class Function:
     labels: dict[str, int] = field(default_factory=dict)
     directives: dict[str, tuple[int, ...]] = field(default_factory=dict)  # such as `reqntid`, with their numbers
 
+    def extents(self, directive: str) -> tuple[int, int, int] | None:
+        """Its numbers, padded with 1, if the function has that directive."""
+        if directive not in self.directives:
+            return None
+        x, y, z, *_ = (*self.directives[directive], 1, 1, 1)
+        return x, y, z
+
 
 @dataclass(eq=False)
 class Module:
