@@ -36,6 +36,10 @@ _nvrtc = cache(Nvrtc)
 _parse_own = lru_cache(maxsize=OWN_KEPT)(parse_ptx)
 
 
+def batch_entry_name(position: int) -> str:
+    return f"kernel{position}"
+
+
 def cuda_entry_name(kernel: Kernel) -> str:
     """C++ keeps `main` for itself."""
     return f"{entry_name(kernel)}_kernel"
@@ -161,7 +165,7 @@ class Lowerer:
         return self.spec.mutation(ptx) if self.spec.mutation else ptx
 
     def _language_unit(self, kernels: Mapping[int, Kernel]) -> Unit:
-        entries = {position: f"kernel{position}" for position in kernels}
+        entries = {position: batch_entry_name(position) for position in kernels}
         named = {entries[position]: kernel for position, kernel in kernels.items()}
         if self.backend.front_end is FrontEnd.NVRTC:
             compiled = self.nvrtc.compile(emit_cuda(named), COMPILE_FLAGS)

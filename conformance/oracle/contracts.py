@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from lanediff.backends.descriptor import FrontEnd, Place
 from lanediff.backends.emit.ptx import emit_ptx, entry_name
+from lanediff.backends.lowering import batch_entry_name
 from lanediff.generators.casefile.case import Case, Contract
 from lanediff.reference.errors import FailureKind, InputError, LanediffError, Unsupported
 from lanediff.reference.language.nodes import Kernel
@@ -20,7 +21,6 @@ from .judge import Judge
 FIX = "change the program or the contract so that they agree; `lanediff show ID --ptx --target {}` prints the PTX."
 COMPILED_FIX = "this is the backend's compiler at work: change the contract, the program, or that compiler's flags."
 UNCHECKED_FIX = "check it with `--backend cpu`, or move it to a case of its own."
-COMPILED_ENTRY = "kernel0"  # as the first kernel of a batch is called
 EMITTER_FACTS = frozenset({"version", "entry", "params"})
 
 
@@ -71,7 +71,7 @@ def _of_compiled(contract: Contract, kernel: Kernel, judge: Judge) -> Iterator[s
         raise _unchecked(f"the backend gave no PTX for {contract.target} ({problem.message})") from None
     if module.target != contract.target:
         raise _unchecked(f"the backend compiles for {module.target} and not {contract.target}")
-    yield from _wrong_instructions(contract, module, COMPILED_ENTRY)
+    yield from _wrong_instructions(contract, module, batch_entry_name(0))
 
 
 def _of_emitted(contract: Contract, kernel: Kernel) -> Iterator[str]:
